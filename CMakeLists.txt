@@ -1,0 +1,10 @@
+cmake_minimum_required(VERSION 3.25...3.31)
+project(jax_segops LANGUAGES CXX)
+
+include(cmake/Settings.cmake)
+include(cmake/CpuKernels.cmake)
+include(cmake/Extension.cmake)
+
+segops_add_extension(_cpu csrc/module.cc csrc/handlers.cc)
+target_link_libraries(_cpu PRIVATE segops_cpu)
+install(TARGETS _cpu LIBRARY DESTINATION jax_segops)

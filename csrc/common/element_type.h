@@ -1,0 +1,48 @@
+// Element types as kernels see them: bit patterns. Nothing is compared as a float, because XLA
+// runs CPU handlers with subnormals flushed to zero.
+#pragma once
+
+#include <cstdint>
+
+#include "common/base.h"
+
+namespace segops {
+
+enum class Kind { kUnsigned, kSigned, kFloat, kComplex };
+
+struct ElementType {
+  Kind kind;
+  int bytes;
+  uint64_t infinity = 0;  // Floats only. A larger magnitude is a NaN.
+
+  // The bits of which a nonzero element has at least one set: all but a float's sign.
+  SEGOPS_INLINE uint64_t NonzeroBits() const {
+    const uint64_t all = ~uint64_t{0} >> (64 - 8 * bytes);
+    if (kind == Kind::kFloat) return all >> 1;
+    if (kind == Kind::kComplex) return (all >> 1) & ~(uint64_t{1} << (4 * bytes - 1));
+    return all;
+  }
+};
+
+inline constexpr ElementType kFloat16{Kind::kFloat, 2, 0x7c00};
+inline constexpr ElementType kBFloat16{Kind::kFloat, 2, 0x7f80};
+inline constexpr ElementType kFloat32{Kind::kFloat, 4, 0x7f800000};
+inline constexpr ElementType kFloat64{Kind::kFloat, 8, 0x7ff0000000000000};
+inline constexpr ElementType kComplex64{Kind::kComplex, 8};
+
+// The one dtype switch: calls `body` with a zero of the unsigned type that stores an element.
+template <class Body>
+inline __attribute__((always_inline)) auto VisitBits(int bytes, Body body) {
+  switch (bytes) {
+    case 1:
+      return body(uint8_t{});
+    case 2:
+      return body(uint16_t{});
+    case 4:
+      return body(uint32_t{});
+    default:
+      return body(uint64_t{});
+  }
+}
+
+}  // namespace segops

@@ -1,0 +1,93 @@
+// The ordering rule. A value maps to a rank, an integer that is larger when the value is better.
+// A key holds the rank above the inverted index, so the largest key is the best value at the
+// lowest index, in whatever order keys are compared. jax_segops/_order.py is the plain-JAX twin.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "common/base.h"
+#include "common/element_type.h"
+
+namespace segops {
+
+struct Ordering {
+  ElementType type;
+  bool smallest;
+  bool skip_nan;
+};
+
+template <class BitsType, bool kIsFloat>
+class Ranker {
+ public:
+  using Bits = BitsType;
+  using Rank = std::conditional_t<sizeof(Bits) == 8, int64_t, int32_t>;
+
+  // Narrow values move to a rank's top bits, so that all widths share one formula.
+  static constexpr int kShift = 8 * (sizeof(Rank) - sizeof(Bits));
+  static constexpr Rank kHighest = sizeof(Rank) == 8 ? INT64_MAX : INT32_MAX;
+  static constexpr Rank kLowest = ~kHighest;
+  // Only full-width integers need every rank. Otherwise kLowest means "does not take part".
+  static constexpr bool kLowestIsAValue = !kIsFloat && kShift == 0;
+
+  SEGOPS_INLINE explicit Ranker(const Ordering& ordering)
+      : infinity_(static_cast<Rank>(ordering.type.infinity << kShift)),
+        nan_rank_(ordering.skip_nan ? kLowest : kHighest) {
+    if constexpr (kIsFloat) {
+      flip_ = ordering.smallest ? kLowest : 0;
+    } else {
+      flip_ = ordering.type.kind == Kind::kUnsigned ? kLowest : 0;
+      if (ordering.smallest) flip_ = ~flip_;
+      if (kShift > 0) flip_ |= 1;
+    }
+  }
+
+  // `Lanes` is Rank or a vector of Rank, holding zero-extended bits.
+  template <class Lanes>
+  SEGOPS_INLINE Lanes OfLanes(Lanes bits) const {
+    bits = bits << kShift;
+    if constexpr (kIsFloat) {
+      const Lanes magnitude = bits & kHighest;
+      const Lanes rank = (bits ^ flip_) < 0 ? -magnitude : magnitude;
+      return magnitude > infinity_ ? Lanes{} + nan_rank_ : rank;
+    } else {
+      return bits ^ flip_;
+    }
+  }
+
+  SEGOPS_INLINE Rank operator()(Bits bits) const { return OfLanes(static_cast<Rank>(bits)); }
+
+  SEGOPS_INLINE static bool TakesPart(Rank rank) { return !kIsFloat || rank != kLowest; }
+
+ private:
+  Rank flip_;
+  Rank infinity_;
+  Rank nan_rank_;
+};
+
+// Calls `body` with the Ranker for `ordering`.
+template <class Body>
+inline __attribute__((always_inline)) auto VisitRanker(const Ordering& ordering, Body body) {
+  return VisitBits(ordering.type.bytes, [&]<class Bits>(Bits) {
+    if constexpr (sizeof(Bits) > 1) {
+      if (ordering.type.kind == Kind::kFloat) return body(Ranker<Bits, true>(ordering));
+    }
+    return body(Ranker<Bits, false>(ordering));
+  });
+}
+
+// A rank as an unsigned integer of the same order.
+SEGOPS_INLINE uint32_t Unsigned(int32_t rank) { return static_cast<uint32_t>(rank ^ INT32_MIN); }
+SEGOPS_INLINE uint64_t Unsigned(int64_t rank) { return static_cast<uint64_t>(rank ^ INT64_MIN); }
+
+// Indices are below 2^31, so no key is zero, and zeroed memory is a table of empty slots.
+SEGOPS_INLINE uint64_t PackKey(int32_t rank, uint32_t index) {
+  return uint64_t{Unsigned(rank)} << 32 | ~index;
+}
+
+// The index in `key`, or `none` for an empty slot. No index exceeds `none`.
+SEGOPS_INLINE uint32_t IndexOfKey(uint64_t key, uint32_t none) {
+  return Min(~static_cast<uint32_t>(key), none);
+}
+
+}  // namespace segops

@@ -1,0 +1,71 @@
+// The inner loops, which loops.cc provides once per instruction set.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "common/nonzero_problem.h"
+#include "common/segment_problem.h"
+
+namespace segops::cpu {
+
+// One thread's keys for the slots [first_slot, first_slot + slots), and a spare one after them.
+// The index in a key counts elements, not rows.
+struct KeyTable {
+  void* keys;
+  int64_t first_slot;
+  int64_t slots;
+  int64_t unfiltered_blocks;  // How many more blocks go without the filter.
+};
+
+// 64-bit values need keys of twice the width.
+SEGOPS_INLINE int64_t KeyBytes(const SegmentShape& shape) {
+  return shape.value_bytes == 8 ? 16 : 8;
+}
+
+// Row numbers sorted by segment: segment s has rows[ends[s - 1]] up to before rows[ends[s]].
+struct Groups {
+  const int32_t* rows;
+  const int32_t* ends;
+};
+
+// A point in the walk through all groups: the current segment, and a position in `rows`.
+struct GroupCursor {
+  int64_t segment;
+  int64_t position;
+};
+
+struct Loops {
+  const char* name;
+
+  // Offers the elements [begin, end), which follow all that `table` has seen.
+  void (*fold_into_table)(const SegmentProblem&, int64_t begin, int64_t end, KeyTable& table);
+  // Merges `count` tables, `stride` bytes apart, and writes the results of their slots [begin,
+  // end).
+  void (*write_tables)(const SegmentProblem&, const KeyTable& first, int64_t count, int64_t stride,
+                       int64_t begin, int64_t end);
+  // The segment of each of `count` rows, or -1, in `buffer`; or ids that mean the same.
+  const int32_t* (*segments_of_rows)(const SegmentProblem&, int64_t first, int64_t count,
+                                     int32_t* buffer);
+  // Reduces one tile of columns. Writes the results of the segments that end in [begin, end), and
+  // the winners so far of the one that goes on to `unfinished`.
+  void (*reduce_groups)(const SegmentProblem&, Groups, GroupCursor begin, GroupCursor end,
+                        int64_t first_column, int32_t* unfinished);
+
+  // Sets a bit in `words` for each nonzero of `count` elements, and returns how many there are.
+  int64_t (*mark_nonzeros)(const NonzeroProblem&, int64_t entry, int64_t first, int64_t count,
+                           uint64_t* words);
+  // Writes the coordinates of those `hits` nonzeros from `position` on, as far as they fit.
+  void (*write_nonzeros)(const NonzeroProblem&, int64_t entry, int64_t first, int64_t count,
+                         const uint64_t* words, int64_t hits, int64_t position);
+};
+
+// Those that this CPU can run, slowest first.
+const std::vector<const Loops*>& SupportedLoops();
+// The fastest, unless UseLoops chose another.
+const Loops& ActiveLoops();
+// Throws std::invalid_argument unless `name` is supported.
+void UseLoops(const std::string& name);
+
+}  // namespace segops::cpu

@@ -1,0 +1,50 @@
+#include "cpu/threads.h"
+
+#include <atomic>
+#include <memory>
+#include <new>
+#include <thread>
+
+namespace segops::cpu {
+
+int64_t Threads::TryInParallel(int64_t chunks, Call call, const void* body) const noexcept {
+  struct Progress {
+    std::atomic<int64_t> claimed{0}, finished{0}, workers{0};
+  };
+  // Shared, since a task may start after the loop has returned. It then finds no chunk, and
+  // never touches `body`.
+  std::shared_ptr<Progress> progress;
+  try {
+    progress = std::make_shared<Progress>();
+  } catch (const std::bad_alloc&) {
+    return 0;
+  }
+
+  const auto work = [progress, chunks, call, body] {
+    int64_t worker = -1, finished = 0;
+    for (int64_t chunk; (chunk = progress->claimed++) < chunks; ++finished) {
+      if (worker < 0) worker = progress->workers++;
+      call(body, chunk, worker);
+    }
+    progress->finished += finished;
+  };
+  try {
+    for (int64_t i = 1; i < Min(count_, chunks) && progress->claimed < chunks; ++i) {
+      pool_->Schedule(work);
+    }
+  } catch (const std::bad_alloc&) {
+    // The threads that have a task do all the work.
+  }
+  work();
+  for (int64_t round = 0; progress->finished < chunks; ++round) Relax(round);
+  return progress->workers;
+}
+
+void Relax(int64_t round) {
+  if (round >= kSpinsBeforeYield) return std::this_thread::yield();
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#endif
+}
+
+}  // namespace segops::cpu

@@ -1,0 +1,73 @@
+// Every number that chooses between CPU strategies or sizes their steps. None changes a result.
+#pragma once
+
+#include <cstdint>
+
+namespace segops::cpu {
+
+inline constexpr int64_t kCacheLine = 64;
+
+// Threads
+
+// Waking a thread costs tens of microseconds, so each needs about that much work: this many
+// scattered elements, or bytes of rows or of nonzero input.
+inline constexpr int64_t kElementsPerThread = 32 << 10;
+inline constexpr int64_t kBytesPerThread = 256 << 10;
+// Several chunks per thread let the others make up for one that starts late.
+inline constexpr int64_t kChunksPerThread = 8;
+// Scratch is sized before the thread count is known, for at most this many.
+inline constexpr int64_t kMaxThreads = 256;
+// A wait usually ends within microseconds; a longer one means that cores are oversubscribed.
+inline constexpr int64_t kSpinsBeforeYield = 200;
+
+// Choice of segment strategy
+
+// From this width a vector per row beats a table update per element.
+inline constexpr int64_t kMinGroupedWidth = 6;
+// Below this many elements, setting up a table or groups costs more than the reduction.
+inline constexpr int64_t kMinElementsForSetup = 48;
+// With more segments than this per row, clearing and reading a table outweighs the rows.
+inline constexpr int64_t kMaxSegmentsPerRowForTable = 2;
+
+// Key table
+
+// Elements ranked at a time: their ranks, slots and keys stay in L1.
+inline constexpr int64_t kTableBlock = 512;
+// A thread's own table must be cleared and merged, which takes this many rows per segment to repay.
+inline constexpr int64_t kRowsPerSegmentPerTable = 4;
+// Threads without a table of their own share one by slot range. Each range reads all the ids, so
+// this pays only for tables that miss L2, and only a few times over.
+inline constexpr int64_t kMinRangeBytes = 512 << 10;
+inline constexpr int64_t kMaxRanges = 8;
+// The filter pays when at most one element in this many beats its slot's best. On random data
+// that starts once a table has seen as many elements per slot.
+inline constexpr int64_t kFilterSelectivity = 4;
+// Blocks to go without the filter after it let too many through, as on rising data.
+inline constexpr int64_t kBlocksBetweenFilterTrials = 16;
+// Slots merged at a time: the first table's part stays in cache until it is written out.
+inline constexpr int64_t kMergeBlock = 4096;
+// Ending a run of equal ids costs about as much as this many table updates.
+inline constexpr int64_t kMinRunLength = 8;
+
+// Grouped rows
+
+// Columns reduced at a time: their running winners stay in L1.
+inline constexpr int64_t kColumnTile = 1024;
+// Rows are visited out of order, so they are prefetched this far ahead to cover memory latency.
+inline constexpr int64_t kPrefetchBytes = 4096;
+inline constexpr int64_t kMaxPrefetchRows = 24;
+// A chunk's last segment is merged element by element, which this many rows make negligible.
+inline constexpr int64_t kMinRowsPerChunk = 256;
+
+// Nonzero
+
+// Starting on a batch entry takes about as long as scanning this many bytes.
+inline constexpr int64_t kEntryOverheadBytes = 256;
+// Elements that a thread scans before it takes its turn to learn where its output starts.
+inline constexpr int64_t kNonzeroChunk = 128 << 10;
+// Elements whose offsets are listed at a time: they stay in L1 and fit 16 bits.
+inline constexpr int64_t kNonzeroBlock = 4096;
+// Up to this many hits per 64 elements, counting zeros beats a table lookup per byte.
+inline constexpr int64_t kMaxSparseHitsPerWord = 3;
+
+}  // namespace segops::cpu

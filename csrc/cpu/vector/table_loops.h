@@ -1,0 +1,226 @@
+// Folds elements into a table of keys. Each block takes the cheapest of three routes: by runs of
+// equal ids, through a filter that drops losers in vectors, or an update per element.
+#pragma once
+
+#include "cpu/loops.h"
+#include "cpu/thresholds.h"
+#include "cpu/vector/id_loops.h"
+#include "cpu/vector/simd.h"
+#include "cpu/vector/winners.h"
+
+namespace segops::cpu {
+namespace {
+
+using segops::PackKey;
+using WideKey = __uint128_t;
+
+SEGOPS_INLINE WideKey PackKey(int64_t rank, uint32_t index) {
+  return WideKey{Unsigned(rank)} << 64 | ~index;
+}
+
+// Without a branch, which random data would mispredict.
+SEGOPS_INLINE void Raise(uint64_t& best, uint64_t key) { best = Max(best, key); }
+
+SEGOPS_INLINE void Raise(WideKey& best, WideKey key) {
+  const uint64_t high = best >> 64, low = best, key_high = key >> 64, key_low = key;
+  const uint64_t wins = -static_cast<uint64_t>(best < key);
+  best = WideKey{high ^ ((high ^ key_high) & wins)} << 64 | (low ^ ((low ^ key_low) & wins));
+}
+
+// Consecutive elements with their slots, and the table they go to.
+template <class Ranker>
+class TableBlock {
+ public:
+  using Bits = typename Ranker::Bits;
+  using Rank = typename Ranker::Rank;
+  using Key = decltype(PackKey(Rank{}, 0));
+  using Lanes = Vector<Rank>;
+  static constexpr int kStep = kLanes<Rank>;
+
+  SEGOPS_INLINE TableBlock(const SegmentProblem& problem, Ranker ranker, const KeyTable& table,
+                           int64_t first, const int32_t* slots)
+      : ranker_(ranker),
+        data_(static_cast<const Bits*>(problem.data) + first),
+        mask_(problem.mask != nullptr && problem.mask_per_element ? problem.mask + first : nullptr),
+        slots_(slots),
+        first_(first),
+        keys_(static_cast<Key*>(table.keys)),
+        first_slot_(table.first_slot),
+        spare_(table.slots) {}
+
+  // Reduces each run of equal slots in registers, for as long as runs are long. Returns how many
+  // elements that covered.
+  SEGOPS_INLINE int64_t FoldRuns(int64_t count) const {
+    const Lanes none = Splat<Rank>(kTableBlock);
+    int64_t i = 0;
+    for (int64_t runs = 0; i + kStep <= count && (runs - 4) * kMinRunLength <= i; ++runs) {
+      const uint32_t slot = slots_[i];
+      auto winners = Winners<Ranker>::Empty(none);
+      int length;
+      do {
+        // A lane past the run's end may match too. It is then offered twice, which is harmless.
+        const Lanes in_run = Load<Rank>(slots_ + i) == static_cast<Rank>(slot);
+        winners.OfferWhere(mask_ ? in_run & Unmasked(i) : in_run, Ranks(i),
+                           Iota<Rank>() + static_cast<Rank>(i), none);
+        Prefetch(i);
+        length = __builtin_ctzll(~ToBits(in_run));
+        if (length < kStep) break;
+        i += kStep;
+        length = 0;
+      } while (i + kStep <= count);
+      i += length;
+      const Lanes best = MaxOfLanes(winners.ranks);
+      const Rank winner = -MaxOfLanes(winners.ranks == best ? -winners.indices : -none)[0];
+      if (winner < kTableBlock) Raise(keys_[Local(slot)], PackKey(best[0], first_ + winner));
+    }
+    return i;
+  }
+
+  // Updates the table only for elements that beat their slot's best, and returns how many did.
+  SEGOPS_INLINE int64_t FoldFiltered(int64_t begin, int64_t end) const {
+    alignas(kCacheLine) Rank ranks[kTableBlock];
+    uint64_t survivors[kTableBlock / 64];
+    const Rank* best_ranks = reinterpret_cast<const Rank*>(keys_) + 1;
+    int64_t words = 0, total = 0;
+    for (int64_t i = begin; i < end; ++words) {
+      uint64_t word = 0;
+      for (int bit = 0; bit < 64 && i < end; bit += kStep, i += kStep) {
+        const Lanes rank = Ranks(i), slots = LocalSlots(i);
+        const Lanes best = GatherFromPairs(best_ranks, slots) ^ Ranker::kLowest;
+        Lanes wins = rank > best;
+        // An empty slot looks like one that holds the lowest value.
+        if constexpr (Ranker::kLowestIsAValue) wins |= best == Ranker::kLowest;
+        word |= ToBits(wins) << bit;
+        Store(ranks + i, rank);
+        Prefetch(i);
+      }
+      survivors[words] = word;
+    }
+    for (int64_t w = 0; w < words; ++w) {
+      for (uint64_t word = survivors[w]; word != 0; word &= word - 1, ++total) {
+        const int64_t i = begin + 64 * w + __builtin_ctzll(word);
+        Raise(keys_[static_cast<uint32_t>(slots_[i]) - first_slot_], PackKey(ranks[i], first_ + i));
+      }
+    }
+    return total;
+  }
+
+  SEGOPS_INLINE void FoldAll(int64_t begin, int64_t end) const {
+    alignas(kCacheLine) Rank ranks[kTableBlock], slots[kTableBlock];
+    alignas(kCacheLine) Key keys[kTableBlock];
+    for (int64_t i = begin; i < end; i += kStep) {
+      const Lanes rank = Ranks(i);
+      Lanes slot = LocalSlots(i);
+      if constexpr (!Ranker::kLowestIsAValue) {
+        slot = rank == Ranker::kLowest ? Splat<Rank>(spare_) : slot;
+      }
+      Store(ranks + i, rank);
+      Store(slots + i, slot);
+    }
+    for (int32_t i = begin; i < static_cast<int32_t>(end); ++i) {
+      keys[i] = PackKey(ranks[i], first_ + i);
+    }
+    for (int64_t i = begin; i < end; i += kStep) {
+      Prefetch(i);
+#pragma GCC unroll 16
+      for (int lane = 0; lane < kStep; ++lane) Raise(keys_[slots[i + lane]], keys[i + lane]);
+    }
+  }
+
+  SEGOPS_INLINE void FoldOne(int64_t i) const {
+    const Rank rank = ranker_(data_[i]);
+    const bool takes_part = Ranker::TakesPart(rank) && (mask_ == nullptr || mask_[i] != 0);
+    Raise(keys_[takes_part ? Local(slots_[i]) : spare_], PackKey(rank, first_ + i));
+  }
+
+ private:
+  SEGOPS_INLINE Lanes Ranks(int64_t i) const { return ranker_.OfLanes(Load<Rank>(data_ + i)); }
+
+  SEGOPS_INLINE Lanes Unmasked(int64_t i) const { return Load<Rank>(mask_ + i) != 0; }
+
+  // What is dropped goes to the spare slot, whose key nothing beats.
+  SEGOPS_INLINE uint32_t Local(uint32_t slot) const { return Min(slot - first_slot_, spare_); }
+
+  SEGOPS_INLINE Lanes LocalSlots(int64_t i) const {
+    using Slot = std::make_unsigned_t<Rank>;
+    const Vector<Slot> spare = Splat<Slot>(spare_);
+    Vector<Slot> slots = Load<Slot>(slots_ + i) - first_slot_;
+    slots = slots < spare ? slots : spare;
+    return Lanes(mask_ ? (Unmasked(i) ? slots : spare) : slots);
+  }
+
+  // The hardware's own prefetcher stops at page borders, and idles while the table is updated.
+  SEGOPS_INLINE void Prefetch(int64_t i) const {
+    __builtin_prefetch(data_ + i + kTableBlock);
+    __builtin_prefetch(slots_ + i + kTableBlock);
+  }
+
+  const Ranker ranker_;
+  const Bits* const data_;
+  const uint8_t* const mask_;
+  const int32_t* const slots_;
+  const uint32_t first_;
+  Key* const keys_;
+  const uint32_t first_slot_, spare_;
+};
+
+void FoldIntoTable(const SegmentProblem& problem, int64_t begin, int64_t end, KeyTable& table) {
+  VisitRanker(problem.ordering, [&]<class Ranker>(Ranker ranker) __attribute__((noinline)) {
+    constexpr int kStep = TableBlock<Ranker>::kStep;
+    SlotBuffer buffer;
+    for (int64_t first = begin; first < end; first += kTableBlock) {
+      const int64_t count = Min(kTableBlock, end - first);
+      const int32_t* slots = SlotsOfElements(problem, first, count, buffer);
+      const TableBlock<Ranker> block(problem, ranker, table, first, slots);
+
+      const bool has_runs =
+          count > 3 * kMinRunLength && (slots[0] == slots[1]) + (slots[2] == slots[3]) +
+                                               (slots[4] == slots[5]) + (slots[6] == slots[7]) +
+                                               (slots[8] == slots[9]) + (slots[10] == slots[11]) >=
+                                           5;
+      const int64_t runs_end = has_runs ? block.FoldRuns(count) : 0;
+      const int64_t vectors_end = count - (count - runs_end) % kStep;
+      if (table.unfiltered_blocks > 0) {
+        --table.unfiltered_blocks;
+        block.FoldAll(runs_end, vectors_end);
+      } else if (block.FoldFiltered(runs_end, vectors_end) * kFilterSelectivity > count &&
+                 table.slots == problem.shape.Slots()) {
+        table.unfiltered_blocks = kBlocksBetweenFilterTrials;
+      }
+      for (int64_t i = vectors_end; i < count; ++i) block.FoldOne(i);
+    }
+  });
+}
+
+void WriteTables(const SegmentProblem& problem, const KeyTable& first, int64_t count,
+                 int64_t stride, int64_t begin, int64_t end) {
+  VisitBits(problem.shape.value_bytes, [&]<class Bits>(Bits) {
+    using Key = std::conditional_t<sizeof(Bits) == 8, WideKey, uint64_t>;
+    Key* keys = static_cast<Key*>(first.keys);
+    for (int64_t table = 1; table < count; ++table) {
+      const Key* others = keys + table * stride / sizeof(Key);
+      for (int64_t i = begin; i < end; ++i) Raise(keys[i], others[i]);
+    }
+
+    const int64_t width = problem.shape.width;
+    const uint32_t none = problem.shape.Elements();
+    const double reciprocal = 1.0 / static_cast<double>(width);
+    (problem.indices + first.first_slot).Visit([=](auto* indices) {
+      for (int64_t i = begin; i < end; ++i) {
+        const int32_t element = IndexOfKey(keys[i], none);
+        indices[i] = width == 1 ? element : static_cast<int32_t>((element + 0.5) * reciprocal);
+      }
+    });
+    if (problem.values == nullptr) return;
+    const Bits* data = static_cast<const Bits*>(problem.data);
+    Bits* values = static_cast<Bits*>(problem.values) + first.first_slot;
+    const Bits empty = problem.empty_value;
+    for (int64_t i = begin; i < end; ++i) {
+      const uint32_t element = IndexOfKey(keys[i], none);
+      values[i] = *(element < none ? data + element : &empty);
+    }
+  });
+}
+
+}  // namespace
+}  // namespace segops::cpu

@@ -1,0 +1,73 @@
+// Chooses a strategy by shape, and shares threads and scratch among a batch's entries.
+#include "segment_argmax_kernel.h"
+
+#include "cpu/loops.h"
+#include "cpu/strategies.h"
+#include "cpu/thresholds.h"
+
+namespace segops::cpu {
+namespace {
+
+// Twice the input plus the output, with the narrowest ids and indices.
+int64_t ScratchLimit(const SegmentShape& shape) {
+  const int64_t ids = shape.ids_per_element ? shape.Elements() : shape.rows;
+  return 2 * (shape.Elements() * shape.value_bytes + 4 * ids) + 4 * shape.Slots();
+}
+
+int64_t EntryScratchBytes(Strategy strategy, const SegmentShape& shape) {
+  if (strategy == Strategy::kInPlace) return 0;
+  return RoundUp(
+      strategy == Strategy::kKeyTable ? KeyTableScratchBytes(shape) : GroupedScratchBytes(shape),
+      kCacheLine);
+}
+
+int64_t UsefulThreads(Strategy strategy, const SegmentShape& shape, int64_t batch) {
+  const int64_t scattered = strategy == Strategy::kGroupedRows ? shape.rows : shape.Elements();
+  const int64_t bytes = shape.Elements() * shape.value_bytes + 4 * shape.Slots();
+  return Min(Max(batch * scattered / kElementsPerThread, batch * bytes / kBytesPerThread),
+             kMaxThreads);
+}
+
+}  // namespace
+
+Strategy ChooseStrategy(const SegmentShape& shape) {
+  if (shape.Elements() < kMinElementsForSetup || shape.Slots() == 0) return Strategy::kInPlace;
+  if (!shape.ids_per_element && shape.width >= kMinGroupedWidth) return Strategy::kGroupedRows;
+  // Keys and slots count elements in 31 bits.
+  const bool fits = shape.Elements() <= kMaxInt32 && shape.Slots() + shape.width <= kMaxInt32;
+  const bool pays = shape.segments <= kMaxSegmentsPerRowForTable * shape.rows &&
+                    shape.Slots() * KeyBytes(shape) <= ScratchLimit(shape);
+  return fits && pays ? Strategy::kKeyTable : Strategy::kInPlace;
+}
+
+int64_t SegmentScratchBytes(const SegmentShape& shape, int64_t batch) {
+  const Strategy strategy = ChooseStrategy(shape);
+  const int64_t entry_bytes = EntryScratchBytes(strategy, shape);
+  const int64_t at_once = Min(batch, Max<int64_t>(UsefulThreads(strategy, shape, batch), 1));
+  // A cache line more, so that the start can be aligned.
+  return entry_bytes * at_once == 0 ? 0 : entry_bytes * at_once + kCacheLine;
+}
+
+void SegmentArgmax(const SegmentBatch& batch, void* scratch, Threads threads) {
+  const SegmentShape& shape = batch.first.shape;
+  if (shape.Slots() == 0) return;
+  const Strategy strategy = ChooseStrategy(shape);
+  const int64_t entry_bytes = EntryScratchBytes(strategy, shape);
+  char* memory = static_cast<char*>(scratch);
+  if (entry_bytes > 0) memory += -reinterpret_cast<uintptr_t>(scratch) % kCacheLine;
+
+  threads = threads.AtMost(UsefulThreads(strategy, shape, batch.size));
+  const Threads across = threads.AtMost(batch.size), within = threads.Split(across.count());
+  const auto reduce = strategy == Strategy::kKeyTable ? ReduceWithKeyTable : ReduceGroupedRows;
+  across.ForEachRange(batch.size, across.ChunkOf(batch.size),
+                      [&](int64_t begin, int64_t end, int64_t worker) {
+                        if (strategy == Strategy::kInPlace) {
+                          return ReduceInPlace(batch, begin, end, within);
+                        }
+                        for (int64_t entry = begin; entry < end; ++entry) {
+                          reduce(batch[entry], memory + worker * entry_bytes, within);
+                        }
+                      });
+}
+
+}  // namespace segops::cpu

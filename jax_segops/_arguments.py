@@ -1,0 +1,102 @@
+"""Checks that the public functions share. A message names the argument, the value and the fix."""
+
+import operator
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.core import ShapedArray
+from jax.extend.core import concrete_or_error
+from jax.typing import ArrayLike
+
+from jax_segops._operations import DType, Implementation
+
+
+def index_dtype() -> DType:
+    return np.dtype(jax.dtypes.canonicalize_dtype(np.int64))
+
+
+def array_type(name: str, value: Any) -> ShapedArray:
+    try:
+        aval = jax.typeof(value)
+    except TypeError:
+        aval = None
+    if not isinstance(aval, ShapedArray) or not isinstance(aval.dtype, np.dtype):
+        given = getattr(value, "dtype", None)
+        what = type(value).__name__ + ("" if given is None else f" of dtype {given}")
+        raise TypeError(
+            f"{name} must be an array of numbers or bools, got {what}. Convert it with jnp.asarray."
+        )
+    return aval
+
+
+def concrete(name: str, value: Any) -> Any:
+    """`value`, from which the argument `name` is taken or derived, unless it is traced."""
+    advice = f"`{name}` must be static. Pass a Python int, or list it in static_argnames."
+    return concrete_or_error(None, value, advice)
+
+
+def integer(name: str, value: Any) -> int:
+    if type(value) is int:
+        return value
+    value = concrete(name, value)
+    if not isinstance(value, bool):
+        try:
+            return operator.index(value)
+        except TypeError:
+            pass
+    raise TypeError(f"{name} must be an integer, got {value!r}. Pass a Python int.")
+
+
+def length(name: str, value: Any) -> int:
+    """A static, or symbolic, length of a result."""
+    if not jax.export.is_symbolic_dim(value):
+        value = integer(name, value)
+        if value < 0:
+            raise ValueError(f"{name} must not be negative, got {value}. Pass zero or more.")
+    return value  # type: ignore[no-any-return]
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be a static bool, got {value!r}. Pass True or False.")
+    return bool(value)
+
+
+def implementation(value: Any) -> Implementation:
+    if value is not None and (not isinstance(value, str) or value not in ("native", "xla")):
+        raise ValueError(f'implementation must be "native", "xla" or None, got {value!r}.')
+    return value  # type: ignore[return-value]
+
+
+def fill_value(value: Any, dtype: DType) -> ArrayLike:
+    """A scalar that `astype(dtype)` takes without loss, floats' rounding aside."""
+    on_host = isinstance(value, int | float | np.generic | np.ndarray)
+    if type(value) not in (int, float):
+        aval = array_type("fill_value", value)
+        if aval.shape:
+            raise ValueError(
+                f"fill_value must be a scalar, got shape {aval.shape}. "
+                "Use jnp.where on the result to fill with an array."
+            )
+        is_integer = aval.dtype == np.bool_ or jnp.issubdtype(aval.dtype, jnp.integer)
+        is_float = jnp.issubdtype(aval.dtype, jnp.floating)
+        if not (is_integer or (is_float and (on_host or jnp.issubdtype(dtype, jnp.floating)))):
+            raise TypeError(
+                f"fill_value must suit the result's dtype {dtype}, got dtype {aval.dtype}. "
+                "Convert it with astype."
+            )
+    if not on_host:
+        return value  # type: ignore[no-any-return]
+    if jnp.issubdtype(dtype, jnp.floating):
+        with np.errstate(over="ignore"):
+            return np.asarray(value).astype(dtype)
+    number = value if isinstance(value, int | float) else value.item()
+    low, high = (0, 1) if dtype == np.bool_ else (jnp.iinfo(dtype).min, jnp.iinfo(dtype).max)
+    if not (low <= number <= high and number == int(number)):
+        raise ValueError(
+            f"fill_value must fit the result's dtype {dtype}, got {value!r}. "
+            f"Pass an integer from {low} to {high}."
+        )
+    return np.asarray(int(number), dtype)

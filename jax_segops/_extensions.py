@@ -1,0 +1,118 @@
+"""Loads the compiled kernels and registers them with XLA, or records why that failed."""
+
+import dataclasses
+import importlib
+import os
+import pkgutil
+import re
+import sys
+import warnings
+from pathlib import Path
+from types import ModuleType
+
+import jax
+
+_INSTRUCTION_SETS = ("baseline", "avx2", "avx512")
+_HOW_TO_BUILD = {
+    "cpu": "Reinstall jax_segops with a C++20 compiler at hand and JAX_SEGOPS_NATIVE unset.",
+    "cuda": "Reinstall jax_segops with nvcc at hand and JAX_SEGOPS_CUDA=ON.",
+}
+
+
+@dataclasses.dataclass
+class Extension:
+    """One platform's kernels: `module`, or else `problem` gives the cause and the fix."""
+
+    platform: str
+    module: ModuleType | None = None
+    problem: str = ""
+    has_warned: bool = False
+
+    def describe(self) -> str:
+        if self.module is None:
+            return f"not loaded, because {self.problem}"
+        if hasattr(self.module, "instruction_set"):
+            return f"loaded, instruction set {self.module.instruction_set()}"
+        return "loaded"
+
+
+def kernels_for(platform: str | None, implementation: str | None) -> ModuleType | None:
+    """The module whose kernels a call should use, or None for plain JAX."""
+    if implementation == "xla":
+        return None
+    extension = EXTENSIONS.get(platform or "")
+    if extension is None:
+        if implementation == "native":
+            raise RuntimeError(
+                'implementation="native" needs a CPU or an NVIDIA GPU: jax_segops has no kernels '
+                'for this platform. Pass implementation=None or "xla".'
+            )
+        return None
+    if extension.module is None:
+        message = f"The {extension.platform.upper()} kernels are {extension.describe()}"
+        if implementation == "native":
+            raise RuntimeError(f'implementation="native" is unavailable. {message}')
+        if not extension.has_warned:
+            extension.has_warned = True
+            warnings.warn(
+                f"jax_segops is using slower plain JAX. {message}", RuntimeWarning, stacklevel=1
+            )
+    return extension.module
+
+
+def target_name(kernel: str, *, partitionable: bool) -> str:
+    return f"jax_segops_{kernel}" + ("_partitionable" if partitionable else "")
+
+
+def register(module: ModuleType, platform: str) -> None:
+    xla_platform = {"cuda": "CUDA"}.get(platform, platform)
+    for kernel, handler in module.handlers.items():
+        for partitionable in (False, True):
+            name = target_name(kernel, partitionable=partitionable)
+            jax.ffi.register_ffi_target(name, handler, platform=xla_platform)
+            if partitionable:
+                jax.ffi.register_ffi_target_as_batch_partitionable(name)
+
+
+def _jaxlib_ffi_version() -> tuple[int, ...]:
+    header = Path(jax.ffi.include_dir(), "xla", "ffi", "api", "c_api.h").read_text("utf-8")
+    return tuple(map(int, re.findall(r"#define XLA_FFI_API_(?:MAJOR|MINOR) (\d+)", header)))
+
+
+def _load(platform: str) -> Extension:
+    try:
+        module = importlib.import_module(f"{__package__}._{platform}")
+        supported = _jaxlib_ffi_version()
+    except ModuleNotFoundError:
+        return Extension(platform, problem=f"they were not built. {_HOW_TO_BUILD[platform]}")
+    except (ImportError, OSError) as error:
+        return Extension(platform, problem=f"of this error: {error}. {_HOW_TO_BUILD[platform]}")
+    # Registering a handler that is too new would break the whole backend, not just our calls.
+    if module.ffi_version > supported:
+        built, installed = (".".join(map(str, v)) for v in (module.ffi_version, supported))
+        return Extension(
+            platform,
+            problem=f"they were built for XLA FFI {built} and the installed jaxlib has "
+            f"{installed}. Upgrade jax, or reinstall jax_segops with build isolation.",
+        )
+    register(module, platform)
+    return Extension(platform, module)
+
+
+def _cap_instruction_set(module: ModuleType, cap: str) -> None:
+    if cap not in _INSTRUCTION_SETS:
+        message = f"Ignoring JAX_SEGOPS_ISA={cap}: use one of {', '.join(_INSTRUCTION_SETS)}."
+        warnings.warn(message, RuntimeWarning, stacklevel=1)
+        return
+    module.use_instruction_set(module.instruction_sets()[: _INSTRUCTION_SETS.index(cap) + 1][-1])
+
+
+# Python started in a checkout imports the source folder, which has no compiled modules. This
+# lets it find those of the installed package.
+_package = sys.modules[__package__]
+_package.__path__ = pkgutil.extend_path(_package.__path__, __package__)
+
+EXTENSIONS = {platform: _load(platform) for platform in _HOW_TO_BUILD}
+
+if (_cap := os.environ.get("JAX_SEGOPS_ISA")) and (_cpu := EXTENSIONS["cpu"].module):
+    _cap_instruction_set(_cpu, _cap.lower())

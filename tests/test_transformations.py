@@ -1,0 +1,107 @@
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import oracle
+import pytest
+from jax import export, lax
+from jax.experimental import checkify
+from oracle import assert_same
+
+import jax_segops as so
+
+DATA, IDS = np.float32([0, 3, 0, 5, 5, 0]), np.int32([0, 0, 9, 2, 2, -1])
+EXPECTED = (np.int32([1, 6, 3]), np.float32([0, np.inf, 5]), np.int32([1, 3, 4]))
+
+
+def everything(data, ids, implementation):
+    return (
+        so.segment_argmax(data, ids, 3, implementation=implementation),
+        so.segment_min(data, ids, 3, implementation=implementation),
+        so.flatnonzero(data, size=3, implementation=implementation),
+    )
+
+
+def in_scan(f):
+    def run(*args):
+        _, stacked = lax.scan(lambda _, xs: (None, f(*xs)), None, [x[None] for x in args])
+        return jax.tree.map(lambda x: x[0], stacked)
+
+    return run
+
+
+def in_cond(f):
+    return lambda x, ids: lax.cond(x[1] > 0, f, lambda x, ids: f(-x, ids), x, ids)
+
+
+def checked(f):
+    def run(*args):
+        error, result = checkify.checkify(f, checkify.index_checks | checkify.div_checks)(*args)
+        error.throw()
+        return result
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "transform", [jax.jit, jax.checkpoint, jax.disable_jit(), in_scan, in_cond, checked]
+)
+def test_transformation(transform, implementation):
+    f = functools.partial(everything, implementation=implementation)
+    assert_same(transform(f)(DATA, IDS), EXPECTED)
+
+
+def test_indices_are_int64_under_x64(implementation, x64):
+    results = everything(DATA, IDS, implementation)
+    assert [x.dtype for x in results] == [np.int64, np.float32, np.int64]
+
+
+def test_the_default_uses_the_kernels():
+    text = jax.jit(functools.partial(everything, implementation=None)).lower(DATA, IDS).as_text()
+    assert text.count("jax_segops_") == 3
+
+
+def test_a_repeated_eager_call_compiles_nothing(implementation, caplog):
+    def call(fill):
+        so.segment_max(DATA, IDS, 3, fill_value=fill, implementation=implementation)
+        so.nonzero(DATA, size=2, fill_value=fill, implementation=implementation)
+
+    with jax.log_compiles():
+        call(1)
+        assert caplog.records
+        caplog.clear()
+        call(2)
+    assert not caplog.records
+
+
+@pytest.mark.parametrize("name", ["xla", None])
+def test_export_for_tpu(name):
+    platforms = ["tpu"] if name is None else ["tpu", "cuda", "cpu"]
+    f = jax.jit(functools.partial(everything, implementation=name))
+    exported = export.export(f, platforms=platforms)(DATA, IDS)
+    assert "jax_segops_" not in exported.mlir_module()
+    if name == "xla":
+        assert_same(exported.call(DATA, IDS), EXPECTED)
+
+
+@pytest.mark.parametrize("name", ["xla", None])
+def test_export_with_symbolic_sizes(name):
+    def f(data, ids, like):
+        k = like.shape[0]
+        return (
+            so.segment_max(data, ids, k, return_index=True, implementation=name),
+            so.nonzero(data, size=k, return_count=True, implementation=name),
+            jax.grad(lambda x: so.segment_max(x, ids, k, fill_value=0, implementation=name).sum())(
+                data
+            ),
+        )
+
+    n, width, k = export.symbolic_shape("n, width, k")
+    shapes = [((n, width), np.float32), ((n,), np.int32), ((k,), np.int32)]
+    exported = export.export(jax.jit(f))(*(jax.ShapeDtypeStruct(*s) for s in shapes))
+    data = np.stack([DATA, -DATA], 1)
+    pooled, found, gradient = exported.call(data, IDS, jnp.zeros(3, int))
+    assert_same(pooled, oracle.segment_extreme(data, IDS, 3))
+    assert_same(found, oracle.nonzero(data, 3))
+    assert gradient.T.tolist() == [[0, 1, 0, 1, 0, 0], [1, 0, 0, 1, 0, 0]]

@@ -1,0 +1,108 @@
+import itertools
+
+import inputs
+import jax
+import jax.numpy as jnp
+import numpy as np
+import oracle
+import pytest
+from oracle import assert_same
+
+import jax_segops as so
+
+RNG = np.random.default_rng(0)
+SUBSETS = [axes for axes in itertools.product([None, 0], repeat=3) if any(a == 0 for a in axes)]
+
+
+def looped(f, args, in_axes):
+    (size,) = {x.shape[axis] for x, axis in zip(args, in_axes, strict=True) if axis is not None}
+    results = [
+        f(*(x if a is None else x.take(i, a) for x, a in zip(args, in_axes, strict=True)))
+        for i in range(size)
+    ]
+    return jax.tree.map(lambda *xs: np.stack(xs), *results)
+
+
+def batched(shape, axis, size=3):
+    return shape if axis is None else (*shape[:axis], size, *shape[axis:])
+
+
+def count_kernel_calls(f, *args):
+    return jax.jit(f).lower(*args).as_text().count("jax_segops_")
+
+
+@pytest.mark.parametrize(
+    "in_axes", [*SUBSETS, (1, None, None), (2, None, None), (2, 1, 1)], ids=str
+)
+def test_segments(in_axes, implementation):
+    args = (
+        inputs.values(RNG, batched((40, 8), in_axes[0]), np.float32),
+        inputs.ids(RNG, batched((40,), in_axes[1]), 5),
+        RNG.random(batched((40,), in_axes[2])) < 0.8,
+    )
+
+    def ours(x, ids, where):
+        return so.segment_max(
+            x, ids, 5, where=where, return_index=True, implementation=implementation
+        )
+
+    expected = looped(lambda x, i, w: oracle.segment_extreme(x, i, 5, where=w), args, in_axes)
+    assert_same(jax.vmap(ours, in_axes)(*args), expected)
+    assert count_kernel_calls(jax.vmap(ours, in_axes), *args) == (implementation == "native")
+
+
+def test_nested_over_different_arguments(implementation):
+    data, ids = inputs.values(RNG, (2, 4, 60), np.int32), inputs.ids(RNG, (3, 60), 6)
+
+    def ours(x, i):
+        return so.segment_argmin(x, i, 6, implementation=implementation)
+
+    nested = jax.vmap(jax.vmap(jax.vmap(ours, (0, None)), (None, 0)), (0, None))
+    expected = [[oracle.segment_arg(x, i, 6, smallest=True, axis=1) for i in ids] for x in data]
+    assert_same(nested(data, ids), np.array(expected))
+
+
+@pytest.mark.parametrize("in_axes", [(0, None), (None, 0)])
+def test_an_unbatched_operand_is_not_copied(in_axes):
+    args = [jnp.zeros(batched((10_000,), axis, 64), np.int32) for axis in in_axes]
+    argmax = jax.vmap(lambda x, i: so.segment_argmax(x, i, 4, implementation="native"), in_axes)
+    memory = jax.jit(argmax).lower(*args).compile().memory_analysis()
+    assert memory.temp_size_in_bytes < args[0].nbytes // 8 + args[1].nbytes // 8
+
+
+@pytest.mark.parametrize("in_axes", [(0, None), (2, None), (None, 0), (1, 0)], ids=str)
+def test_nonzero(in_axes, implementation):
+    args = (
+        RNG.random(batched((5, 9), in_axes[0])) < 0.3,
+        inputs.ids(RNG, batched((), in_axes[1]), 9),
+    )
+
+    def ours(a, fill):
+        return so.nonzero(
+            a, size=15, fill_value=fill, return_count=True, implementation=implementation
+        )
+
+    expected = looped(lambda a, fill: oracle.nonzero(a, 15, fill), args, in_axes)
+    assert_same(jax.vmap(ours, in_axes)(*args), expected)
+    assert count_kernel_calls(jax.vmap(ours, in_axes), *args) == (implementation == "native")
+
+
+def test_nested_nonzero_with_a_fill_per_outer_entry(implementation):
+    a, fills = RNG.random((3, 20)) < 0.3, np.int32([-1, -2])
+
+    def ours(x, fill):
+        return so.flatnonzero(x, size=9, fill_value=fill, implementation=implementation)
+
+    result = jax.vmap(jax.vmap(ours, (0, None)), (None, 0))(a, fills)
+    assert_same(result, np.array([[oracle.nonzero(x, 9, f)[0][0] for x in a] for f in fills]))
+
+
+def test_batch_of_zero(implementation):
+    def ours(x, ids):
+        return (
+            so.segment_argmax(x, ids, 3, implementation=implementation),
+            so.argwhere(x, size=2, implementation=implementation),
+        )
+
+    indices, found = jax.vmap(ours, (0, None))(jnp.ones((0, 70)), jnp.zeros(70, int))
+    assert (indices.shape, found.shape) == ((0, 3), (0, 2, 1))
