@@ -1,0 +1,46 @@
+# Sets SEGOPS_HAS_CUDA, and CMAKE_CUDA_COMPILER if so, as JAX_SEGOPS_CUDA asks.
+set(JAX_SEGOPS_CUDA AUTO CACHE STRING "Build the CUDA kernels: AUTO, ON or OFF")
+string(TOUPPER "${JAX_SEGOPS_CUDA}" wanted)
+if(NOT wanted MATCHES "^(AUTO|ON|OFF)$")
+  message(FATAL_ERROR "JAX_SEGOPS_CUDA must be AUTO, ON or OFF, not '${JAX_SEGOPS_CUDA}'.")
+endif()
+
+set(SEGOPS_HAS_CUDA FALSE)
+if(wanted STREQUAL "OFF")
+  return()
+endif()
+
+if(CMAKE_CUDA_COMPILER)
+  set(nvcc "${CMAKE_CUDA_COMPILER}")
+elseif(DEFINED ENV{CUDACXX})
+  set(nvcc "$ENV{CUDACXX}")
+else()
+  # PyPI's toolkit lies in the target environment, which build isolation hides from imports.
+  find_program(nvcc nvcc HINTS "${Python_SITEARCH}/nvidia/cu13/bin" ENV CUDA_HOME ENV CUDA_PATH
+    PATHS /usr/local/cuda/bin PATH_SUFFIXES bin NO_CACHE)
+endif()
+
+set(failure "nvcc was not found")
+if(nvcc)
+  # An nvcc may be there and yet be too old, lack its headers or reject the host compiler.
+  set(probe "${CMAKE_BINARY_DIR}/probe.cu")
+  file(WRITE "${probe}" "#include <cuda/atomic>\n__global__ void Probe() {}\n")
+  set(host_compiler "")
+  if(DEFINED ENV{CUDAHOSTCXX})
+    set(host_compiler -ccbin "$ENV{CUDAHOSTCXX}")
+  endif()
+  execute_process(COMMAND "${nvcc}" ${host_compiler} -std=c++20 -arch=sm_75 -c "${probe}"
+    -o "${probe}.o" RESULT_VARIABLE status OUTPUT_VARIABLE log ERROR_VARIABLE log)
+  if(status EQUAL 0)
+    set(CMAKE_CUDA_COMPILER "${nvcc}")
+    set(SEGOPS_HAS_CUDA TRUE)
+    return()
+  endif()
+  set(failure "${nvcc} cannot compile a kernel (${status}): ${log}")
+endif()
+
+if(wanted STREQUAL "ON")
+  message(FATAL_ERROR "JAX_SEGOPS_CUDA=ON, but ${failure}\n"
+    "Install CUDA 12 or later, and set CUDACXX to its nvcc.")
+endif()
+message(STATUS "Building without CUDA kernels: ${failure}")
