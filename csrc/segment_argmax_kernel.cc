@@ -62,7 +62,7 @@ void SegmentArgmax(const SegmentBatch& batch, void* scratch, Threads threads) {
   across.ForEachRange(batch.size, across.ChunkOf(batch.size),
                       [&](int64_t begin, int64_t end, int64_t worker) {
                         if (strategy == Strategy::kInPlace) {
-                          return ReduceInPlace(batch, begin, end, within);
+                          return ReduceInPlace(batch, {begin, end}, within);
                         }
                         for (int64_t entry = begin; entry < end; ++entry) {
                           reduce(batch[entry], memory + worker * entry_bytes, within);

@@ -26,16 +26,16 @@ struct Layout {
   int64_t max_parts, max_chunks, counters_stride, counters, unfinished, end;
 };
 
-// Calls body(row, segment). Dropped rows form one more segment, after the last.
+// Calls body(first row, count, their segments) for blocks of rows. Dropped rows form one more
+// segment, after the last.
 template <class Body>
-void ForEachRow(const SegmentProblem& problem, int64_t begin, int64_t end, Body body) {
+void ForEachBlock(const SegmentProblem& problem, int64_t begin, int64_t end, Body body) {
   const Loops& loops = ActiveLoops();
-  const uint32_t dropped = problem.shape.segments;
-  int32_t buffer[kTableBlock];
+  int32_t segments[kTableBlock];
   for (int64_t first = begin; first < end; first += kTableBlock) {
     const int64_t count = Min(kTableBlock, end - first);
-    const int32_t* ids = loops.segments_of_rows(problem, first, count, buffer);
-    for (int64_t i = 0; i < count; ++i) body(first + i, Min<uint32_t>(ids[i], dropped));
+    loops.segments_of_rows(problem, first, count, segments);
+    body(first, count, segments);
   }
 }
 
@@ -47,14 +47,16 @@ Groups SortRows(const SegmentProblem& problem, const Layout& layout, int32_t* sc
   const auto counters = [&](int64_t part) {
     return scratch + layout.counters + part * layout.counters_stride;
   };
-  const auto for_each_row = [&](int64_t part, auto body) {
-    ForEachRow(problem, rows * part / parts, rows * (part + 1) / parts, body);
+  const auto for_each_block = [&](int64_t part, auto body) {
+    ForEachBlock(problem, rows * part / parts, rows * (part + 1) / parts, body);
   };
 
   threads.ForEach(parts, [&](int64_t part, int64_t) {
     int32_t* counts = counters(part);
     std::fill_n(counts, segments + 1, 0);
-    for_each_row(part, [=](int64_t, uint32_t segment) { ++counts[segment]; });
+    for_each_block(part, [=](int64_t, int64_t count, const int32_t* block) {
+      for (int64_t i = 0; i < count; ++i) ++counts[block[i]];
+    });
   });
   int32_t start = 0;
   for (int64_t segment = 0; segment <= segments; ++segment) {
@@ -64,7 +66,14 @@ Groups SortRows(const SegmentProblem& problem, const Layout& layout, int32_t* sc
   }
   threads.ForEach(parts, [&](int64_t part, int64_t) {
     int32_t* next = counters(part);
-    for_each_row(part, [=](int64_t row, uint32_t segment) { scratch[next[segment]++] = row; });
+    for_each_block(part, [=](int64_t first, int64_t count, int32_t* block) {
+      // Stores that miss the cache wait for each other, and prefetches do not.
+      for (int64_t i = 0; i < count; ++i) {
+        block[i] = next[block[i]]++;
+        __builtin_prefetch(scratch + block[i], 1);
+      }
+      for (int64_t i = 0; i < count; ++i) scratch[block[i]] = first + i;
+    });
   });
   return {scratch, counters(parts - 1)};
 }

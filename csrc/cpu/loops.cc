@@ -4,6 +4,7 @@
 
 #include "cpu/vector/group_loops.h"
 #include "cpu/vector/id_loops.h"
+#include "cpu/vector/in_place_loops.h"
 #include "cpu/vector/nonzero_loops.h"
 #include "cpu/vector/table_loops.h"
 
@@ -12,6 +13,7 @@ namespace segops::cpu {
 extern const Loops SEGOPS_LOOPS;
 const Loops SEGOPS_LOOPS = {
     .name = SEGOPS_LEVEL,
+    .reduce_in_place = ReducePartsInPlace,
     .fold_into_table = FoldIntoTable,
     .write_tables = WriteTables,
     .segments_of_rows = SegmentsOfRows,

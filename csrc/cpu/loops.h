@@ -10,6 +10,10 @@
 
 namespace segops::cpu {
 
+struct Range {
+  int64_t begin, end;
+};
+
 // One thread's keys for the slots [first_slot, first_slot + slots), and a spare one after them.
 // The index in a key counts elements, not rows.
 struct KeyTable {
@@ -39,15 +43,16 @@ struct GroupCursor {
 struct Loops {
   const char* name;
 
+  // Computes a part of the output of some batch entries, without scratch.
+  void (*reduce_in_place)(const SegmentBatch&, Range entries, Range segments, Range columns);
   // Offers the elements [begin, end), which follow all that `table` has seen.
   void (*fold_into_table)(const SegmentProblem&, int64_t begin, int64_t end, KeyTable& table);
   // Merges `count` tables, `stride` bytes apart, and writes the results of their slots [begin,
   // end).
   void (*write_tables)(const SegmentProblem&, const KeyTable& first, int64_t count, int64_t stride,
                        int64_t begin, int64_t end);
-  // The segment of each of `count` rows, or -1, in `buffer`; or ids that mean the same.
-  const int32_t* (*segments_of_rows)(const SegmentProblem&, int64_t first, int64_t count,
-                                     int32_t* buffer);
+  // The segment of each of `count` rows, or the number of segments for a dropped one.
+  void (*segments_of_rows)(const SegmentProblem&, int64_t first, int64_t count, int32_t* segments);
   // Reduces one tile of columns. Writes the results of the segments that end in [begin, end), and
   // the winners so far of the one that goes on to `unfinished`.
   void (*reduce_groups)(const SegmentProblem&, Groups, GroupCursor begin, GroupCursor end,

@@ -4,12 +4,13 @@
 #include <cstdint>
 
 #include "common/segment_problem.h"
+#include "cpu/loops.h"
 #include "cpu/threads.h"
 
 namespace segops::cpu {
 
-// Keeps the winners in the output itself. Takes any shape, and the batch entries [begin, end).
-void ReduceInPlace(const SegmentBatch& batch, int64_t begin, int64_t end, Threads threads);
+// Keeps the winners in the output itself. Takes any shape.
+void ReduceInPlace(const SegmentBatch& batch, Range entries, Threads threads);
 
 // Folds keys into tables with a slot per result.
 int64_t KeyTableScratchBytes(const SegmentShape& shape);

@@ -9,6 +9,7 @@
 namespace segops::cpu {
 namespace {
 
+// The running winners of one tile of columns.
 template <class Ranker, bool kMasked>
 class TileReducer {
  public:
@@ -17,92 +18,125 @@ class TileReducer {
   using Lanes = Vector<Rank>;
   static constexpr int kStep = kLanes<Rank>;
 
-  SEGOPS_INLINE TileReducer(const SegmentProblem& problem, Ranker ranker, int64_t first_column)
+  // `rows` may be read up to before `rows_end`.
+  SEGOPS_INLINE TileReducer(const SegmentProblem& problem, Ranker ranker, int64_t first_column,
+                            const int32_t* rows, int64_t rows_end)
       : problem_(problem),
         ranker_(ranker),
         first_column_(first_column),
         columns_(Min(kColumnTile, problem.shape.width - first_column)),
-        rows_ahead_(Clamp(kPrefetchBytes / (columns_ * sizeof(Bits)), 1, kMaxPrefetchRows)) {}
+        rows_(rows),
+        rows_end_(rows_end) {}
 
-  // Finds the winners among rows[begin] to rows[end - 1]. Those up to `known` may be prefetched.
-  SEGOPS_INLINE void Reduce(const int32_t* rows, int64_t begin, int64_t end, int64_t known,
-                            Rank* ranks, Rank* winners) const {
+  // Starts anew with rows[begin] up to before rows[end].
+  SEGOPS_INLINE void Reduce(int64_t begin, int64_t end) {
     if (begin == end) {
-      for (int64_t c = 0; c < columns_; c += kStep) Store(winners + c, None());
-      return;
+      for (int64_t c = 0; c < columns_; c += kStep) Store(winners_ + c, None());
     }
-    const auto ahead = [&](int64_t i) { return rows[Min(i + rows_ahead_, known - 1)]; };
-    OfferRow<true>(rows[begin], ahead(begin), ranks, winners);
-    for (int64_t i = begin + 1; i < end; ++i) OfferRow<false>(rows[i], ahead(i), ranks, winners);
+    for (int64_t first = begin; first < end; first += kRowBatch) {
+      const Range batch = {first, Min(first + kRowBatch, end)};
+      int64_t c = 0;
+      for (; c + 4 * kStep <= columns_; c += 4 * kStep) Offer<4, true>(batch, first == begin, c);
+      for (; c + kStep <= columns_; c += kStep) Offer<1, true>(batch, first == begin, c);
+      if (c < columns_) Offer<1, false>(batch, first == begin, c);
+    }
   }
 
-  SEGOPS_INLINE void Write(int64_t segment, const Rank* winners) const {
+  SEGOPS_INLINE void WriteResults(int64_t segment) const {
     const int64_t slot = segment * problem_.shape.width + first_column_;
-    CopyWinners(winners, problem_.indices + slot);
+    CopyWinners(problem_.indices + slot);
     if (problem_.values == nullptr) return;
     // The segment's rows were just read, so these loads hit the cache.
     for (int64_t c = 0; c < columns_; ++c) {
-      problem_.template SetValue<Bits>(slot + c, first_column_ + c, winners[c]);
+      problem_.template SetValue<Bits>(slot + c, first_column_ + c, winners_[c]);
     }
   }
 
-  SEGOPS_INLINE void CopyWinners(const Rank* winners, IntArray to) const {
+  SEGOPS_INLINE void CopyWinners(IntArray to) const {
     to.Visit([&]<class Index>(Index* indices) __attribute__((always_inline)) {
       int64_t c = 0;
       for (; c + kStep <= columns_; c += kStep) {
-        Store(indices + c, __builtin_convertvector(Load<Rank>(winners + c), Vector<Index, kStep>));
+        Store(indices + c, __builtin_convertvector(Load<Rank>(winners_ + c), Vector<Index, kStep>));
       }
-      for (; c < columns_; ++c) indices[c] = winners[c];
+      for (; c < columns_; ++c) indices[c] = winners_[c];
     });
   }
 
  private:
   SEGOPS_INLINE Lanes None() const { return Splat<Rank>(problem_.shape.rows); }
 
-  template <bool kIsFirst>
-  SEGOPS_INLINE void OfferRow(int64_t row, int64_t next_row, Rank* ranks, Rank* winners) const {
-    const int64_t start = row * problem_.shape.width + first_column_;
+  SEGOPS_INLINE int64_t Element(int64_t position, int64_t column) const {
+    return rows_[position] * problem_.shape.width + first_column_ + column;
+  }
+
+  // The position to prefetch while at `position`: one in the next square of positions, by columns.
+  // Sorted rows then arrive as several streams, which a core fetches faster than one.
+  SEGOPS_INLINE int64_t Ahead(uint64_t position) const {
+    constexpr uint64_t kSide = kRowStreams, kSquare = kSide * kSide;
+    const uint64_t transposed = position % kSide * kSide + position / kSide % kSide;
+    return Min<int64_t>(position - position % kSquare + kSquare + transposed, rows_end_ - 1);
+  }
+
+  // Keeps the winners of kVectors vectors from `column` on in registers while the rows go by.
+  template <int kVectors, bool kIsWhole>
+  SEGOPS_INLINE void Offer(Range positions, bool is_first, int64_t column) {
+    const Lanes none = None();
+    Winners<Ranker> best[kVectors];
+#pragma GCC unroll 4
+    for (int v = 0; v < kVectors; ++v) {
+      const int64_t c = column + v * kStep;
+      best[v] = is_first ? Winners<Ranker>::Empty(none)
+                         : Winners<Ranker>{Load<Rank>(ranks_ + c), Load<Rank>(winners_ + c)};
+    }
     const Bits* data = static_cast<const Bits*>(problem_.data);
-    const Bits* next = data + next_row * problem_.shape.width + first_column_;
-    const Lanes index = Splat<Rank>(row), none = None();
-    __builtin_prefetch(next + columns_ - 1);
-    for (int64_t c = 0; c < columns_; c += kStep) {
-      __builtin_prefetch(next + c);
-      // The last vector reads on into the next row. Those lanes are never written out.
-      const int64_t available = problem_.shape.Elements() - start - c;
-      const Lanes rank = ranker_.OfLanes(LoadAtMost<Rank>(data + start + c, available));
-      auto best = kIsFirst ? Winners<Ranker>::Empty(none)
-                           : Winners<Ranker>{Load<Rank>(ranks + c), Load<Rank>(winners + c)};
-      if constexpr (kMasked) {
-        const Lanes mask = LoadAtMost<Rank>(problem_.mask + start + c, available);
-        best.OfferWhere(mask != 0, rank, index, none);
-      } else {
-        best.Offer(rank, index, none);
+    for (int64_t position = positions.begin; position < positions.end; ++position) {
+      const int64_t start = Element(position, column);
+      const Bits* ahead = data + Element(Ahead(position), column);
+      const Lanes row = Splat<Rank>(rows_[position]);
+      // A partial vector reads on into the next row. Those lanes are never written out.
+      const int64_t available = kIsWhole ? kStep : problem_.shape.Elements() - start;
+      if (!kIsWhole) PrefetchToL2(ahead + (columns_ - column - 1));
+#pragma GCC unroll 4
+      for (int v = 0; v < kVectors; ++v) {
+        if (v * kStep * sizeof(Bits) % kCacheLine == 0) PrefetchToL2(ahead + v * kStep);
+        const Lanes rank = ranker_.OfLanes(LoadAtMost<Rank>(data + start + v * kStep, available));
+        if constexpr (kMasked) {
+          const Lanes mask = LoadAtMost<Rank>(problem_.mask + start + v * kStep, available);
+          best[v].OfferWhere(mask != 0, rank, row, none);
+        } else {
+          best[v].Offer(rank, row, none);
+        }
       }
-      Store(ranks + c, best.ranks);
-      Store(winners + c, best.indices);
+    }
+#pragma GCC unroll 4
+    for (int v = 0; v < kVectors; ++v) {
+      Store(ranks_ + column + v * kStep, best[v].ranks);
+      Store(winners_ + column + v * kStep, best[v].indices);
     }
   }
 
   const SegmentProblem problem_;
   const Ranker ranker_;
-  const int64_t first_column_, columns_, rows_ahead_;
+  const int64_t first_column_, columns_;
+  const int32_t* const rows_;
+  const int64_t rows_end_;
+  alignas(kCacheLine) Rank ranks_[kColumnTile];
+  alignas(kCacheLine) Rank winners_[kColumnTile];
 };
 
 template <bool kMasked, class Ranker>
 __attribute__((noinline)) void ReduceTile(const SegmentProblem& problem, Ranker ranker,
                                           Groups groups, GroupCursor begin, GroupCursor end,
                                           int64_t first_column, int32_t* unfinished) {
-  alignas(kCacheLine) typename Ranker::Rank ranks[kColumnTile], winners[kColumnTile];
-  const TileReducer<Ranker, kMasked> reducer(problem, ranker, first_column);
+  TileReducer<Ranker, kMasked> reducer(problem, ranker, first_column, groups.rows, end.position);
   for (int64_t segment = begin.segment, position = begin.position;; ++segment) {
     const int64_t stop = segment < end.segment ? groups.ends[segment] : end.position;
-    reducer.Reduce(groups.rows, position, stop, end.position, ranks, winners);
+    reducer.Reduce(position, stop);
     if (segment == end.segment) break;
-    reducer.Write(segment, winners);
+    reducer.WriteResults(segment);
     position = stop;
   }
-  if (unfinished != nullptr) reducer.CopyWinners(winners, {unfinished + first_column, false});
+  if (unfinished != nullptr) reducer.CopyWinners({unfinished + first_column, false});
 }
 
 void ReduceGroups(const SegmentProblem& problem, Groups groups, GroupCursor begin, GroupCursor end,

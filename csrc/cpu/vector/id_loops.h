@@ -22,13 +22,14 @@ const int32_t* NarrowIds(const SegmentProblem& problem, int64_t first, int64_t c
   return buffer;
 }
 
-const int32_t* SegmentsOfRows(const SegmentProblem& problem, int64_t first, int64_t count,
-                              int32_t* buffer) {
-  const int32_t* ids = NarrowIds(problem, first, count, buffer);
-  if (problem.mask == nullptr || problem.mask_per_element) return ids;
+void SegmentsOfRows(const SegmentProblem& problem, int64_t first, int64_t count,
+                    int32_t* segments) {
+  const int32_t* ids = NarrowIds(problem, first, count, segments);
+  const uint32_t dropped = problem.shape.segments;
+  for (int64_t i = 0; i < count; ++i) segments[i] = Min<uint32_t>(ids[i], dropped);
+  if (problem.mask == nullptr || problem.mask_per_element) return;
   const uint8_t* mask = problem.mask + first;
-  for (int64_t i = 0; i < count; ++i) buffer[i] = ids[i] | -int32_t{mask[i] == 0};
-  return buffer;
+  for (int64_t i = 0; i < count; ++i) segments[i] = mask[i] ? segments[i] : dropped;
 }
 
 struct SlotBuffer {
@@ -56,10 +57,10 @@ const int32_t* SlotsOfElements(const SegmentProblem& problem, int64_t first, int
     return slots;
   }
   const int64_t rows = CeilDiv(first_column + count, width);
-  const int32_t* ids = SegmentsOfRows(problem, first / width, rows, buffer.segments);
+  SegmentsOfRows(problem, first / width, rows, buffer.segments);
   int32_t* row_slots = slots - first_column;
   for (int64_t row = 0; row < rows; ++row, row_slots += width) {
-    const uint32_t slot = Min<uint32_t>(ids[row], segments) * width;
+    const uint32_t slot = buffer.segments[row] * width;
     for (uint32_t column = 0; column < SlotBuffer::kMargin; column += kLanes<uint32_t>) {
       Store(row_slots + column, Iota<uint32_t>() + (slot + column));
     }

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "common/base.h"
+#include "cpu/thresholds.h"
 
 #if defined(__SSE2__)
 #include <immintrin.h>
@@ -57,11 +58,47 @@ SEGOPS_INLINE void Store(T* to, const V& vector) {
   std::memcpy(to, &vector, sizeof vector);
 }
 
+template <class T>
+SEGOPS_INLINE void Fill(T* to, int64_t count, T value) {
+  for (int64_t i = 0; i < count; ++i) to[i] = value;
+}
+
 template <class V>
 SEGOPS_INLINE V LoadAs(const void* from) {
   V vector;
   std::memcpy(&vector, from, sizeof vector);
   return vector;
+}
+
+// More of these can be in flight than of prefetches to L1.
+SEGOPS_INLINE void PrefetchToL2(const void* address) { __builtin_prefetch(address, 0, 2); }
+
+// Copies whole lines past the caches, which saves reading them first. Needs FinishStreaming before
+// another thread reads them.
+SEGOPS_INLINE void StreamCopy(void* destination, const void* source, int64_t bytes) {
+  char* to = static_cast<char*>(destination);
+  const char* from = static_cast<const char*>(source);
+  int64_t i = 0;
+#if defined(__SSE2__)
+  i = Min<int64_t>(-reinterpret_cast<uintptr_t>(to) % kCacheLine, bytes);
+  std::memcpy(to, from, i);
+  for (const int64_t end = bytes - (bytes - i) % kCacheLine; i < end; i += kVectorBytes) {
+#if defined(__AVX512F__)
+    _mm512_stream_si512(reinterpret_cast<__m512i*>(to + i), LoadAs<__m512i>(from + i));
+#elif defined(__AVX2__)
+    _mm256_stream_si256(reinterpret_cast<__m256i*>(to + i), LoadAs<__m256i>(from + i));
+#else
+    _mm_stream_si128(reinterpret_cast<__m128i*>(to + i), LoadAs<__m128i>(from + i));
+#endif
+  }
+#endif
+  std::memcpy(to + i, from + i, bytes - i);
+}
+
+SEGOPS_INLINE void FinishStreaming() {
+#if defined(__SSE2__)
+  _mm_sfence();
+#endif
 }
 
 // Fills each lane with an element of the same or a narrower type, zero-extended. GCC makes several
@@ -147,28 +184,6 @@ SEGOPS_INLINE uint64_t ToBits(V mask) {
   uint64_t bits = 0;
   for (int lane = 0; lane < kVectorBytes / kSize; ++lane) bits |= (mask[lane] & 1u) << lane;
   return bits;
-#endif
-}
-
-// Lane i gets base[2 * index[i]]: the same half of each of several keys.
-template <class T>
-SEGOPS_INLINE Vector<T> GatherFromPairs(const T* base, Vector<T> index) {
-  using V = Vector<T>;
-#if defined(__AVX512F__)
-  if constexpr (sizeof(T) == 4) {
-    return V(_mm512_mask_i32gather_epi32(__m512i{}, -1, __m512i(index), base, 8));
-  }
-  return V(_mm512_mask_i64gather_epi64(__m512i{}, -1, __m512i(index + index), base, 8));
-#elif defined(__AVX2__)
-  if constexpr (sizeof(T) == 4) {
-    return V(_mm256_i32gather_epi32(reinterpret_cast<const int*>(base), __m256i(index), 8));
-  }
-  return V(
-      _mm256_i64gather_epi64(reinterpret_cast<const long long*>(base), __m256i(index + index), 8));
-#else
-  return [&]<int... kLane>(std::integer_sequence<int, kLane...>) {
-    return V{LoadAs<T>(base + 2 * int64_t{index[kLane]})...};
-  }(std::make_integer_sequence<int, kLanes<T>>());
 #endif
 }
 

@@ -27,13 +27,20 @@ SEGOPS_INLINE void Raise(WideKey& best, WideKey key) {
   best = WideKey{high ^ ((high ^ key_high) & wins)} << 64 | (low ^ ((low ^ key_low) & wins));
 }
 
+// The rank in a key, with its sign bit still flipped.
+SEGOPS_INLINE int32_t UpperHalf(const uint64_t& key) { return static_cast<int32_t>(key >> 32); }
+SEGOPS_INLINE int64_t UpperHalf(const WideKey& key) { return static_cast<int64_t>(key >> 64); }
+
+template <class Ranker>
+using KeyFor = decltype(PackKey(typename Ranker::Rank{}, 0));
+
 // Consecutive elements with their slots, and the table they go to.
 template <class Ranker>
 class TableBlock {
  public:
   using Bits = typename Ranker::Bits;
   using Rank = typename Ranker::Rank;
-  using Key = decltype(PackKey(Rank{}, 0));
+  using Key = KeyFor<Ranker>;
   using Lanes = Vector<Rank>;
   static constexpr int kStep = kLanes<Rank>;
 
@@ -78,28 +85,30 @@ class TableBlock {
 
   // Updates the table only for elements that beat their slot's best, and returns how many did.
   SEGOPS_INLINE int64_t FoldFiltered(int64_t begin, int64_t end) const {
-    alignas(kCacheLine) Rank ranks[kTableBlock];
-    uint64_t survivors[kTableBlock / 64];
-    const Rank* best_ranks = reinterpret_cast<const Rank*>(keys_) + 1;
-    int64_t words = 0, total = 0;
-    for (int64_t i = begin; i < end; ++words) {
-      uint64_t word = 0;
-      for (int bit = 0; bit < 64 && i < end; bit += kStep, i += kStep) {
-        const Lanes rank = Ranks(i), slots = LocalSlots(i);
-        const Lanes best = GatherFromPairs(best_ranks, slots) ^ Ranker::kLowest;
+    alignas(kCacheLine) Rank ranks[kTableBlock], slots[kTableBlock];
+    for (int64_t i = begin; i < end; i += kStep) Store(slots + i, LocalSlots(i));
+    // Scalar loads: gather instructions are several times slower on many CPUs.
+    for (int64_t i = begin; i < end; i += kStep) {
+      Prefetch(i);
+#pragma GCC unroll 16
+      for (int lane = 0; lane < kStep; ++lane) {
+        ranks[i + lane] = KeepScalar(UpperHalf(keys_[slots[i + lane]]));
+      }
+    }
+    int64_t total = 0;
+    for (int64_t first = begin; first < end; first += 64) {
+      uint64_t survivors = 0;
+      for (int64_t i = first; i < Min(first + 64, end); i += kStep) {
+        const Lanes rank = Ranks(i), best = Load<Rank>(ranks + i) ^ Ranker::kLowest;
         Lanes wins = rank > best;
         // An empty slot looks like one that holds the lowest value.
         if constexpr (Ranker::kLowestIsAValue) wins |= best == Ranker::kLowest;
-        word |= ToBits(wins) << bit;
+        survivors |= ToBits(wins) << (i - first);
         Store(ranks + i, rank);
-        Prefetch(i);
       }
-      survivors[words] = word;
-    }
-    for (int64_t w = 0; w < words; ++w) {
-      for (uint64_t word = survivors[w]; word != 0; word &= word - 1, ++total) {
-        const int64_t i = begin + 64 * w + __builtin_ctzll(word);
-        Raise(keys_[static_cast<uint32_t>(slots_[i]) - first_slot_], PackKey(ranks[i], first_ + i));
+      for (; survivors != 0; survivors &= survivors - 1, ++total) {
+        const int64_t i = first + __builtin_ctzll(survivors);
+        Raise(keys_[slots[i]], PackKey(ranks[i], first_ + i));
       }
     }
     return total;
@@ -120,8 +129,13 @@ class TableBlock {
     for (int32_t i = begin; i < static_cast<int32_t>(end); ++i) {
       keys[i] = PackKey(ranks[i], first_ + i);
     }
-    for (int64_t i = begin; i < end; i += kStep) {
+    const bool is_far = spare_ * sizeof(Key) >= kMinPrefetchedTableBytes;
+    for (int64_t i = begin, requested = begin; i < end; i += kStep) {
       Prefetch(i);
+      for (; is_far && requested < Min(i + kSlotsAhead, end); requested += kStep) {
+#pragma GCC unroll 16
+        for (int lane = 0; lane < kStep; ++lane) PrefetchToL2(keys_ + slots[requested + lane]);
+      }
 #pragma GCC unroll 16
       for (int lane = 0; lane < kStep; ++lane) Raise(keys_[slots[i + lane]], keys[i + lane]);
     }
@@ -134,6 +148,12 @@ class TableBlock {
   }
 
  private:
+  // Stops the compiler from building a vector lane by lane.
+  SEGOPS_INLINE static Rank KeepScalar(Rank value) {
+    asm("" : "+r"(value));
+    return value;
+  }
+
   SEGOPS_INLINE Lanes Ranks(int64_t i) const { return ranker_.OfLanes(Load<Rank>(data_ + i)); }
 
   SEGOPS_INLINE Lanes Unmasked(int64_t i) const { return Load<Rank>(mask_ + i) != 0; }
@@ -164,32 +184,71 @@ class TableBlock {
   const uint32_t first_slot_, spare_;
 };
 
-void FoldIntoTable(const SegmentProblem& problem, int64_t begin, int64_t end, KeyTable& table) {
-  VisitRanker(problem.ordering, [&]<class Ranker>(Ranker ranker) __attribute__((noinline)) {
-    constexpr int kStep = TableBlock<Ranker>::kStep;
-    SlotBuffer buffer;
-    for (int64_t first = begin; first < end; first += kTableBlock) {
-      const int64_t count = Min(kTableBlock, end - first);
-      const int32_t* slots = SlotsOfElements(problem, first, count, buffer);
-      const TableBlock<Ranker> block(problem, ranker, table, first, slots);
+// The worst of all slots' best ranks. Nothing up to it can win anywhere.
+template <class Ranker>
+SEGOPS_INLINE auto RankToBeat(const KeyTable& table) {
+  const auto* keys = static_cast<const KeyFor<Ranker>*>(table.keys);
+  auto worst = Ranker::kHighest;
+  for (int64_t i = 0; i < table.slots; ++i)
+    worst = Min(worst, UpperHalf(keys[i]) ^ Ranker::kLowest);
+  return worst;
+}
 
-      const bool has_runs =
-          count > 3 * kMinRunLength && (slots[0] == slots[1]) + (slots[2] == slots[3]) +
-                                               (slots[4] == slots[5]) + (slots[6] == slots[7]) +
-                                               (slots[8] == slots[9]) + (slots[10] == slots[11]) >=
-                                           5;
-      const int64_t runs_end = has_runs ? block.FoldRuns(count) : 0;
-      const int64_t vectors_end = count - (count - runs_end) % kStep;
-      if (table.unfiltered_blocks > 0) {
-        --table.unfiltered_blocks;
-        block.FoldAll(runs_end, vectors_end);
-      } else if (block.FoldFiltered(runs_end, vectors_end) * kFilterSelectivity > count &&
-                 table.slots == problem.shape.Slots()) {
-        table.unfiltered_blocks = kBlocksBetweenFilterTrials;
-      }
-      for (int64_t i = vectors_end; i < count; ++i) block.FoldOne(i);
+// Whether any of a whole block's values is better than `rank`.
+template <class Ranker, class Rank = typename Ranker::Rank>
+SEGOPS_INLINE bool AnyBeats(Ranker ranker, const typename Ranker::Bits* data, Rank rank) {
+  Vector<Rank> best = Splat(rank);
+  for (int64_t i = 0; i < kTableBlock; i += kLanes<Rank>) {
+    __builtin_prefetch(data + i + kPrefetchBytes / sizeof *data);
+    const Vector<Rank> ranks = ranker.OfLanes(Load<Rank>(data + i));
+    best = ranks > best ? ranks : best;
+  }
+  return ToBits(best > rank) != 0;
+}
+
+// Judges by how many of a block's first ids repeat their predecessor.
+SEGOPS_INLINE bool StartsWithRuns(const int32_t* slots, int64_t count) {
+  if (count <= kRunProbe) return false;
+  int32_t changes = 0;
+  for (int64_t i = 0; i < kRunProbe; ++i) changes += slots[i] != slots[i + 1];
+  return changes * kMinRunLength <= kRunProbe;
+}
+
+template <class Ranker>
+__attribute__((noinline)) void FoldBlocks(const SegmentProblem& problem, Ranker ranker,
+                                          int64_t begin, int64_t end, KeyTable& table) {
+  const auto* data = static_cast<const typename Ranker::Bits*>(problem.data);
+  auto to_beat = Ranker::kLowest;
+  SlotBuffer buffer;
+  for (int64_t first = begin; first < end; first += kTableBlock) {
+    const int64_t count = Min(kTableBlock, end - first);
+    // Once a few segments all hold high values, most blocks end here, their ids unread.
+    if (to_beat != Ranker::kLowest && count == kTableBlock &&
+        !AnyBeats(ranker, data + first, to_beat)) {
+      continue;
     }
-  });
+    const int32_t* slots = SlotsOfElements(problem, first, count, buffer);
+    const TableBlock<Ranker> block(problem, ranker, table, first, slots);
+    const int64_t runs_end = StartsWithRuns(slots, count) ? block.FoldRuns(count) : 0;
+    const int64_t vectors_end = count - (count - runs_end) % block.kStep;
+    if (table.unfiltered_blocks > 0) {
+      --table.unfiltered_blocks;
+      block.FoldAll(runs_end, vectors_end);
+    } else {
+      const int64_t winners = block.FoldFiltered(runs_end, vectors_end);
+      if (winners * kFilterSelectivity > count && table.slots == problem.shape.Slots()) {
+        table.unfiltered_blocks = kBlocksBetweenFilterTrials;
+      } else if (table.slots <= kMaxSlotsForSkipping && (winners > 0 || first == begin)) {
+        to_beat = RankToBeat<Ranker>(table);
+      }
+    }
+    for (int64_t i = vectors_end; i < count; ++i) block.FoldOne(i);
+  }
+}
+
+void FoldIntoTable(const SegmentProblem& problem, int64_t begin, int64_t end, KeyTable& table) {
+  VisitRanker(problem.ordering,
+              [&](auto ranker) { FoldBlocks(problem, ranker, begin, end, table); });
 }
 
 void WriteTables(const SegmentProblem& problem, const KeyTable& first, int64_t count,

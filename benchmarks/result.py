@@ -1,0 +1,33 @@
+"""One workload's measurements, and their row in the table."""
+
+import dataclasses
+
+
+@dataclasses.dataclass
+class Result:
+    """Times are in seconds."""
+
+    name: str
+    workload: str
+    ours: float
+    our_xla: float
+    plain_jax: dict[str, float]
+    peers: dict[str, float]
+    lower_levels: dict[str, float]
+    temporary_share: float
+
+    def speed_up(self, rivals: dict[str, float]) -> float | None:
+        return min(rivals.values()) / self.ours if rivals else None
+
+    def cells(self) -> dict[str, str]:
+        plain = min(self.plain_jax.values())
+        peer = min(self.peers, key=self.peers.__getitem__, default=None)
+        return {
+            "Workload": self.name,
+            "ms": f"{self.ours * 1e3:.3g}",
+            "Over plain JAX": f"{plain / self.ours:.1f}",
+            **{level: f"{plain / time:.1f}" for level, time in self.lower_levels.items()},
+            '"xla"': f"{plain / self.our_xla:.1f}",
+            "Over fastest peer": f"{self.speed_up(self.peers):.1f} {peer}" if peer else "",
+            "Temporary": f"{self.temporary_share:.2f}",
+        }

@@ -1,0 +1,71 @@
+"""What is measured: typical jobs, and a sweep that looks for cliffs between them."""
+
+import dataclasses
+from typing import Any
+
+from benchmarks.nonzeros import Nonzeros
+from benchmarks.segments import Segments
+
+Workload = Segments | Nonzeros
+K, M = 1000, 1_000_000
+
+TYPICAL: dict[str, Workload] = {
+    "niches": Segments(M, 10 * K),
+    "niches, rising values": Segments(M, 10 * K, rising=True),
+    "niches, float64": Segments(M, 10 * K, dtype="float64"),
+    "niches, vmap": Segments(4 * K, K, batch=250),
+    "niches, small steps in scan": Segments(K, 10 * K, batch=500, job="scan"),
+    "few segments": Segments(4 * M, 16),
+    "many segments": Segments(4 * M, M),
+    "sorted ids": Segments(4 * M, 40 * K, ids="sorted"),
+    "graph messages": Segments(250 * K, 20 * K, 64),
+    "graph messages, bfloat16": Segments(250 * K, 20 * K, 64, "bfloat16"),
+    "small graphs": Segments(8 * K, 4 * K, 64),
+    "graph readout": Segments(100 * K, 4 * K, 128, ids="sorted"),
+    "pooling gradient": Segments(100 * K, 8 * K, 64, job="gradient"),
+    "nonzero, 1%": Nonzeros((8 * M,), 0.01),
+    "nonzero, 50%": Nonzeros((8 * M,), 0.5),
+    "nonzero, float32": Nonzeros((4 * M,), 0.1, "float32"),
+    "nonzero, 2-D": Nonzeros((2 * K, 2 * K), 0.05),
+    "nonzero, vmap": Nonzeros((16 * K,), 0.1, batch=250),
+}
+
+
+def _sweep() -> list[Workload]:
+    skews: tuple[Any, ...] = ("sorted", "equal", "power law", "half padding")
+    options: tuple[Any, ...] = ("where", "skip_nan")
+    dtypes = ("bool", "int8", "int32", "int64", "float16", "float64")
+    return [
+        *(Segments(10**n, max(10**n // 100, 3)) for n in range(1, 9)),
+        *(Segments(M, 10**n) for n in (0, 1, 2, 3, 5, 6, 7)),
+        *(Segments(36, 250 * K, width) for width in (1, 3, 64)),
+        *(Segments(4 * M // w, 400 * K // w, w) for w in (2, 3, 5, 7, 16, 64, 100, 1024)),
+        *(Segments(M // w, 3 * M // w, w) for w in (3, 7)),
+        *(Segments(M // w, 10 * K // w, w, dtype) for dtype in dtypes for w in (1, 64)),
+        *(Segments(M // w, 10 * K // w, w, ids=ids) for ids in skews for w in (1, 3, 64)),
+        *(Segments(M, M // run, ids="sorted") for run in (2, 10, 30)),
+        *(Segments(M // w, 10 * K // w, w, option=o) for o in options for w in (1, 64)),
+        *(Segments(M // w, 10 * K // w, w, ids="per element") for w in (3, 64)),
+        *(Segments(M // w, max(10 * K // w, 3), w, option="axis") for w in (64, 50 * K)),
+        *(Segments(n, max(n // 4, 2), batch=M // n) for n in (4, 16, 64, 256)),
+        *(Segments(n, max(n // 8, 2), batch=M // n, shared_ids=True) for n in (8, 100, 10 * K)),
+        *(Segments(n, max(n // 4, 2), 8, batch=M // 8 // n) for n in (4, 16)),
+        *(Segments(n, k, batch=500, job="scan") for n, k in ((10, 3), (100, 10), (K, 100))),
+        *(Segments(M // w, 100 * K // w, w, job="gradient") for w in (1, 3, 16)),
+        *(Nonzeros((10**n,), 0.1) for n in range(1, 8)),
+        *(Nonzeros((M,), density) for density in (0, 0.001, 0.03, 0.25, 0.9, 1)),
+        *(Nonzeros((10 * M,), 0.1, size=size) for size in (1, K)),
+        Nonzeros((K,), 0.1, size=M),
+        *(Nonzeros((M,), 0.1, dtype) for dtype in ("float16", "int64", "complex64")),
+        *(Nonzeros(shape, 0.1) for shape in ((M // 3, 3), (100, 100, 100))),
+        *(Nonzeros((n,), 0.3, batch=M // n) for n in (2, 8, 100)),
+    ]
+
+
+def describe(workload: Workload) -> str:
+    """The fields that differ from their defaults."""
+    values = ((field, getattr(workload, field.name)) for field in dataclasses.fields(workload))
+    return " ".join(f"{field.name}={value}" for field, value in values if value != field.default)
+
+
+SWEEP = {describe(workload): workload for workload in _sweep()}
