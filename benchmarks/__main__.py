@@ -6,6 +6,7 @@ import functools
 import importlib.util
 import json
 import os
+import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -92,7 +93,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--sweep", action="store_true", help="many more shapes, without peers")
     parser.add_argument(
-        "--only", default="", metavar="TEXT", help="workloads with TEXT in their name"
+        "--only", default="", type=re.compile, metavar="REGEX", help="workloads to run"
     )
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seed", type=int, default=0)
@@ -104,7 +105,9 @@ def main() -> None:
         help="for benchmark.json and benchmark.png",
     )
     args = parser.parse_args()
-    chosen = {n: w for n, w in (SWEEP if args.sweep else TYPICAL).items() if args.only in n}
+    chosen = {
+        n: w for n, w in (SWEEP if args.sweep else TYPICAL).items() if re.search(args.only, n)
+    }
     if not chosen or args.rounds < 1:
         parser.error("nothing to measure: check --only and --rounds")
     args.output.mkdir(parents=True, exist_ok=True)

@@ -62,6 +62,8 @@ def has_peer(module: str) -> bool:
 def time_in_turns(calls: dict[str, Call], rounds: int) -> dict[str, float]:
     """Seconds per call. Taking turns spreads a slow spell of the machine over all of them."""
     bests: dict[str, list[float]] = {name: [] for name in calls}
+    for call in calls.values():
+        call()
     for _ in range(rounds):
         for name, call in calls.items():
             samples: list[float] = []

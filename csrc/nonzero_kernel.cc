@@ -66,6 +66,8 @@ void Nonzero(const NonzeroProblem& problem, Threads threads) {
   const Threads across = threads.AtMost(problem.batch), within = threads.Split(across.count());
   across.ForEachRange(problem.batch, across.ChunkOf(problem.batch),
                       [&](int64_t begin, int64_t end, int64_t) {
+                        if (problem.elements <= kMaxTinyNonzero && problem.size <= kNonzeroBlock)
+                          return loops.search_tiny(problem, {begin, end});
                         for (int64_t entry = begin; entry < end; ++entry) {
                           SearchEntry(problem, loops, entry, within);
                         }

@@ -15,7 +15,7 @@ int64_t ScratchLimit(const SegmentShape& shape) {
 }
 
 int64_t EntryScratchBytes(Strategy strategy, const SegmentShape& shape) {
-  if (strategy == Strategy::kInPlace) return 0;
+  if (strategy == Strategy::kTiny || strategy == Strategy::kInPlace) return 0;
   return RoundUp(
       strategy == Strategy::kKeyTable ? KeyTableScratchBytes(shape) : GroupedScratchBytes(shape),
       kCacheLine);
@@ -31,7 +31,10 @@ int64_t UsefulThreads(Strategy strategy, const SegmentShape& shape, int64_t batc
 }  // namespace
 
 Strategy ChooseStrategy(const SegmentShape& shape) {
-  if (shape.Elements() < kMinElementsForSetup || shape.Slots() == 0) return Strategy::kInPlace;
+  if (shape.Elements() == 0 || shape.Slots() == 0) return Strategy::kInPlace;
+  const int64_t lanes = (shape.segments + 1) * RoundUp(shape.width, kWidestVectorLanes);
+  if (!shape.ids_per_element && shape.rows <= kMaxTinyRows && lanes <= kMaxTinyLanes)
+    return Strategy::kTiny;
   if (!shape.ids_per_element && shape.width >= kMinGroupedWidth) return Strategy::kGroupedRows;
   // Keys and slots count elements in 31 bits.
   const bool fits = shape.Elements() <= kMaxInt32 && shape.Slots() + shape.width <= kMaxInt32;
@@ -58,16 +61,16 @@ void SegmentArgmax(const SegmentBatch& batch, void* scratch, Threads threads) {
 
   threads = threads.AtMost(UsefulThreads(strategy, shape, batch.size));
   const Threads across = threads.AtMost(batch.size), within = threads.Split(across.count());
-  const auto reduce = strategy == Strategy::kKeyTable ? ReduceWithKeyTable : ReduceGroupedRows;
-  across.ForEachRange(batch.size, across.ChunkOf(batch.size),
-                      [&](int64_t begin, int64_t end, int64_t worker) {
-                        if (strategy == Strategy::kInPlace) {
-                          return ReduceInPlace(batch, {begin, end}, within);
-                        }
-                        for (int64_t entry = begin; entry < end; ++entry) {
-                          reduce(batch[entry], memory + worker * entry_bytes, within);
-                        }
-                      });
+  across.ForEachRange(
+      batch.size, across.ChunkOf(batch.size), [&](int64_t begin, int64_t end, int64_t worker) {
+        if (strategy == Strategy::kTiny) return ActiveLoops().reduce_tiny(batch, {begin, end});
+        if (strategy == Strategy::kInPlace) return ReduceInPlace(batch, {begin, end}, within);
+        const auto reduce =
+            strategy == Strategy::kKeyTable ? ReduceWithKeyTable : ReduceGroupedRows;
+        for (int64_t entry = begin; entry < end; ++entry) {
+          reduce(batch[entry], memory + worker * entry_bytes, within);
+        }
+      });
 }
 
 }  // namespace segops::cpu

@@ -7,7 +7,7 @@
 
 namespace segops::cpu {
 
-enum class Strategy { kInPlace, kKeyTable, kGroupedRows };
+enum class Strategy { kTiny, kInPlace, kKeyTable, kGroupedRows };
 
 Strategy ChooseStrategy(const SegmentShape& shape);
 

@@ -1,5 +1,6 @@
 """Checks that the public functions share. A message names the argument, the value and the fix."""
 
+import functools
 import operator
 from typing import Any
 
@@ -72,8 +73,10 @@ def implementation(value: Any) -> Implementation:
 
 def fill_value(value: Any, dtype: DType) -> ArrayLike:
     """A scalar that `astype(dtype)` takes without loss, floats' rounding aside."""
+    if type(value) is int:
+        return _int_fill_value(value, dtype)
     on_host = isinstance(value, int | float | np.generic | np.ndarray)
-    if type(value) not in (int, float):
+    if type(value) is not float:
         aval = array_type("fill_value", value)
         if aval.shape:
             raise ValueError(
@@ -87,8 +90,10 @@ def fill_value(value: Any, dtype: DType) -> ArrayLike:
                 f"fill_value must suit the result's dtype {dtype}, got dtype {aval.dtype}. "
                 "Convert it with astype."
             )
-    if not on_host:
-        return value  # type: ignore[no-any-return]
+    return _convert_fill_value(value, dtype) if on_host else value  # type: ignore[no-any-return]
+
+
+def _convert_fill_value(value: Any, dtype: DType) -> ArrayLike:
     if jnp.issubdtype(dtype, jnp.floating):
         with np.errstate(over="ignore"):
             return np.asarray(value).astype(dtype)
@@ -100,3 +105,7 @@ def fill_value(value: Any, dtype: DType) -> ArrayLike:
             f"Pass an integer from {low} to {high}."
         )
     return np.asarray(int(number), dtype)
+
+
+# Converting the usual fills anew would be much of the cost of an eager call.
+_int_fill_value = functools.lru_cache(64)(_convert_fill_value)

@@ -59,7 +59,9 @@ def segment_reduce(site: Site, *operands: Array, op: Reduction) -> list[Array]:
     )
     has_features = math.prod(shape[op.axis + 1 :]) != 1
     kernels = site.kernels(op.implementation, can_split=blocks_pay and not has_features)
-    local: _sharding.Local = _xla.segment_reduce
+    # A CPU scatters wide rows faster in 32 bits, and a TPU has no 64-bit integers of its own.
+    pack_keys = site.platform == "cuda" or (site.platform == "cpu" and not has_features)
+    local: _sharding.Local = functools.partial(_xla.segment_reduce, pack_keys=pack_keys)
     if kernels is not None:
         blocks = blocks if blocks_pay and kernels.partitionable else 1
         local = functools.partial(_sharding.reduce_blocks, kernels.segment_reduce, blocks)
@@ -71,8 +73,7 @@ def take_winners(site: Site, x: Array, indices: Array, ids: Array, *, op: Reduct
 
 
 def put_winners(site: Site, x: Array, indices: Array, ids: Array, *, op: Reduction) -> list[Array]:
-    names = site.mesh_axes(2, op.axis)
-    return [_sharding.put_into_shards(_xla.put_winners, names, op.axis, x, indices, ids)]
+    return [_sharding.put_into_shards(site.mesh_axes(2, op.axis), op.axis, x, indices, ids)]
 
 
 def nonzero(site: Site, array: Array, fill: Array, *, op: Search) -> list[Array]:

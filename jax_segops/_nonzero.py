@@ -143,6 +143,7 @@ def _find(form: str, a: Any, size: Any, fill: Any, return_count: Any, implementa
     return _search(a, fills, form, op, result_dtype)
 
 
+@functools.lru_cache(64)
 def _check_limits(op: Search, dims: tuple[int, ...], dtype: DType) -> None:
     largest = {
         "size": op.size,

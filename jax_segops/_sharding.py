@@ -88,12 +88,10 @@ def take_from_shards(names: Names, axis: int, x: Array, indices: Array) -> Array
     return total
 
 
-def put_into_shards(
-    local: Callable[..., Array], names: Names, axis: int, x: Array, indices: Array, ids: Array
-) -> Array:
+def put_into_shards(names: Names, axis: int, x: Array, indices: Array, ids: Array) -> Array:
     if names:
         indices = indices - _first_row(names, ids.shape[axis], indices)
-    return local(axis, x, indices, ids)
+    return _xla.put_winners(axis, x, indices, ids)
 
 
 def _search_blocks(

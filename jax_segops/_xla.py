@@ -21,8 +21,9 @@ from jax_segops._operations import (
 
 
 def segment_reduce(
-    op: Reduction, data: Array, ids: Array, mask: Array | None = None
+    op: Reduction, data: Array, ids: Array, mask: Array | None = None, *, pack_keys: bool
 ) -> list[Array]:
+    """`pack_keys` asks for one scatter of 64-bit keys where values fit, and not two of 32 bits."""
     operands = [data, ids] if mask is None else [data, ids, mask]
     shape, result_shape = broadcast_shape(operands), op.result_shape(operands)
     if 0 in shape or 0 in result_shape:
@@ -30,12 +31,17 @@ def segment_reduce(
     else:
         if op.skip_nan and _order.is_float(data.dtype):
             mask = ~_order.is_nan(data) if mask is None else mask & ~_order.is_nan(data)
-        indices = _find_winners(op, shape, data, ids, mask).astype(op.index_dtype)
+        indices = _find_winners(op, shape, data, ids, mask, pack_keys).astype(op.index_dtype)
     return [indices, winning_values(op, data, indices)] if op.with_values else [indices]
 
 
 def _find_winners(
-    op: Reduction, shape: tuple[int, ...], data: Array, ids: Array, mask: Array | None
+    op: Reduction,
+    shape: tuple[int, ...],
+    data: Array,
+    ids: Array,
+    mask: Array | None,
+    pack_keys: bool,
 ) -> Array:
     # Clamped before they are narrowed, so that no id wraps into range.
     last = op.num_segments - 1
@@ -47,9 +53,13 @@ def _find_winners(
         keys = keys if mask is None else jnp.where(mask, keys, 0)
         return _scatter_max(op.axis, op.num_segments, jnp.broadcast_to(keys, shape), ids)
 
-    if ranks.dtype == np.uint64:
-        top = jnp.take_along_axis(best(ranks), ids, op.axis, mode="clip")
-        winners = best(jnp.where(ranks == top, inverted_rows, 0))
+    if ranks.dtype == np.uint64 or not pack_keys:
+        # The barrier makes XLA rank the data again, which is cheaper than keeping the ranks.
+        top, data = lax.optimization_barrier((best(ranks), data))
+        is_top = _order.rank(data, op.smallest) == jnp.take_along_axis(
+            top, ids, op.axis, mode="clip"
+        )
+        winners = best(jnp.where(is_top, inverted_rows, 0))
     else:
         with jax.enable_x64(True):
             keys = ranks.astype(np.uint64) << 32 | inverted_rows.astype(np.uint64)

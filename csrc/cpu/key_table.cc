@@ -27,7 +27,7 @@ int64_t TableBytes(const SegmentShape& shape, int64_t slots) {
 KeyTable EmptyTable(const SegmentShape& shape, char* memory, int64_t first_slot, int64_t slots) {
   std::memset(memory, 0, slots * KeyBytes(shape));
   std::memset(memory + slots * KeyBytes(shape), 0xff, KeyBytes(shape));
-  // Only the filter skips the elements of other ranges.
+  // A range's filter pays from the start, by dropping the elements of the others.
   const int64_t warm_up =
       slots < shape.Slots() ? 0 : CeilDiv(slots * kFilterSelectivity, kTableBlock);
   return {memory, first_slot, slots, warm_up};

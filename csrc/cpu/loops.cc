@@ -7,17 +7,20 @@
 #include "cpu/vector/in_place_loops.h"
 #include "cpu/vector/nonzero_loops.h"
 #include "cpu/vector/table_loops.h"
+#include "cpu/vector/tiny_loops.h"
 
 namespace segops::cpu {
 
 extern const Loops SEGOPS_LOOPS;
 const Loops SEGOPS_LOOPS = {
     .name = SEGOPS_LEVEL,
+    .reduce_tiny = ReduceTiny,
     .reduce_in_place = ReducePartsInPlace,
     .fold_into_table = FoldIntoTable,
     .write_tables = WriteTables,
     .segments_of_rows = SegmentsOfRows,
     .reduce_groups = ReduceGroups,
+    .search_tiny = SearchTiny,
     .mark_nonzeros = MarkNonzeros,
     .write_nonzeros = WriteNonzeros,
 };

@@ -43,6 +43,8 @@ struct GroupCursor {
 struct Loops {
   const char* name;
 
+  // Reduces whole batch entries of a few elements each.
+  void (*reduce_tiny)(const SegmentBatch&, Range entries);
   // Computes a part of the output of some batch entries, without scratch.
   void (*reduce_in_place)(const SegmentBatch&, Range entries, Range segments, Range columns);
   // Offers the elements [begin, end), which follow all that `table` has seen.
@@ -58,6 +60,8 @@ struct Loops {
   void (*reduce_groups)(const SegmentProblem&, Groups, GroupCursor begin, GroupCursor end,
                         int64_t first_column, int32_t* unfinished);
 
+  // Searches whole batch entries of a few elements each.
+  void (*search_tiny)(const NonzeroProblem&, Range entries);
   // Sets a bit in `words` for each nonzero of `count` elements, and returns how many there are.
   int64_t (*mark_nonzeros)(const NonzeroProblem&, int64_t entry, int64_t first, int64_t count,
                            uint64_t* words);

@@ -26,11 +26,17 @@ inline constexpr int64_t kSpinsBeforeYield = 200;
 // Choice of segment strategy
 
 // From this width a vector per row beats a table update per element.
-inline constexpr int64_t kMinGroupedWidth = 6;
-// Below this many elements, setting up a table or groups costs more than the reduction.
-inline constexpr int64_t kMinElementsForSetup = 48;
+inline constexpr int64_t kMinGroupedWidth = 8;
+// Up to this many rows, setting up a table or groups costs more than the reduction.
+inline constexpr int64_t kMaxTinyRows = 40;
+// Room on the stack for such a problem's winners, each segment's padded to the widest vector.
+inline constexpr int64_t kMaxTinyLanes = 1024;
+inline constexpr int64_t kWidestVectorLanes = 16;
 // With more segments than this per row, clearing and reading a table outweighs the rows.
 inline constexpr int64_t kMaxSegmentsPerRowForTable = 2;
+
+// An output of this many slots misses L2, so the in-place strategy prefetches them.
+inline constexpr int64_t kMinPrefetchedSlots = 128 << 10;
 
 // Key table
 
@@ -72,6 +78,8 @@ inline constexpr int64_t kMinRowsPerChunk = 256;
 
 // Nonzero
 
+// Up to this many elements, a scalar loop is done before vectors are set up.
+inline constexpr int64_t kMaxTinyNonzero = 32;
 // Starting on a batch entry takes about as long as scanning this many bytes.
 inline constexpr int64_t kEntryOverheadBytes = 256;
 // Elements that a thread scans before it takes its turn to learn where its output starts.

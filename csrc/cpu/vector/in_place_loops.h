@@ -2,6 +2,8 @@
 #pragma once
 
 #include "cpu/loops.h"
+#include "cpu/thresholds.h"
+#include "cpu/vector/id_loops.h"
 #include "cpu/vector/simd.h"
 
 namespace segops::cpu {
@@ -17,60 +19,82 @@ SEGOPS_INLINE void FillPart(T* result, T value, Range segments, Range columns, i
   }
 }
 
-// `kIsPlain` promises a width of 1, int32 ids, and no mask, clipping or NaN to skip.
+// With `kIsPlain`, the width is 1 and there is no mask or NaN to skip.
 template <bool kIsPlain, class Ranker, class Index>
-SEGOPS_INLINE void ReducePart(const SegmentProblem& problem, Ranker ranker, Index* indices,
-                              Range segments, Range columns) {
+__attribute__((noinline)) void ReducePart(const SegmentProblem& shared, Ranker ranker,
+                                          Index* indices, Range segments, Range columns) {
   using Bits = typename Ranker::Bits;
+  const SegmentProblem problem = shared;  // A copy, which stores to the output cannot alias.
   const Bits* data = static_cast<const Bits*>(problem.data);
   Bits* values = static_cast<Bits*>(problem.values);
   const int64_t none = problem.shape.rows, width = kIsPlain ? 1 : problem.shape.width;
+  const uint8_t* mask = kIsPlain || !problem.mask_per_element ? nullptr : problem.mask;
   if (kIsPlain) columns = {0, 1};
   FillPart<Index>(indices, none, segments, columns, width);
   if (values != nullptr) FillPart<Bits>(values, problem.empty_value, segments, columns, width);
 
-  for (int64_t row = 0; row < none; ++row) {
-    for (int64_t column = columns.begin; column < columns.end; ++column) {
-      const int64_t element = row * width + column;
-      const int64_t segment =
-          kIsPlain
-              ? static_cast<const int32_t*>(problem.ids.data)[row]
-              : problem.SegmentOf(problem.ids.Get(problem.shape.ids_per_element ? element : row));
-      if (segment < segments.begin || segment >= segments.end) continue;
-      if constexpr (!kIsPlain) {
-        if (problem.mask && !problem.mask[problem.mask_per_element ? element : row]) continue;
-        if (!Ranker::TakesPart(ranker(data[element]))) continue;
-      }
-      const int64_t slot = segment * width + column, rival = indices[slot];
-      int64_t winner = row;
-      if (rival != none) {
-        const bool wins = ranker(data[element]) > ranker(data[rival * width + column]);
-        winner = rival + ((row - rival) & -int64_t{wins});
-      }
-      indices[slot] = static_cast<Index>(winner);
-      if (values != nullptr) values[slot] = data[winner * width + column];
+  const auto is_own = [&](int64_t segment) __attribute__((always_inline)) {
+    return static_cast<uint64_t>(segment - segments.begin) <
+           static_cast<uint64_t>(segments.end - segments.begin);
+  };
+  const auto offer = [&](int64_t row, int64_t column,
+                         int64_t segment) __attribute__((always_inline)) {
+    const int64_t element = row * width + column, slot = segment * width + column;
+    if (!kIsPlain && ((mask && !mask[element]) || !Ranker::TakesPart(ranker(data[element]))))
+      return;
+    int64_t winner = row;
+    if (const int64_t rival = indices[slot]; rival != none) {
+      const bool wins = ranker(data[element]) > ranker(data[rival * width + column]);
+      winner = rival + ((row - rival) & -int64_t{wins});
     }
-  }
-}
+    indices[slot] = static_cast<Index>(winner);
+    if (values != nullptr) values[slot] = data[winner * width + column];
+  };
 
-template <bool kIsPlain, class Ranker>
-__attribute__((noinline)) void ReduceParts(const SegmentBatch& batch, Ranker ranker, Range entries,
-                                           Range segments, Range columns) {
-  for (int64_t entry = entries.begin; entry < entries.end; ++entry) {
-    const SegmentProblem problem = batch[entry];
-    problem.indices.Visit([&](auto* indices) __attribute__((always_inline)) {
-      ReducePart<kIsPlain>(problem, ranker, indices, segments, columns);
-    });
+  if (!kIsPlain && problem.shape.ids_per_element) {
+    for (int64_t row = 0; row < none; ++row) {
+      for (int64_t column = columns.begin; column < columns.end; ++column) {
+        const int64_t segment = problem.SegmentOf(problem.ids.Get(row * width + column));
+        if (is_own(segment)) offer(row, column, segment);
+      }
+    }
+    return;
+  }
+  int32_t ids[kTableBlock], own[kTableBlock];
+  for (int64_t first = 0; first < none; first += kTableBlock) {
+    const int64_t count = Min(kTableBlock, none - first);
+    SegmentsOfRows(shared, first, count, ids);
+    const auto offer_row = [&](int64_t i) __attribute__((always_inline)) {
+      for (int64_t column = columns.begin; column < columns.end; ++column)
+        offer(first + i, column, ids[i]);
+    };
+    if (problem.shape.Slots() < kMinPrefetchedSlots) {
+      for (int64_t i = 0; i < count; ++i) {
+        if (is_own(ids[i])) offer_row(i);
+      }
+      continue;
+    }
+    int64_t owned = 0;
+    for (int32_t i = 0; i < count; ++i) {
+      own[owned] = i;
+      owned += is_own(ids[i]);
+    }
+    for (int64_t j = 0; j < owned; ++j) PrefetchToL2(indices + ids[own[j]] * width);
+    for (int64_t j = 0; j < owned; ++j) offer_row(own[j]);
   }
 }
 
 void ReducePartsInPlace(const SegmentBatch& batch, Range entries, Range segments, Range columns) {
   const SegmentProblem& first = batch.first;
-  const bool is_plain = first.shape.width == 1 && !first.ids.is_64bit && first.mask == nullptr &&
-                        !first.clip_ids && !first.ordering.skip_nan;
+  const bool is_plain = first.shape.width == 1 && first.mask == nullptr && !first.ordering.skip_nan;
   VisitRanker(first.ordering, [&](auto ranker) {
-    is_plain ? ReduceParts<true>(batch, ranker, entries, segments, columns)
-             : ReduceParts<false>(batch, ranker, entries, segments, columns);
+    for (int64_t entry = entries.begin; entry < entries.end; ++entry) {
+      const SegmentProblem problem = batch[entry];
+      problem.indices.Visit([&](auto* indices) {
+        is_plain ? ReducePart<true>(problem, ranker, indices, segments, columns)
+                 : ReducePart<false>(problem, ranker, indices, segments, columns);
+      });
+    }
   });
 }
 

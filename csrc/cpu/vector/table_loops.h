@@ -5,34 +5,12 @@
 #include "cpu/loops.h"
 #include "cpu/thresholds.h"
 #include "cpu/vector/id_loops.h"
+#include "cpu/vector/keys.h"
 #include "cpu/vector/simd.h"
 #include "cpu/vector/winners.h"
 
 namespace segops::cpu {
 namespace {
-
-using segops::PackKey;
-using WideKey = __uint128_t;
-
-SEGOPS_INLINE WideKey PackKey(int64_t rank, uint32_t index) {
-  return WideKey{Unsigned(rank)} << 64 | ~index;
-}
-
-// Without a branch, which random data would mispredict.
-SEGOPS_INLINE void Raise(uint64_t& best, uint64_t key) { best = Max(best, key); }
-
-SEGOPS_INLINE void Raise(WideKey& best, WideKey key) {
-  const uint64_t high = best >> 64, low = best, key_high = key >> 64, key_low = key;
-  const uint64_t wins = -static_cast<uint64_t>(best < key);
-  best = WideKey{high ^ ((high ^ key_high) & wins)} << 64 | (low ^ ((low ^ key_low) & wins));
-}
-
-// The rank in a key, with its sign bit still flipped.
-SEGOPS_INLINE int32_t UpperHalf(const uint64_t& key) { return static_cast<int32_t>(key >> 32); }
-SEGOPS_INLINE int64_t UpperHalf(const WideKey& key) { return static_cast<int64_t>(key >> 64); }
-
-template <class Ranker>
-using KeyFor = decltype(PackKey(typename Ranker::Rank{}, 0));
 
 // Consecutive elements with their slots, and the table they go to.
 template <class Ranker>
@@ -86,7 +64,13 @@ class TableBlock {
   // Updates the table only for elements that beat their slot's best, and returns how many did.
   SEGOPS_INLINE int64_t FoldFiltered(int64_t begin, int64_t end) const {
     alignas(kCacheLine) Rank ranks[kTableBlock], slots[kTableBlock];
-    for (int64_t i = begin; i < end; i += kStep) Store(slots + i, LocalSlots(i));
+    Lanes all_dropped = Splat<Rank>(-1);
+    for (int64_t i = begin; i < end; i += kStep) {
+      const Lanes slot = LocalSlots(i);
+      all_dropped &= slot == static_cast<Rank>(spare_);
+      Store(slots + i, slot);
+    }
+    if (ToBits(~all_dropped) == 0) return 0;  // As for sorted ids in another thread's range.
     // Scalar loads: gather instructions are several times slower on many CPUs.
     for (int64_t i = begin; i < end; i += kStep) {
       Prefetch(i);
@@ -236,7 +220,7 @@ __attribute__((noinline)) void FoldBlocks(const SegmentProblem& problem, Ranker 
       block.FoldAll(runs_end, vectors_end);
     } else {
       const int64_t winners = block.FoldFiltered(runs_end, vectors_end);
-      if (winners * kFilterSelectivity > count && table.slots == problem.shape.Slots()) {
+      if (winners * kFilterSelectivity > count) {
         table.unfiltered_blocks = kBlocksBetweenFilterTrials;
       } else if (table.slots <= kMaxSlotsForSkipping && (winners > 0 || first == begin)) {
         to_beat = RankToBeat<Ranker>(table);
