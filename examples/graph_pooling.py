@@ -1,0 +1,185 @@
+"""Trains a jraph network with max aggregation and max readout on handwritten digits as graphs."""
+
+import argparse
+import functools
+import itertools
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import jraph
+import numpy as np
+import optax
+from jax import Array
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+from sklearn.datasets import load_digits
+
+import jax_segops
+
+SIDE, CLASSES, HIDDEN, ROUNDS, BATCH, HELD_OUT = 8, 10, 64, 2, 32, 360
+
+Graph = Any  # jraph.GraphsTuple
+Layers = dict[str, tuple[Array, Array]]
+Pool = Callable[[Array, Array, int], Array]
+
+# Padding leaves empty segments. Their default value, -inf, would make the gradients NaN.
+OUR_POOL: Pool = functools.partial(jax_segops.segment_max, fill_value=0)
+
+
+def to_graphs(images: NDArray[Any]) -> list[Graph]:
+    """Inked pixels are nodes, with their ink and place as features. Neighbours are joined."""
+    find = functools.partial(jax_segops.nonzero, size=SIDE**2, return_count=True)
+    (all_rows, all_columns), counts = jax.device_get(jax.vmap(find)(images))
+    graphs = []
+    for image, rows, columns, count in zip(images, all_rows, all_columns, counts, strict=True):
+        places = np.stack([rows[:count], columns[:count]], 1)
+        senders, receivers = np.nonzero(np.abs(places[:, None] - places).sum(2) == 1)
+        nodes = np.column_stack([image[tuple(places.T)] / 8 - 1, places / 3.5 - 1])
+        graphs.append(
+            jraph.GraphsTuple(
+                nodes=nodes.astype(np.float32),
+                edges=(places[senders] - places[receivers]).astype(np.float32),
+                senders=senders,
+                receivers=receivers,
+                globals=None,
+                n_node=np.array([count]),
+                n_edge=np.array([len(senders)]),
+            )
+        )
+    return graphs
+
+
+def padded_batches(
+    graphs: list[Graph], labels: NDArray[Any], samples: NDArray[Any], rng: np.random.Generator
+) -> Iterator[tuple[Graph, NDArray[Any]]]:
+    """Endless batches of one shape. The last graph of each is padding."""
+    nodes = 1 + BATCH * max(len(graph.nodes) for graph in graphs)
+    edges = BATCH * max(len(graph.edges) for graph in graphs)
+    while True:
+        for chosen in rng.permutation(samples)[len(samples) % BATCH :].reshape(-1, BATCH):
+            batch = jraph.batch_np([graphs[i] for i in chosen])
+            yield jraph.pad_with_graphs(batch, nodes, edges, BATCH + 1), labels[chosen]
+
+
+def initial_layers(key: Array) -> Layers:
+    shapes = {"embed": (3, HIDDEN), "hidden": (HIDDEN, 2 * HIDDEN), "logits": (2 * HIDDEN, CLASSES)}
+    for i in range(ROUNDS):
+        shapes |= {f"edge{i}": (HIDDEN + 2, HIDDEN), f"node{i}": (2 * HIDDEN, HIDDEN)}
+    weights = jax.nn.initializers.he_normal()
+    return {
+        name: (weights(jax.random.fold_in(key, i), shape), jnp.zeros(shape[1]))
+        for i, (name, shape) in enumerate(shapes.items())
+    }
+
+
+def dense(layer: tuple[Array, Array], *inputs: Array) -> Array:
+    return jnp.concatenate(inputs, 1) @ layer[0] + layer[1]
+
+
+def node_features(layers: Layers, graph: Graph, pool: Pool) -> tuple[Array, Array]:
+    """The nodes' features after message passing, and the graph that each node belongs to."""
+
+    def message(layer: Any, edges: Array, senders: Array, *_: Any) -> Array:
+        return dense(layer, edges, senders)
+
+    def update(layer: Any, nodes: Array, _sent: Array, received: Array, _globals: None) -> Array:
+        return jax.nn.gelu(dense(layer, nodes, received))
+
+    nodes = jax.nn.gelu(dense(layers["embed"], graph.nodes))
+    for i in range(ROUNDS):
+        network = jraph.GraphNetwork(
+            functools.partial(message, layers[f"edge{i}"]),
+            functools.partial(update, layers[f"node{i}"]),
+            aggregate_edges_for_nodes_fn=pool,
+        )
+        nodes = network(graph._replace(nodes=nodes)).nodes
+    graph_numbers = jnp.arange(len(graph.n_node))
+    return nodes, jnp.repeat(graph_numbers, graph.n_node, total_repeat_length=len(nodes))
+
+
+def classify(layers: Layers, graph: Graph, pool: Pool = OUR_POOL) -> Array:
+    readout = pool(*node_features(layers, graph, pool), len(graph.n_node))
+    return dense(layers["logits"], jax.nn.gelu(dense(layers["hidden"], readout)))
+
+
+def training_step(optimiser: Any, pool: Pool) -> Callable[..., Any]:
+    def loss(layers: Layers, graph: Graph, labels: Array) -> Any:
+        logits = classify(layers, graph, pool)[:-1]
+        return optax.softmax_cross_entropy_with_integer_labels(logits, labels).mean()
+
+    @jax.jit
+    def step(layers: Layers, state: Any, graph: Graph, labels: Array) -> tuple[Layers, Any, Array]:
+        value, gradient = jax.value_and_grad(loss)(layers, graph, labels)
+        updates, state = optimiser.update(gradient, state, layers)
+        return optax.apply_updates(layers, updates), state, value
+
+    return step
+
+
+def print_step_times(optimiser: Any, *arguments: Any) -> None:
+    steps = {
+        "jax_segops.segment_max": training_step(optimiser, OUR_POOL),
+        "jraph.segment_max_or_constant": training_step(optimiser, jraph.segment_max_or_constant),
+    }
+    times: dict[str, list[float]] = {name: [] for name in steps}
+    for _, name in itertools.product(range(50), steps):
+        start = time.perf_counter()
+        jax.block_until_ready(steps[name](*arguments))
+        times[name].append(time.perf_counter() - start)
+    for name, samples in times.items():
+        print(f"A step takes {np.median(samples) * 1e3:.1f} ms with {name}")
+
+
+def save_winners(
+    layers: Layers, graph: Graph, images: NDArray[Any], labels: NDArray[Any], path: Path
+) -> None:
+    """Draws one image per class, with a dot on each pixel as large as the channels it won."""
+    winners = jax_segops.segment_argmax(*node_features(layers, graph, OUR_POOL), len(images))
+    starts = np.cumsum(graph.n_node) - graph.n_node
+    figure = Figure(figsize=(9, 4.2), layout="constrained")
+    figure.suptitle(
+        f"Pixels that won the max readout: dot area shows how many of {HIDDEN} channels"
+    )
+    for digit, axes in enumerate(figure.subplots(2, CLASSES // 2).flat):
+        sample = np.flatnonzero(labels == digit)[0]
+        rows, columns = np.nonzero(images[sample])
+        wins = np.bincount(winners[sample] - starts[sample], minlength=len(rows))
+        axes.imshow(images[sample], cmap="gray_r")
+        axes.scatter(columns, rows, 18 * wins, color="tab:orange", linewidths=0)
+        axes.set(xticks=[], yticks=[])
+    figure.savefig(path, dpi=90)
+    print(f"Saved {path}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--steps", type=int, default=2000)
+    parser.add_argument("--picture", type=Path, default=Path("graph_pooling.png"))
+    args = parser.parse_args()
+
+    digits, rng = load_digits(), np.random.default_rng(0)
+    graphs = to_graphs(digits.images)
+    held_out, training = np.split(rng.permutation(len(graphs)), [HELD_OUT])
+    test_graph = jraph.batch_np([graphs[i] for i in held_out])
+    batches = padded_batches(graphs, digits.target, training, rng)
+
+    optimiser = optax.adamw(optax.cosine_decay_schedule(4e-3, args.steps))
+    layers = initial_layers(jax.random.key(0))
+    state, step = optimiser.init(layers), training_step(optimiser, OUR_POOL)
+    for number in range(1, args.steps + 1):
+        layers, state, loss = step(layers, state, *next(batches))
+        if number % 200 == 0 or number == args.steps:
+            guesses = jax.jit(classify)(layers, test_graph).argmax(1)
+            accuracy = (guesses == digits.target[held_out]).mean()
+            print(f"step {number:4}: loss {loss:.3f}, held-out accuracy {accuracy:.1%}", flush=True)
+
+    print_step_times(optimiser, layers, state, *jax.device_put(next(batches)))
+    save_winners(layers, test_graph, digits.images[held_out], digits.target[held_out], args.picture)
+
+
+if __name__ == "__main__":
+    main()
