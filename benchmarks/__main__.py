@@ -47,7 +47,7 @@ def measure(name: str, workload: Workload, seed: int, rounds: int, with_peers: b
         contest.check()
         levels = lower_levels(contest.ours)
         peers = {name: peer.call for name, peer in contest.peers.items()}
-        calls = {
+        calls: dict[str, Call] = {
             "ours": contest.ours,
             "xla": contest.our_xla,
             **contest.plain_jax,

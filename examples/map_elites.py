@@ -74,6 +74,7 @@ def save_heat_map(fitnesses: Array, path: Path) -> None:
     grid = np.ma.masked_invalid(fitnesses).reshape(GRID, GRID)
     figure.colorbar(axes.imshow(grid, origin="lower", extent=(-1, 1, -1, 1)), label="fitness")
     axes.set(title="The best arm found for each tip position", xlabel="x", ylabel="y")
+    axes.locator_params(nbins=4)
     figure.savefig(path, dpi=90)
     print(f"Saved {path}")
 

@@ -90,7 +90,7 @@ def fill_value(value: Any, dtype: DType) -> ArrayLike:
                 f"fill_value must suit the result's dtype {dtype}, got dtype {aval.dtype}. "
                 "Convert it with astype."
             )
-    return _convert_fill_value(value, dtype) if on_host else value  # type: ignore[no-any-return]
+    return _convert_fill_value(value, dtype) if on_host else value
 
 
 def _convert_fill_value(value: Any, dtype: DType) -> ArrayLike:

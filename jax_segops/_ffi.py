@@ -60,7 +60,7 @@ class Kernels(NamedTuple):
             smallest=op.smallest,
             skip_nan=op.skip_nan,
             clip_ids=op.clip_ids,
-            empty_value=_order.empty_bits(data.dtype, op.smallest).astype(np.int64),
+            empty_value=_order.empty_bits(data.dtype, op.smallest).astype(np.int64)[()],
         )
         return [x.reshape(*batch, op.num_segments, *features) for x in results]
 
@@ -88,16 +88,16 @@ class Kernels(NamedTuple):
         operands: Sequence[Array],
         results: Sequence[_Result],
         scratch: _Result,
-        **attributes: bool | np.generic,
+        **attributes: Any,
     ) -> list[Array]:
-        _, *outputs = _custom_call_p.bind(
+        outputs: list[Array] = _custom_call_p.bind(
             *operands,
             target=_extensions.target_name(kernel, partitionable=self.partitionable),
             results=(scratch, *results),
             split_axes=len(scratch[0]) - 1 if self.partitionable else None,
             **attributes,
         )
-        return outputs
+        return outputs[1:]
 
 
 # `jax.ffi.ffi_call` cannot attach what the partitioner needs.

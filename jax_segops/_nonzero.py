@@ -7,7 +7,6 @@ from typing import Any, Literal, TypedDict, Unpack, overload
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
@@ -180,7 +179,7 @@ def _search(a: Array, fills: list[Array], form: str, op: Search, dtype: DType) -
     if form == "flatnonzero":
         searched = searched.ravel()
     fill = jnp.broadcast_to(
-        jnp.stack([x.astype(dtype) for x in fills or [np.int8(0)]]), op.num_axes
+        jnp.stack([x.astype(dtype) for x in fills or [jnp.zeros((), dtype)]]), op.num_axes
     )
     if _order.is_float(dtype):
         zeros = jnp.zeros(op.num_axes, _arguments.index_dtype())

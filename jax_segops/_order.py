@@ -3,9 +3,12 @@
 Floats are handled as bits, because XLA's float operations flush subnormals and rewrite NaNs.
 """
 
+from typing import Any
+
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, dtypes, lax
+from numpy.typing import NDArray
 
 from jax_segops._operations import DType
 
@@ -16,7 +19,8 @@ def is_float(dtype: DType) -> bool:
 
 def _bits_dtype(dtype: DType) -> DType:
     bits = 8 if dtype == np.bool_ else dtypes.itemsize_bits(dtype)
-    return np.dtype(getattr(jnp, f"uint{bits}"))
+    dtype = np.dtype(getattr(jnp, f"uint{bits}"))
+    return dtype
 
 
 def to_bits(x: Array) -> Array:
@@ -41,9 +45,8 @@ def widen(x: Array) -> Array:
     return x if dtypes.itemsize_bits(x.dtype) == 8 else x.astype(np.int8)
 
 
-def _sign_bit(dtype: DType) -> np.generic:
-    bits = _bits_dtype(dtype)
-    return bits.type(1 << (8 * bits.itemsize - 1))  # type: ignore[no-any-return]
+def _sign_bit(dtype: DType) -> NDArray[Any]:
+    return np.array(1 << (8 * dtype.itemsize - 1), _bits_dtype(dtype))
 
 
 def _magnitude(x: Array) -> Array:
@@ -61,7 +64,11 @@ def is_nonzero(x: Array) -> Array:
     if x.dtype == jnp.float8_e8m0fnu:  # It has no zero.
         return lax.full_like(x, True, bool)
     x = widen(x)
-    return (_magnitude(x) if is_float(x.dtype) else x).astype(bool)
+    if not is_float(x.dtype):
+        return x.astype(bool)
+    # Any bit but the sign. LLVM would turn a plainer test back into a float comparison.
+    bits = to_bits(x)
+    return lax.population_count(bits) > bits >> (8 * bits.dtype.itemsize - 1)
 
 
 def rank(x: Array, smallest: bool) -> Array:
@@ -78,12 +85,12 @@ def rank(x: Array, smallest: bool) -> Array:
     return ranks if ranks.dtype.itemsize == 8 else ranks.astype(np.uint32)
 
 
-def empty_bits(dtype: DType, smallest: bool) -> np.generic:
+def empty_bits(dtype: DType, smallest: bool) -> NDArray[Any]:
     """The bits of an empty segment's value: the worst that `dtype` has."""
     if dtype == np.bool_:
-        return np.uint8(smallest)
+        return np.array(smallest, np.uint8)
     limits = jnp.finfo(dtype) if is_float(dtype) else jnp.iinfo(dtype)
     value = np.array(limits.max if smallest else limits.min, dtype)
     if is_float(dtype) and np.isinf(np.array(np.inf).astype(dtype)):
         value = np.array(np.inf if smallest else -np.inf, dtype)
-    return value.view(_bits_dtype(dtype))[()]
+    return value.view(_bits_dtype(dtype))

@@ -137,7 +137,7 @@ def _select_exactly(condition: Array, x: Array, y: Array) -> Array:
 @_select_exactly.defjvp
 def _select_jvp(primals: tuple[Array, ...], tangents: tuple[Array, ...]) -> tuple[Array, Array]:
     result = _select_exactly(*primals)
-    return result, jnp.where(primals[0], *tangents[1:])
+    return result, jnp.where(primals[0], tangents[1], tangents[2])
 
 
 def _as_signed(ids: Array) -> Array:

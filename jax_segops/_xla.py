@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.typing import ArrayLike
 
 from jax_segops import _order
 from jax_segops._operations import (
@@ -90,7 +91,7 @@ def winning_values(op: Reduction, data: Array, indices: Array) -> Array:
     return _order.from_bits(take_winners(op.axis, _order.to_bits(data), indices, empty), data.dtype)
 
 
-def take_winners(axis: int, x: Array, indices: Array, fill: np.generic | int = 0) -> Array:
+def take_winners(axis: int, x: Array, indices: Array, fill: ArrayLike = 0) -> Array:
     """`x` at `indices` along `axis`, and `fill` where those are out of range."""
     rows, filler = x.shape[axis], jnp.asarray(fill, x.dtype)
     if x.size == 0 or indices.size == 0:

@@ -13,8 +13,10 @@ DTYPES = [
 ]
 NARROW_DTYPES = [
     np.dtype(getattr(jnp, name))
-    for name in dir(jnp)
-    if name.startswith(("float8_", "float4_")) or name in ("int4", "uint4")
+    for name in (
+        *("int4", "uint4", "float4_e2m1fn", "float8_e3m4", "float8_e4m3", "float8_e4m3b11fnuz"),
+        *("float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz", "float8_e8m0fnu"),
+    )
 ]
 
 

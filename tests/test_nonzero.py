@@ -24,6 +24,22 @@ def test_dtypes(dtype, implementation):
         check(a, len(a), implementation)
 
 
+@pytest.mark.parametrize("dtype", [np.float16, jnp.bfloat16, np.float32, np.float64])
+def test_subnormals_that_were_computed_in_the_same_jit(dtype, implementation, x64):
+    @jax.jit
+    def find(x):
+        y = -x
+        ids = jnp.zeros(len(x), int)
+        options = {"implementation": implementation}
+        return y, so.nonzero(y, size=99, **options), so.segment_argmin(y, ids, 1, **options)
+
+    y, found, lowest = find(np.tile(np.array([0, jnp.finfo(dtype).smallest_subnormal], dtype), 50))
+    assert_same(
+        (found, lowest),
+        (oracle.nonzero(y, 99)[0], oracle.segment_arg(y, [0] * 100, 1, smallest=True)),
+    )
+
+
 @pytest.mark.parametrize("part", [np.float32, np.float64])
 def test_complex(part, implementation, x64):
     parts = np.array([0, -0.0, np.finfo(part).smallest_subnormal, np.nan, 1], part)

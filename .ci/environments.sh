@@ -1,0 +1,34 @@
+# Helpers that make Python environments under $work.
+
+python312() {
+  local candidate
+  for candidate in python3.12 "${PYENV_ROOT:-$HOME/.pyenv}"/versions/3.12*/bin/python; do
+    "$candidate" -c "import sys; print(sys.executable)" 2>/dev/null && return
+  done
+  if command -v micromamba >/dev/null; then
+    micromamba create -q -y -p "$work/python312" -c conda-forge python=3.12 >&2
+    echo "$work/python312/bin/python"
+  else
+    echo 3.12 # uv fetches it.
+  fi
+}
+
+# install_into FOLDER PACKAGE...
+install_into() { uv pip install -q --python "$1/bin/python" "${@:2}"; }
+
+# install_extra FOLDER EXTRA: the extra's packages, without building the project again.
+install_extra() { install_into "$1" -r "$root/pyproject.toml" --extra "$2"; }
+
+# new_environment NAME PYTHON PACKAGE...
+new_environment() {
+  uv venv -q --clear --python "$2" "$work/$1"
+  install_into "$work/$1" "${@:3}"
+}
+
+# Makes a folder outside the checkout with all but the package's sources, and prints its path.
+copy_without_sources() {
+  local folder
+  folder=$(mktemp -d)
+  cp -r "$root"/{pyproject.toml,README.md,docs,examples,tests} "$folder"
+  echo "$folder"
+}

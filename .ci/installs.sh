@@ -1,0 +1,74 @@
+# Steps that install the package as users do, and use it outside the checkout.
+
+pypi_toolkit=$work/cuda/lib/python3.12/site-packages/nvidia/cu13
+
+built_wheel() { ls "$work"/dist/*.whl; }
+
+# pytest_outside ENVIRONMENT ARGUMENT...
+pytest_outside() { (cd "$(copy_without_sources)" && "$work/$1/bin/pytest" -q "${@:2}"); }
+
+# quickstart_says ENVIRONMENT TEXT
+quickstart_says() {
+  (cd "$(copy_without_sources)" && "$work/$1/bin/python" examples/quickstart.py) | grep "$2"
+}
+
+# One wheel, built from the sdist with the nvcc from PyPI, on the oldest and the newest JAX.
+wheel() {
+  rm -rf "$work/dist"
+  uv build -q --sdist -o "$work/dist"
+  JAX_SEGOPS_CUDA=ON "$work/cuda/bin/pip" wheel -v --no-deps -w "$work/dist" "$work"/dist/*.tar.gz 2>&1 |
+    grep -E "$pypi_toolkit/bin/nvcc|error|Error"
+  python -m zipfile -l "$(built_wheel)" >"$work/contents"
+  grep -q jax_segops/py.typed "$work/contents"
+  grep -q jax_segops/_cuda "$work/contents"
+  if grep -E 'tests/|\.(cc|h|cu|cuh) ' "$work/contents"; then return 1; fi
+
+  new_environment oldest "$(python312)" "$(built_wheel)[test]" jax==0.10.2 jaxlib==0.10.2
+  new_environment newest "$(python312)" "$(built_wheel)[test]" scikit-learn
+  for environment in oldest newest; do
+    "$work/$environment/bin/python" -I -m jax_segops | grep -B3 "CUDA kernels: loaded"
+    pytest_outside $environment -n 2
+  done
+}
+
+gpu_compiler() {
+  new_environment plugin "$(python312)" "$(built_wheel)[test]" jax-cuda13-plugin
+  CUDA_HOME=$pypi_toolkit pytest_outside plugin -m extended tests/test_gpu_compiler.py
+}
+
+qdax() {
+  new_environment qdax "$(python312)" "$(built_wheel)[test,qdax]"
+  pytest_outside qdax -m extended tests/test_qdax.py
+}
+
+installs() {
+  local source url="git+file://$root"
+  quickstart_says newest "CPU kernels: loaded" # That is uv with the wheel.
+  for source in "$(built_wheel)" "$url"; do
+    new_environment user "$(python312)" pip scikit-learn jax
+    JAX_SEGOPS_CUDA=OFF "$work/user/bin/pip" install -q "$source"
+    quickstart_says user "CPU kernels: loaded"
+  done
+  # This build is Clang's, so that it sees the handlers too.
+  CXX=clang++ JAX_SEGOPS_CUDA=OFF new_environment user "$(python312)" "$url" scikit-learn \
+    --refresh-package jax-segops
+  quickstart_says user "CPU kernels: loaded"
+
+  new_environment user "$(python312)" pip scikit-learn jax
+  CXX=false JAX_SEGOPS_NATIVE=OFF "$work/user/bin/pip" install -q --no-cache-dir "$root"
+  quickstart_says user "CPU kernels: not loaded"
+  if CUDACXX=false JAX_SEGOPS_CUDA=ON "$work/user/bin/pip" install "$root" >"$work/log" 2>&1; then
+    return 1
+  fi
+  grep "JAX_SEGOPS_CUDA=ON, but" "$work/log"
+}
+
+# As on a GPU machine without a network, which has its own JAX and build tools.
+offline() {
+  new_environment offline "$(python312)" jax==0.11.2 jaxlib==0.11.2 pip scikit-build-core pybind11
+  install_extra "$work/offline" test
+  CUDACXX=$pypi_toolkit/bin/nvcc CUDAARCHS=90 JAX_SEGOPS_CUDA=ON \
+    "$work/offline/bin/pip" install -q --no-index --no-build-isolation .
+  "$work/offline/bin/pytest" -q -n 2 tests/test_{hard_cases,nonzero,vmap,transformations,loading}.py
+  "$work/offline/bin/python" -m benchmarks --only "small graphs" --rounds 1 --output "$work"
+}

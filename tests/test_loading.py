@@ -1,0 +1,74 @@
+"""What happens at import, with and without working kernels."""
+
+import jax
+import jax.numpy as jnp
+import pytest
+from processes import ROOT, run_python
+
+import jax_segops as so
+from jax_segops import _extensions
+
+USE_WITHOUT_KERNELS = """
+import sys, types, warnings
+sys.modules["jax_segops._cpu"] = {module}
+with warnings.catch_warnings(record=True) as caught:
+    warnings.simplefilter("always")
+    import jax.numpy as jnp, jax_segops
+    assert jax_segops.segment_argmax(jnp.arange(3), jnp.array([0, 0, 1])).tolist() == [1, 2]
+    assert jax_segops.flatnonzero(jnp.arange(3)).tolist() == [1, 2]
+(warning,) = caught
+print(warning.message)
+try:
+    jax_segops.nonzero(jnp.arange(3), implementation="native")
+except RuntimeError as error:
+    print(error)
+"""
+
+
+@pytest.mark.parametrize(
+    ("module", "cause", "fix"),
+    [
+        ("None", "they were not built", "Reinstall jax_segops with a C++20 compiler"),
+        ("types.SimpleNamespace(ffi_version=(0, 999))", "built for XLA FFI 0.999", "Upgrade jax"),
+    ],
+    ids=["missing", "too new"],
+)
+def test_without_kernels_calls_warn_once_and_native_fails(module, cause, fix):
+    script = USE_WITHOUT_KERNELS.format(module=module)
+    warning, error = run_python("-c", script, JAX_PLATFORMS="cpu").splitlines()
+    assert "using slower plain JAX" in warning
+    assert 'implementation="native" is unavailable' in error
+    assert all(part in text for part in (cause, fix) for text in (warning, error))
+
+
+def test_a_gpu_without_kernels_warns_once(monkeypatch):
+    monkeypatch.setitem(_extensions.sys.modules, "jax_segops._cuda", None)
+    monkeypatch.setitem(_extensions.EXTENSIONS, "cuda", _extensions._load("cuda"))
+    find = jax.jit(lambda a: (so.nonzero(a, size=2), so.nonzero(a, size=3)))
+    with pytest.warns(RuntimeWarning, match="JAX_SEGOPS_CUDA=ON") as caught:
+        exported = jax.export.export(find, platforms=["cuda"])(jnp.ones(3))
+    assert len(caught) == 1
+    assert "jax_segops_" not in exported.mlir_module()
+
+
+def test_report_from_the_repository_root():
+    report = run_python("-m", "jax_segops", cwd=ROOT, JAX_SEGOPS_ISA="baseline")
+    assert f"jax {jax.__version__}" in report
+    assert "CPU kernels: loaded, instruction set baseline" in report
+    assert "CUDA kernels: " in report
+
+
+def test_the_instruction_set_is_a_cap():
+    class Cpu:
+        def instruction_sets(self):
+            return ["baseline", "avx2"]
+
+        def use_instruction_set(self, name):
+            chosen.append(name)
+
+    chosen = []
+    for cap in ("baseline", "avx2", "avx512"):
+        _extensions._cap_instruction_set(Cpu(), cap)
+    with pytest.warns(RuntimeWarning, match="Ignoring JAX_SEGOPS_ISA=sse"):
+        _extensions._cap_instruction_set(Cpu(), "sse")
+    assert chosen == ["baseline", "avx2", "avx2"]
