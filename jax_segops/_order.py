@@ -19,8 +19,8 @@ def is_float(dtype: DType) -> bool:
 
 def _bits_dtype(dtype: DType) -> DType:
     bits = 8 if dtype == np.bool_ else dtypes.itemsize_bits(dtype)
-    dtype = np.dtype(getattr(jnp, f"uint{bits}"))
-    return dtype
+    unsigned: DType = np.dtype(getattr(jnp, f"uint{bits}"))
+    return unsigned
 
 
 def to_bits(x: Array) -> Array:

@@ -44,9 +44,10 @@ def _find_winners(
     mask: Array | None,
     pack_keys: bool,
 ) -> Array:
-    # Clamped before they are narrowed, so that no id wraps into range.
-    last = op.num_segments - 1
-    ids = (jnp.clip(ids, 0, last) if op.clip_ids else jnp.clip(ids, -1, last + 1)).astype(np.int32)
+    if op.clip_ids:
+        ids = jnp.clip(ids, 0, op.num_segments - 1).astype(np.int32)
+    elif ids.dtype != np.int32:  # Clamped before they are narrowed, so that none wraps into range.
+        ids = jnp.clip(ids, -1, op.num_segments).astype(np.int32)
     ranks = _order.rank(data, op.smallest)
     inverted_rows = ~lax.broadcasted_iota(np.uint32, shape, op.axis)
 

@@ -60,27 +60,34 @@ __attribute__((noinline)) void ReducePart(const SegmentProblem& shared, Ranker r
     }
     return;
   }
-  int32_t ids[kTableBlock], own[kTableBlock];
+  int32_t ids[kTableBlock], pending[kTableBlock];
   for (int64_t first = 0; first < none; first += kTableBlock) {
     const int64_t count = Min(kTableBlock, none - first);
     SegmentsOfRows(shared, first, count, ids);
-    const auto offer_row = [&](int64_t i) __attribute__((always_inline)) {
-      for (int64_t column = columns.begin; column < columns.end; ++column)
-        offer(first + i, column, ids[i]);
-    };
-    if (problem.shape.Slots() < kMinPrefetchedSlots) {
-      for (int64_t i = 0; i < count; ++i) {
-        if (is_own(ids[i])) offer_row(i);
+    int64_t listed = 0;
+    if (kIsPlain && problem.shape.Slots() < kMinPrefetchedSlots) {
+      // Most rows find their slot empty. Listing the others avoids a mispredicted branch for each.
+      for (int32_t i = 0; i < count; ++i) {
+        const int64_t segment = ids[i];
+        if (__builtin_expect(!is_own(segment), false)) continue;
+        const Index rival = indices[segment], holder = Min<Index>(rival, first + i);
+        indices[segment] = holder;
+        if (values != nullptr) values[segment] = data[holder];
+        pending[listed] = i;
+        listed += rival != none;
       }
-      continue;
+    } else {
+      for (int32_t i = 0; i < count; ++i) {
+        pending[listed] = i;
+        listed += is_own(ids[i]);
+      }
+      for (int64_t j = 0; j < listed; ++j) PrefetchToL2(indices + ids[pending[j]] * width);
     }
-    int64_t owned = 0;
-    for (int32_t i = 0; i < count; ++i) {
-      own[owned] = i;
-      owned += is_own(ids[i]);
+    for (int64_t j = 0; j < listed; ++j) {
+      for (int64_t column = columns.begin; column < columns.end; ++column) {
+        offer(first + pending[j], column, ids[pending[j]]);
+      }
     }
-    for (int64_t j = 0; j < owned; ++j) PrefetchToL2(indices + ids[own[j]] * width);
-    for (int64_t j = 0; j < owned; ++j) offer_row(own[j]);
   }
 }
 
