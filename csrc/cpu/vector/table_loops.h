@@ -4,6 +4,7 @@
 
 #include "cpu/loops.h"
 #include "cpu/thresholds.h"
+#include "cpu/vector/bit_lists.h"
 #include "cpu/vector/id_loops.h"
 #include "cpu/vector/keys.h"
 #include "cpu/vector/simd.h"
@@ -79,23 +80,27 @@ class TableBlock {
         ranks[i + lane] = KeepScalar(UpperHalf(keys_[slots[i + lane]]));
       }
     }
-    int64_t total = 0;
+    uint64_t marks[kTableBlock / 64];
+    int64_t words = 0;
     for (int64_t first = begin; first < end; first += 64) {
-      uint64_t survivors = 0;
+      uint64_t word = 0;
       for (int64_t i = first; i < Min(first + 64, end); i += kStep) {
         const Lanes rank = Ranks(i), best = Load<Rank>(ranks + i) ^ Ranker::kLowest;
         Lanes wins = rank > best;
         // An empty slot looks like one that holds the lowest value.
         if constexpr (Ranker::kLowestIsAValue) wins |= best == Ranker::kLowest;
-        survivors |= ToBits(wins) << (i - first);
+        word |= ToBits(wins) << (i - first);
         Store(ranks + i, rank);
       }
-      for (; survivors != 0; survivors &= survivors - 1, ++total) {
-        const int64_t i = first + __builtin_ctzll(survivors);
-        Raise(keys_[slots[i]], PackKey(ranks[i], first_ + i));
-      }
+      marks[words++] = word;
     }
-    return total;
+    uint16_t survivors[kTableBlock + 64];
+    const int64_t count = ListOffsets<AppendSparse>(marks, words, survivors);
+    for (int64_t j = 0; j < count; ++j) {
+      const int64_t i = begin + survivors[j];
+      Raise(keys_[slots[i]], PackKey(ranks[i], first_ + i));
+    }
+    return count;
   }
 
   SEGOPS_INLINE void FoldAll(int64_t begin, int64_t end) const {
