@@ -72,7 +72,7 @@ def implementation(value: Any) -> Implementation:
 
 
 def fill_value(value: Any, dtype: DType) -> ArrayLike:
-    """A scalar that `astype(dtype)` takes without loss, floats' rounding aside."""
+    """A scalar for `astype(dtype)`. Only one on the host can be checked for its range."""
     if type(value) is int:
         return _int_fill_value(value, dtype)
     on_host = isinstance(value, int | float | np.generic | np.ndarray)
@@ -81,7 +81,7 @@ def fill_value(value: Any, dtype: DType) -> ArrayLike:
         if aval.shape:
             raise ValueError(
                 f"fill_value must be a scalar, got shape {aval.shape}. "
-                "Use jnp.where on the result to fill with an array."
+                "Pass one number, or to a nonzero function a tuple with one per axis."
             )
         is_integer = aval.dtype == np.bool_ or jnp.issubdtype(aval.dtype, jnp.integer)
         is_float = jnp.issubdtype(aval.dtype, jnp.floating)
@@ -96,7 +96,13 @@ def fill_value(value: Any, dtype: DType) -> ArrayLike:
 def _convert_fill_value(value: Any, dtype: DType) -> ArrayLike:
     if jnp.issubdtype(dtype, jnp.floating):
         with np.errstate(over="ignore"):
-            return np.asarray(value).astype(dtype)
+            rounded = np.asarray(value).astype(dtype)
+        if np.isnan(rounded) and value == value:
+            raise ValueError(
+                f"fill_value must fit the result's dtype {dtype}, which has no infinity; got "
+                f"{value!r}. Pass a number up to {jnp.finfo(dtype).max} in size."
+            )
+        return rounded
     number = value if isinstance(value, int | float) else value.item()
     low, high = (0, 1) if dtype == np.bool_ else (jnp.iinfo(dtype).min, jnp.iinfo(dtype).max)
     if not (low <= number <= high and number == int(number)):

@@ -37,12 +37,13 @@ class Kernels(NamedTuple):
         batch, rows, features = shape[: op.axis], shape[op.axis], shape[op.axis + 1 :]
         width = math.prod(features)
 
+        shares_batch = not self.partitionable and len(batch) <= self.module.max_batch_axes
+
         def as_matrices(x: Array, per_element: bool) -> Array:
-            own_batch = batch if self.partitionable else x.shape[: op.axis]
-            x = jnp.broadcast_to(
-                x, (*own_batch, rows, *(features if per_element else x.shape[op.axis + 1 :]))
-            )
-            return x.reshape(*own_batch, rows, width if per_element else 1)
+            leading = (*(x.shape[: op.axis] if shares_batch else batch), rows)
+            if per_element:
+                return jnp.broadcast_to(x, (*leading, *features)).reshape(*leading, width)
+            return jnp.broadcast_to(x.reshape(*x.shape[: op.axis + 1], 1), (*leading, 1))
 
         def varies_in_row(x: Array) -> bool:
             return math.prod(x.shape[op.axis + 1 :]) != 1

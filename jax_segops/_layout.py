@@ -39,7 +39,8 @@ def common_spec(avals: Sequence[ShapedArray]) -> Spec:
 
 
 def with_spec(x: Array, spec: Spec, mesh: Any) -> Array:
-    if spec_of(jax.typeof(x)) == spec:
+    aval = jax.typeof(x)
+    if spec_of(aval) == spec and not (aval.sharding.spec.reduced or aval.sharding.spec.unreduced):
         return x
     resharded: Array = jax.sharding.reshard(x, NamedSharding(mesh, PartitionSpec(*spec)))
     return resharded
@@ -64,7 +65,8 @@ def align(operands: Sequence[Array]) -> list[Array]:
 def gather_all_but_leading(x: Array) -> Array:
     """Row-major order runs from shard to shard only along the leading axis."""
     aval = jax.typeof(x)
-    return with_spec(x, spec_of(aval)[:1] + (None,) * (x.ndim - 1), aval.sharding.mesh)
+    leading = spec_of(aval)[0] if x.size != 0 else None  # JAX cannot ravel empty shards.
+    return with_spec(x, (leading,) + (None,) * (x.ndim - 1), aval.sharding.mesh)
 
 
 def _varying(avals: Sequence[ShapedArray]) -> frozenset[str]:

@@ -1,5 +1,6 @@
 """Chooses how a primitive runs, once the platform and the devices are known."""
 
+import contextlib
 import dataclasses
 import functools
 import math
@@ -7,13 +8,14 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
+import numpy as np
 from jax import Array
 from jax.core import ShapedArray
 from jax.extend.core import Primitive
 from jax.interpreters import mlir
 
 from jax_segops import _extensions, _ffi, _layout, _sharding, _xla
-from jax_segops._operations import Implementation, Reduction, Search, broadcast_shape
+from jax_segops._operations import DType, Implementation, Reduction, Search, broadcast_shape
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,6 +41,8 @@ class Site:
         if implementation is None and (self.is_symbolic or may_gather):
             return None
         module = _extensions.kernels_for(self.platform, implementation)
+        if not _layout.mesh_of(self.operands).empty and self.operands[0].size == 0:
+            return None  # XLA cannot partition a custom call whose operands are all empty.
         partitionable = self.auto_devices > 1 and not self.is_partly_manual
         return None if module is None else _ffi.Kernels(module, partitionable)
 
@@ -96,27 +100,44 @@ def _count_auto_devices(ctx: mlir.LoweringRuleContext, mesh: Any) -> tuple[int, 
     return auto, len(mesh.auto_axes) < len(mesh.axis_names)
 
 
+def _needs_x64(dtype: DType) -> bool:
+    return dtype.itemsize >= 8 and dtype != np.complex64
+
+
+def _on_each_shard(
+    run: Callable[..., list[Array]], ctx: Any, mesh: Any
+) -> Callable[..., list[Array]]:
+    return jax.shard_map(
+        lambda *shards: run(*shards),
+        mesh=mesh,
+        in_specs=tuple(aval.sharding.spec for aval in ctx.avals_in),
+        out_specs=[aval.sharding.spec for aval in ctx.avals_out],
+        axis_names=set(mesh.explicit_axes),
+        check_vma=False,
+    )
+
+
 def register(primitive: Primitive, per_device: Callable[..., list[Array]]) -> None:
     """Lowers `primitive` to `per_device(site, *operands, op=op)` on each Explicit shard."""
 
     def lower(platform: str | None, ctx: Any, *operands: Any, op: Any) -> Any:
-        mesh = _layout.mesh_of(ctx.avals_in)
-        sizes = (size for aval in (*ctx.avals_in, *ctx.avals_out) for size in aval.shape)
-        is_symbolic = any(map(jax.export.is_symbolic_dim, sizes))
+        avals, mesh = (*ctx.avals_in, *ctx.avals_out), _layout.mesh_of(ctx.avals_in)
+        is_symbolic = any(jax.export.is_symbolic_dim(size) for aval in avals for size in aval.shape)
         site = Site(platform, ctx.avals_in, is_symbolic, *_count_auto_devices(ctx, mesh))
-        run = functools.partial(per_device, site, op=op)
-        if not mesh.explicit_axes:
+        run: Callable[..., list[Array]] = functools.partial(per_device, site, op=op)
+        with contextlib.ExitStack() as settings:
+            # The call may have been traced inside `jax.enable_x64`, which has ended by now.
+            if any(_needs_x64(aval.dtype) for aval in avals):
+                settings.enter_context(jax.enable_x64(True))
+            if mesh.explicit_axes:
+                if is_symbolic:
+                    raise ValueError(
+                        "Symbolic sizes cannot be combined with Explicit mesh axes. "
+                        "Export with static shapes, or without the mesh."
+                    )
+                settings.enter_context(jax.sharding.use_abstract_mesh(mesh))
+                run = _on_each_shard(run, ctx, mesh)
             return mlir.lower_fun(run)(ctx, *operands)
-        sharded = jax.shard_map(
-            lambda *shards: run(*shards),
-            mesh=mesh,
-            in_specs=tuple(aval.sharding.spec for aval in ctx.avals_in),
-            out_specs=[aval.sharding.spec for aval in ctx.avals_out],
-            axis_names=set(mesh.explicit_axes),
-            check_vma=False,
-        )
-        with jax.sharding.use_abstract_mesh(mesh):
-            return mlir.lower_fun(sharded)(ctx, *operands)
 
     for platform in (None, *_extensions.EXTENSIONS):
         mlir.register_lowering(primitive, functools.partial(lower, platform), platform=platform)

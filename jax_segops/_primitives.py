@@ -62,9 +62,12 @@ put_p = _define("segment_put_winners", functools.partial(_moved_types, 2), _lowe
 def _batch_segments(
     primitive: Primitive, args: Sequence[Array], axes: Sequence[int | None], *, op: Reduction
 ) -> tuple[list[Array], list[int]]:
-    # Batched data with shared ids stays where it is: any axis can be a batch or a feature axis.
-    only_first = all(axis is None for axis in axes[1:])
-    target = axes[0] if only_first and axes[0] is not None else 0
+    # Batched data stays where it is, even as a feature axis, if the rest have one entry per row.
+    is_shared_by_row = all(
+        axis is None and all(size == 1 for size in x.shape[op.axis + 1 :])
+        for x, axis in zip(args[1:], axes[1:], strict=True)
+    )
+    target = (axes[0] or 0) if is_shared_by_row else 0
     args = [
         lax.expand_dims(x, [target]) if axis is None else jnp.moveaxis(x, axis, target)
         for x, axis in zip(args, axes, strict=True)
@@ -140,8 +143,10 @@ def _batch_nonzero(
         padded = jax.vmap(lambda one: _xla.pad_coordinates(op, count, found, one)[1:])(fills)
         return [count, *padded], [None] + [0] * op.num_axes
     array = jnp.moveaxis(array, array_axis, 0)
-    mesh_axis = _layout.spec_of(jax.typeof(array))[0]
-    fill = batching.bdim_at_front(fill, fill_axis, array.shape[0], mesh_axis)
+    aval = jax.typeof(array)
+    batch_spec = _layout.spec_of(aval)[: -op.num_axes]
+    fill = batching.bdim_at_front(fill, fill_axis, array.shape[0], batch_spec[0])
+    fill = _layout.with_spec(fill, (*batch_spec, None), aval.sharding.mesh)
     return nonzero_p.bind(array, fill, op=op), [0] * (1 + op.num_axes)
 
 

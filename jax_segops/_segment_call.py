@@ -30,11 +30,15 @@ def reduce(
 ) -> list[Array]:
     """Returns the indices, and the values if asked. `fill_value` applies to the last of them.
 
-    Checks of shapes and dtypes wait until tracing, so that a repeated eager call skips them.
+    Checks of shapes wait until tracing, so that a repeated eager call skips them.
     """
     data_type = _arguments.array_type("data", data)
     if data_type.ndim == 0:
         raise ValueError("data must have at least one axis, got a scalar. Use jnp.atleast_1d.")
+    if data_type.dtype.kind == "c":
+        raise TypeError(
+            f"data must be ordered, got dtype {data_type.dtype}. Reduce jnp.abs(data) or data.real."
+        )
     axis = _arguments.integer("axis", axis)
     if not -data_type.ndim <= axis < data_type.ndim:
         raise ValueError(
@@ -107,10 +111,6 @@ def _reduce(
     out_sharding: Any,
 ) -> list[Array]:
     rows = data.shape[op.axis]
-    if jnp.issubdtype(data.dtype, jnp.complexfloating):
-        raise TypeError(
-            f"data must be ordered, got dtype {data.dtype}. Reduce jnp.abs(data) or data.real."
-        )
     if exceeds_int32(rows):
         raise ValueError(
             f"data must have at most 2**31 - 1 entries along axis, got {rows}. Split the call."

@@ -62,6 +62,7 @@ PROBLEMS = {
     "a batch": lambda: segments((50, 3001), 40, axis=1),
     "sparse": lambda: nonzero((2_100_001,), 0.01, 200_000),
     "dense": lambda: nonzero((301, 3001), 0.6, 500_000),
+    "streamed output": lambda: nonzero((1301, 1001), 0.8, 1_100_000),
     "early stop": lambda: nonzero((2_100_001,), 0.1, 30_000, count=False),
     "many rows": lambda: nonzero((3001, 301), 0.2, 70, batched=True),
 }

@@ -72,6 +72,10 @@ def test_nonzero_arguments(arguments, error, message):
 
 
 def test_other_arguments():
+    with pytest.raises(TypeError, match="data must be ordered"):
+        so.segment_max(DATA + 0j, IDS, 2, fill_value=0)
+    with pytest.raises(ValueError, match="which has no infinity; got -inf"):
+        so.segment_max(DATA.astype(jnp.float8_e4m3fn), IDS, 2, fill_value=-np.inf)
     with pytest.raises(TypeError, match="return_index must be a static bool, got 'yes'"):
         so.segment_max(DATA, IDS, 2, return_index="yes")
     with pytest.raises(TypeError, match=r"fill_value must suit .* int32, got dtype float32"):

@@ -108,6 +108,11 @@ def test_zero_sizes(shape, axis, num_segments, implementation):
     check(data, ids, num_segments, implementation, axis=axis, mode="clip")
 
 
+def test_many_differently_broadcast_axes(implementation, rng):
+    data, ids = inputs.values(rng, (2,) * 10, np.int8), inputs.ids(rng, (2, 1) * 4 + (2, 2), 2)
+    check(data, ids, 2, implementation, axis=-1)
+
+
 def test_false_hints_change_nothing(implementation, rng):
     data, ids = inputs.values(rng, 500, np.float32), inputs.ids(rng, 500, 9)
     result = so.segment_argmin(data, ids, 9, True, True, implementation=implementation)

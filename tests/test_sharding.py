@@ -198,3 +198,48 @@ def test_inside_shard_map(wrap, implementation):
     with jax.set_mesh(mesh):
         results = wrap(f)(jnp.array([5.0, 7.0]), put(mesh, np.int32([0, 1, 1, 0]), "x"))
     assert [x.tolist() for x in results] == [[5, 7], [1, 0], [1, 1]]
+
+
+def test_nonzero_over_a_batch_without_a_mesh_in_context(implementation):
+    a = put(make_mesh(EXPLICIT, EXPLICIT), np.eye(4), BOTH)
+    result = jax.vmap(lambda x: so.flatnonzero(x, size=2, implementation=implementation))(a)
+    assert result.tolist() == [[0, 0], [1, 0], [2, 0], [3, 0]]
+
+
+@pytest.mark.parametrize("spec", [(), ("x",)])
+def test_no_rows(mesh, spec, implementation):
+    data, ids = put(mesh, np.ones((0, 4)), *spec), np.zeros(0, np.int32)
+    options = {"implementation": implementation}
+    assert so.segment_argmax(data, ids, 1, **options).tolist() == [[0] * 4]
+    assert so.flatnonzero(data, size=2, fill_value=-1, **options).tolist() == [-1, -1]
+    if not (spec and mesh.auto_axes and mesh.explicit_axes):  # There JAX fails even for `2 * x`.
+        assert jax.grad(lambda x: so.segment_max(x, ids, 1, **options).sum())(data).shape == (0, 4)
+
+
+def test_no_results(mesh, implementation):
+    data, ids = put(mesh, np.ones(4), "x"), np.zeros(4, np.int32)
+    assert so.segment_max(data, ids, 0, implementation=implementation).shape == (0,)
+    found, count = so.flatnonzero(data, size=0, return_count=True, implementation=implementation)
+    assert (found.shape, count) == ((0,), 4)
+
+
+def test_reduced_and_unreduced_data():
+    with jax.set_mesh(mesh := make_mesh(EXPLICIT, EXPLICIT)):
+        ids, matrix = np.int32([0, 0, 1]), put(mesh, np.float32([[1, 5, 2], [3, 0, 2]]), "x")
+
+        @jax.jit
+        def pool_sums(m):
+            sums = jnp.einsum("ij,ij->j", m, m, out_sharding=P(unreduced={"x"}))
+            return so.segment_max(sums, ids, 2), so.flatnonzero(sums, size=3)
+
+        assert [x.tolist() for x in pool_sums(matrix)] == [[25, 8], [0, 1, 2]]
+        reduced = jax.device_put(np.float32([1, 5, 2]), P(reduced={"x"}))
+        gradient = jax.jit(jax.grad(lambda x: so.segment_max(x, ids, 2).sum()))(reduced)
+        assert jax.sharding.reshard(gradient, P()).tolist() == [0, 1, 1]
+
+
+def test_symbolic_sizes_are_refused_under_explicit_axes():
+    sharding = NamedSharding(make_mesh(EXPLICIT, EXPLICIT), P())
+    shape = jax.ShapeDtypeStruct(jax.export.symbolic_shape("n"), np.int8, sharding=sharding)
+    with pytest.raises(ValueError, match="Symbolic sizes cannot be combined"):
+        jax.export.export(jax.jit(lambda a: so.nonzero(a, size=1)))(shape)

@@ -57,6 +57,19 @@ def test_indices_are_int64_under_x64(implementation, x64):
     assert [x.dtype for x in results] == [np.int64, np.float32, np.int64]
 
 
+def test_x64_enabled_only_while_tracing(implementation):
+    @jax.jit
+    def f():
+        with jax.enable_x64(True):
+            data, ids = jnp.array([1, 2, 3], np.float64), jnp.array([0, 2**32, 1], np.int64)
+            gradient = jax.grad(
+                lambda x: so.segment_max(x, ids, 2, implementation=implementation).sum()
+            )
+            return gradient(data), so.flatnonzero(ids, size=2, implementation=implementation)
+
+    assert_same(f(), (np.float64([1, 0, 1]), np.int64([1, 2])))
+
+
 def test_the_default_uses_the_kernels():
     text = jax.jit(functools.partial(everything, implementation=None)).lower(DATA, IDS).as_text()
     assert text.count("jax_segops_") == 3

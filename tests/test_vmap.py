@@ -70,6 +70,13 @@ def test_an_unbatched_operand_is_not_copied(in_axes):
     assert memory.temp_size_in_bytes < args[0].nbytes // 8 + args[1].nbytes // 8
 
 
+def test_unbatched_ids_per_element_are_not_copied():
+    data, ids = jnp.zeros((1000, 64, 16), np.int8), jnp.zeros((1000, 16), np.int32)
+    argmax = jax.vmap(lambda x, i: so.segment_argmax(x, i, 4, implementation="native"), (1, None))
+    memory = jax.jit(argmax).lower(data, ids).compile().memory_analysis()
+    assert memory.temp_size_in_bytes < 1.2 * data.nbytes  # The data is transposed.
+
+
 @pytest.mark.parametrize("in_axes", [(0, None), (2, None), (None, 0), (1, 0)], ids=str)
 def test_nonzero(in_axes, implementation):
     args = (

@@ -20,6 +20,7 @@ inline void ExportKernels(pybind11::module_& module,
   handlers["segment_argmax"] = py::capsule(reinterpret_cast<void*>(SegopsSegmentArgmax));
   handlers["nonzero"] = py::capsule(reinterpret_cast<void*>(SegopsNonzero));
   module.attr("handlers") = handlers;
+  module.attr("max_batch_axes") = SegmentBatch::kMaxAxes;
   module.attr("ffi_version") = py::make_tuple(XLA_FFI_API_MAJOR, XLA_FFI_API_MINOR);
   module.def("segment_scratch_bytes", [=](int64_t rows, int64_t width, int64_t segments,
                                           int value_bytes, bool ids_per_element, int64_t batch) {
