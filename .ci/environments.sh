@@ -29,6 +29,6 @@ new_environment() {
 copy_without_sources() {
   local folder
   folder=$(mktemp -d)
-  cp -r "$root"/{pyproject.toml,README.md,docs,examples,tests} "$folder"
+  cp -r "$root"/{pyproject.toml,LICENSE,README.md,docs,examples,tests} "$folder"
   echo "$folder"
 }
