@@ -69,6 +69,6 @@ offline() {
   install_extra "$work/offline" test
   CUDACXX=$pypi_toolkit/bin/nvcc CUDAARCHS=90 JAX_SEGOPS_CUDA=ON \
     "$work/offline/bin/pip" install -q --no-index --no-build-isolation .
-  "$work/offline/bin/pytest" -q -n 2 tests/test_{hard_cases,nonzero,vmap,transformations,loading}.py
+  "$work/offline/bin/pytest" -q -n 2
   "$work/offline/bin/python" -m benchmarks --only "small graphs" --rounds 1 --output "$work"
 }

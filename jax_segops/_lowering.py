@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.core import ShapedArray
@@ -105,16 +106,28 @@ def _needs_x64(dtype: DType) -> bool:
 
 
 def _on_each_shard(
-    run: Callable[..., list[Array]], ctx: Any, mesh: Any
-) -> Callable[..., list[Array]]:
-    return jax.shard_map(
-        lambda *shards: run(*shards),
+    run: Callable[..., list[Array]], ctx: Any, mesh: Any, *operands: Array
+) -> list[Array]:
+    # JAX 0.11 crashes on an empty operand of `shard_map`, so those are made anew inside it.
+    passed = [None if x.size == 0 else x for x in operands]
+
+    def run_shard(*shards: Array | None) -> list[Array]:
+        return run(
+            *(
+                jnp.zeros(aval.sharding.shard_shape(aval.shape), aval.dtype) if x is None else x
+                for x, aval in zip(shards, ctx.avals_in, strict=True)
+            )
+        )
+
+    results: list[Array] = jax.shard_map(
+        run_shard,
         mesh=mesh,
         in_specs=tuple(aval.sharding.spec for aval in ctx.avals_in),
         out_specs=[aval.sharding.spec for aval in ctx.avals_out],
         axis_names=set(mesh.explicit_axes),
         check_vma=False,
-    )
+    )(*passed)
+    return results
 
 
 def register(primitive: Primitive, per_device: Callable[..., list[Array]]) -> None:
@@ -136,7 +149,7 @@ def register(primitive: Primitive, per_device: Callable[..., list[Array]]) -> No
                         "Export with static shapes, or without the mesh."
                     )
                 settings.enter_context(jax.sharding.use_abstract_mesh(mesh))
-                run = _on_each_shard(run, ctx, mesh)
+                run = functools.partial(_on_each_shard, run, ctx, mesh)
             return mlir.lower_fun(run)(ctx, *operands)
 
     for platform in (None, *_extensions.EXTENSIONS):

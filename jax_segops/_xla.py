@@ -128,7 +128,8 @@ def nonzero(op: Search, array: Array, fill: Array) -> list[Array]:
         count = hits.sum(-1, dtype)
         flat = jnp.zeros((*batch, op.size), dtype)
         if hits.size != 0 and flat.size != 0:
-            places = jnp.where(hits, jnp.cumsum(hits, -1, dtype) - 1, op.size)
+            # In an export, all platforms would share the first one's lowering of `jnp.cumsum`.
+            places = jnp.where(hits, lax.cumsum(hits.astype(dtype), len(batch)) - 1, op.size)
             positions = lax.broadcasted_iota(dtype, hits.shape, len(batch))
             flat = _scatter_max(len(batch), op.size, positions, places)
         coordinates: list[Array] = []

@@ -216,11 +216,18 @@ def test_no_rows(mesh, spec, implementation):
         assert jax.grad(lambda x: so.segment_max(x, ids, 1, **options).sum())(data).shape == (0, 4)
 
 
-def test_no_results(mesh, implementation):
-    data, ids = put(mesh, np.ones(4), "x"), np.zeros(4, np.int32)
-    assert so.segment_max(data, ids, 0, implementation=implementation).shape == (0,)
+@pytest.mark.parametrize(("width", "segments"), [(2, 0), (0, 2)])
+def test_no_results(mesh, width, segments, implementation):
+    data, ids = put(mesh, np.ones((4, width), np.float32), "x"), np.zeros(4, np.int32)
+
+    def pool(x):
+        return so.segment_max(x, ids, segments, implementation=implementation)
+
+    assert pool(data).shape == (segments, width)
+    if width:  # JAX mishandles empty sharded results, even of `2 * x`.
+        assert_same(jax.grad(lambda x: pool(x).sum())(data), np.zeros((4, width), np.float32))
     found, count = so.flatnonzero(data, size=0, return_count=True, implementation=implementation)
-    assert (found.shape, count) == ((0,), 4)
+    assert (found.shape, count) == ((0,), 4 * width)
 
 
 def test_reduced_and_unreduced_data():
