@@ -13,9 +13,10 @@ namespace {
 
 constexpr int kSparseStep = 16;
 
-// Compresses in a register: compressing to memory is slow on Zen 4.
+// On AMD Zen, compressing to memory is slow, and the zeroing form waits for the previous result.
 SEGOPS_INLINE __m512i BitPositions(uint64_t word) {
-  return _mm512_maskz_compress_epi8(word, __m512i(Iota<uint8_t>()));
+  const __m512i positions = __m512i(Iota<uint8_t>());
+  return _mm512_mask_compress_epi8(positions, word, positions);
 }
 
 SEGOPS_INLINE void AppendDense(uint64_t word, uint16_t base, uint16_t* offsets) {
