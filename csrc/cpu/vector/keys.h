@@ -21,7 +21,7 @@ SEGOPS_INLINE void Raise(uint64_t& best, uint64_t key) { best = Max(best, key); 
 SEGOPS_INLINE void Raise(WideKey& best, WideKey key) {
   const uint64_t high = best >> 64, low = best, key_high = key >> 64, key_low = key;
   const uint64_t wins = -static_cast<uint64_t>(best < key);
-  best = WideKey{high ^ ((high ^ key_high) & wins)} << 64 | (low ^ ((low ^ key_low) & wins));
+  best = WideKey{Max(high, key_high)} << 64 | (low ^ ((low ^ key_low) & wins));
 }
 
 // The rank in a key, with its sign bit still flipped.

@@ -115,7 +115,9 @@ class TableBlock {
       Store(ranks + i, rank);
       Store(slots + i, slot);
     }
-    for (int32_t i = begin; i < static_cast<int32_t>(end); ++i) {
+    // Packing ahead pays only where it vectorises.
+    constexpr bool kPacksAhead = sizeof(Key) == 8;
+    for (int32_t i = begin; kPacksAhead && i < static_cast<int32_t>(end); ++i) {
       keys[i] = PackKey(ranks[i], first_ + i);
     }
     const bool is_far = spare_ * sizeof(Key) >= kMinPrefetchedTableBytes;
@@ -126,7 +128,10 @@ class TableBlock {
         for (int lane = 0; lane < kStep; ++lane) PrefetchToL2(keys_ + slots[requested + lane]);
       }
 #pragma GCC unroll 16
-      for (int lane = 0; lane < kStep; ++lane) Raise(keys_[slots[i + lane]], keys[i + lane]);
+      for (int lane = 0; lane < kStep; ++lane) {
+        const int64_t j = i + lane;
+        Raise(keys_[slots[j]], kPacksAhead ? keys[j] : PackKey(ranks[j], first_ + j));
+      }
     }
   }
 
