@@ -26,13 +26,13 @@ class Segments:
     batch: int = 0
     shared_ids: bool = False
     option: Literal["where", "skip_nan", "axis", None] = None
-    job: Literal["argmax", "scan", "gradient"] = "argmax"
+    job: Literal["argmax", "max", "scan", "gradient"] = "argmax"
 
     def contest(self, rng: np.random.Generator) -> Contest:
         data, ids = self._data(rng), self._ids(rng)
         mask = rng.random(self.rows) < 0.5 if self.option == "where" else None
         compile_for = functools.partial(self._compile, data=data, ids=ids, mask=mask)
-        if self.job == "gradient":
+        if self.job in ("max", "gradient"):
             plain = {
                 "jax.ops": compile_for(lambda x, i, _: jax.ops.segment_max(x, i, self.segments))
             }
@@ -83,13 +83,13 @@ class Segments:
 
             return lax.scan(step, jnp.zeros(self.segments, int), xs)[0]
 
-        if self.job != "argmax":
+        if self.job in ("scan", "gradient"):
             return Compiled(scan if self.job == "scan" else gradient, data, ids, mask)
         in_axes = (0, None if self.shared_ids else 0, None)
         return Compiled(jax.vmap(way, in_axes) if self.batch else way, data, ids, mask)
 
     def _ours(self, implementation: Any, data: Array, ids: Array, mask: Array | None) -> Array:
-        if self.job == "gradient":
+        if self.job in ("max", "gradient"):
             return jax_segops.segment_max(data, ids, self.segments, implementation=implementation)
         return jax_segops.segment_argmax(
             data,

@@ -37,17 +37,25 @@ class TileReducer {
       const Range batch = {first, Min(first + kRowBatch, end)};
       int64_t c = 0;
       for (; c + 4 * kStep <= columns_; c += 4 * kStep) Offer<4, true>(batch, first == begin, c);
+      for (; c + 2 * kStep <= columns_; c += 2 * kStep) Offer<2, true>(batch, first == begin, c);
       for (; c + kStep <= columns_; c += kStep) Offer<1, true>(batch, first == begin, c);
       if (c < columns_) Offer<1, false>(batch, first == begin, c);
     }
   }
 
-  SEGOPS_INLINE void WriteResults(int64_t segment) const {
+  // `positions` are the ones just reduced, so their rows are in the cache.
+  SEGOPS_INLINE void WriteResults(int64_t segment, Range positions) const {
     const int64_t slot = segment * problem_.shape.width + first_column_;
     CopyWinners(problem_.indices + slot);
     if (problem_.values == nullptr) return;
-    // The segment's rows were just read, so these loads hit the cache.
-    for (int64_t c = 0; c < columns_; ++c) {
+    int64_t c = 0;
+    if (positions.end - positions.begin <= kStep) {  // Then a vector per row beats a load per lane.
+      for (; c + kStep <= columns_; c += kStep) PickValues(positions, slot + c, c);
+      if (c > 0 && c < columns_) {
+        return PickValues(positions, slot + columns_ - kStep, columns_ - kStep);
+      }
+    }
+    for (; c < columns_; ++c) {
       problem_.template SetValue<Bits>(slot + c, first_column_ + c, winners_[c]);
     }
   }
@@ -67,6 +75,18 @@ class TileReducer {
 
   SEGOPS_INLINE int64_t Element(int64_t position, int64_t column) const {
     return rows_[position] * problem_.shape.width + first_column_ + column;
+  }
+
+  SEGOPS_INLINE void PickValues(Range positions, int64_t slot, int64_t column) const {
+    const Bits* data = static_cast<const Bits*>(problem_.data);
+    const Lanes winners = Load<Rank>(winners_ + column);
+    Lanes values = Splat<Rank>(problem_.empty_value);
+    for (int64_t position = positions.begin; position < positions.end; ++position) {
+      const Lanes candidates = Load<Rank>(data + Element(position, column));
+      values = winners == rows_[position] ? candidates : values;
+    }
+    Store(static_cast<Bits*>(problem_.values) + slot,
+          __builtin_convertvector(values, Vector<Bits, kStep>));
   }
 
   // The position to prefetch while at `position`: one in the next square of positions, by columns.
@@ -133,7 +153,7 @@ __attribute__((noinline)) void ReduceTile(const SegmentProblem& problem, Ranker 
     const int64_t stop = segment < end.segment ? groups.ends[segment] : end.position;
     reducer.Reduce(position, stop);
     if (segment == end.segment) break;
-    reducer.WriteResults(segment);
+    reducer.WriteResults(segment, {position, stop});
     position = stop;
   }
   if (unfinished != nullptr) reducer.CopyWinners({unfinished + first_column, false});
