@@ -115,7 +115,7 @@ class TileReducer {
       const Lanes row = Splat<Rank>(rows_[position]);
       // A partial vector reads on into the next row. Those lanes are never written out.
       const int64_t available = kIsWhole ? kStep : problem_.shape.Elements() - start;
-      if (!kIsWhole) PrefetchToL2(ahead + (columns_ - column - 1));
+      PrefetchToL2(ahead + kVectors * kStep - 1);  // A row need not start on a cache line.
 #pragma GCC unroll 4
       for (int v = 0; v < kVectors; ++v) {
         if (v * kStep * sizeof(Bits) % kCacheLine == 0) PrefetchToL2(ahead + v * kStep);
