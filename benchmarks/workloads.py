@@ -39,7 +39,7 @@ def _sweep() -> list[Workload]:
         *(Segments(10**n, max(10**n // 100, 3)) for n in range(1, 9)),
         *(Segments(M, 10**n) for n in (0, 1, 2, 3, 5, 6, 7)),
         *(Segments(36, 250 * K, width) for width in (1, 3, 64)),
-        *(Segments(4 * M // w, 400 * K // w, w) for w in (2, 3, 5, 7, 16, 64, 100, 1024)),
+        *(Segments(4 * M // w, 400 * K // w, w) for w in (2, 3, 5, 7, 8, 16, 24, 64, 100, 1024)),
         *(Segments(M // w, 3 * M // w, w) for w in (3, 7)),
         *(Segments(M // w, 10 * K // w, w, dtype) for dtype in dtypes for w in (1, 64)),
         *(Segments(M // w, 10 * K // w, w, ids=ids) for ids in skews for w in (1, 3, 64)),
@@ -51,6 +51,11 @@ def _sweep() -> list[Workload]:
         *(Segments(n, max(n // 8, 2), batch=M // n, shared_ids=True) for n in (8, 100, 10 * K)),
         *(Segments(n, max(n // 4, 2), 8, batch=M // 8 // n) for n in (4, 16)),
         *(Segments(n, k, batch=500, job="scan") for n, k in ((10, 3), (100, 10), (K, 100))),
+        *(
+            Segments(M // w, M // w // n, w, job="max")
+            for w in (1, 3, 16, 64, 300)
+            for n in (2, 20)
+        ),
         *(Segments(M // w, 100 * K // w, w, job="gradient") for w in (1, 3, 16)),
         *(Nonzeros((10**n,), 0.1) for n in range(1, 8)),
         *(Nonzeros((M,), density) for density in (0, 0.001, 0.03, 0.25, 0.9, 1)),

@@ -9,6 +9,7 @@ add_library(segops_cpu STATIC
   ${SEGOPS_SOURCES}/cpu/in_place.cc
   ${SEGOPS_SOURCES}/cpu/key_table.cc
   ${SEGOPS_SOURCES}/cpu/row_sort.cc
+  ${SEGOPS_SOURCES}/cpu/row_table.cc
   ${SEGOPS_SOURCES}/cpu/threads.cc)
 target_include_directories(segops_cpu PUBLIC ${SEGOPS_SOURCES})
 

@@ -14,11 +14,29 @@ int64_t ScratchLimit(const SegmentShape& shape) {
   return 2 * (shape.Elements() * shape.value_bytes + 4 * ids) + 4 * shape.Slots();
 }
 
+// A strategy that takes one batch entry at a time, with scratch.
+struct Reducer {
+  int64_t (*scratch_bytes)(const SegmentShape&);
+  void (*reduce)(const SegmentProblem&, char* scratch, Threads);
+};
+
+Reducer ReducerOf(Strategy strategy) {
+  if (strategy == Strategy::kKeyTable) return {KeyTableScratchBytes, ReduceWithKeyTable};
+  if (strategy == Strategy::kRowTable) return {RowTableScratchBytes, ReduceWithRowTable};
+  return {GroupedScratchBytes, ReduceGroupedRows};
+}
+
 int64_t EntryScratchBytes(Strategy strategy, const SegmentShape& shape) {
   if (strategy == Strategy::kTiny || strategy == Strategy::kInPlace) return 0;
-  return RoundUp(
-      strategy == Strategy::kKeyTable ? KeyTableScratchBytes(shape) : GroupedScratchBytes(shape),
-      kCacheLine);
+  return RoundUp(ReducerOf(strategy).scratch_bytes(shape), kCacheLine);
+}
+
+bool RowTablePays(const SegmentShape& shape) {
+  const bool key_table_skips =
+      shape.width < kMinGroupedWidth && shape.Slots() <= kMaxSlotsForSkipping;
+  if (shape.width == 1 || shape.width > kMaxRowTableWidth || key_table_skips) return false;
+  const int64_t bytes = RowTableBytes(shape);
+  return bytes <= kMaxRowTableBytes && TablesPaidFor(shape, bytes) > 1;
 }
 
 int64_t UsefulThreads(Strategy strategy, const SegmentShape& shape, int64_t batch) {
@@ -35,6 +53,7 @@ Strategy ChooseStrategy(const SegmentShape& shape) {
   const int64_t lanes = (shape.segments + 1) * RoundUp(shape.width, kWidestVectorLanes);
   if (!shape.ids_per_element && shape.rows <= kMaxTinyRows && lanes <= kMaxTinyLanes)
     return Strategy::kTiny;
+  if (!shape.ids_per_element && RowTablePays(shape)) return Strategy::kRowTable;
   if (!shape.ids_per_element && shape.width >= kMinGroupedWidth) return Strategy::kGroupedRows;
   // Keys and slots count elements in 31 bits.
   const bool fits = shape.Elements() <= kMaxInt32 && shape.Slots() + shape.width <= kMaxInt32;
@@ -63,12 +82,11 @@ void SegmentArgmax(const SegmentBatch& batch, void* scratch, Threads threads) {
   const Threads across = threads.AtMost(batch.size), within = threads.Split(across.count());
   across.ForEachRange(
       batch.size, across.ChunkOf(batch.size), [&](int64_t begin, int64_t end, int64_t worker) {
-        if (strategy == Strategy::kTiny) return ActiveLoops().reduce_tiny(batch, {begin, end});
+        if (strategy == Strategy::kTiny)
+          return LoopsForRows(shape).reduce_tiny(batch, {begin, end});
         if (strategy == Strategy::kInPlace) return ReduceInPlace(batch, {begin, end}, within);
-        const auto reduce =
-            strategy == Strategy::kKeyTable ? ReduceWithKeyTable : ReduceGroupedRows;
         for (int64_t entry = begin; entry < end; ++entry) {
-          reduce(batch[entry], memory + worker * entry_bytes, within);
+          ReducerOf(strategy).reduce(batch[entry], memory + worker * entry_bytes, within);
         }
       });
 }

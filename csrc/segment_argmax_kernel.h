@@ -7,7 +7,7 @@
 
 namespace segops::cpu {
 
-enum class Strategy { kTiny, kInPlace, kKeyTable, kGroupedRows };
+enum class Strategy { kTiny, kInPlace, kKeyTable, kRowTable, kGroupedRows };
 
 Strategy ChooseStrategy(const SegmentShape& shape);
 

@@ -41,6 +41,15 @@ const std::vector<const Loops*>& SupportedLoops() {
 
 const Loops& ActiveLoops() { return *Active(); }
 
+const Loops& LoopsForRows(const SegmentShape& shape) {
+  const Loops& active = ActiveLoops();
+  if (RankBytesPerRow(shape) > kShortRowBytes) return active;
+  for (const Loops* loops : SupportedLoops()) {
+    if (loops->vector_bytes == Min(active.vector_bytes, kShortRowBytes)) return *loops;
+  }
+  return active;
+}
+
 void UseLoops(const std::string& name) {
   for (const Loops* loops : SupportedLoops()) {
     if (loops->name == name) return Active().store(loops);

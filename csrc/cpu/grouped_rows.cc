@@ -45,7 +45,7 @@ int64_t GroupedScratchBytes(const SegmentShape& shape) {
 }
 
 void ReduceGroupedRows(const SegmentProblem& problem, char* memory, Threads threads) {
-  const Loops& loops = ActiveLoops();
+  const Loops& loops = LoopsForRows(problem.shape);
   const SegmentShape& shape = problem.shape;
   int32_t* scratch = reinterpret_cast<int32_t*>(memory);
   const Groups groups = SortRows(problem, scratch, threads);

@@ -9,9 +9,7 @@ namespace segops::cpu {
 namespace {
 
 int64_t MaxTables(const SegmentShape& shape) {
-  const int64_t input_bytes = shape.Elements() * shape.value_bytes + 4 * shape.rows;
-  const int64_t paid_for = Min(shape.rows / (kRowsPerSegmentPerTable * shape.segments),
-                               2 * input_bytes / (shape.Slots() * KeyBytes(shape)));
+  const int64_t paid_for = TablesPaidFor(shape, shape.Slots() * KeyBytes(shape));
   return Clamp(Min(paid_for, shape.Elements() / kElementsPerThread), 1, kMaxThreads);
 }
 

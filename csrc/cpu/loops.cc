@@ -6,6 +6,7 @@
 #include "cpu/vector/id_loops.h"
 #include "cpu/vector/in_place_loops.h"
 #include "cpu/vector/nonzero_loops.h"
+#include "cpu/vector/row_table_loops.h"
 #include "cpu/vector/table_loops.h"
 #include "cpu/vector/tiny_loops.h"
 
@@ -14,10 +15,13 @@ namespace segops::cpu {
 extern const Loops SEGOPS_LOOPS;
 const Loops SEGOPS_LOOPS = {
     .name = SEGOPS_LEVEL,
+    .vector_bytes = kVectorBytes,
     .reduce_tiny = ReduceTiny,
     .reduce_in_place = ReducePartsInPlace,
     .fold_into_table = FoldIntoTable,
     .write_tables = WriteTables,
+    .fold_into_row_table = FoldIntoRowTable,
+    .write_row_tables = WriteRowTables,
     .segments_of_rows = SegmentsOfRows,
     .reduce_groups = ReduceGroups,
     .search_tiny = SearchTiny,

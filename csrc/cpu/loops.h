@@ -7,6 +7,7 @@
 
 #include "common/nonzero_problem.h"
 #include "common/segment_problem.h"
+#include "cpu/thresholds.h"
 
 namespace segops::cpu {
 
@@ -28,6 +29,18 @@ SEGOPS_INLINE int64_t KeyBytes(const SegmentShape& shape) {
   return shape.value_bytes == 8 ? 16 : 8;
 }
 
+// The bytes that a row's ranks fill in vectors.
+SEGOPS_INLINE int64_t RankBytesPerRow(const SegmentShape& shape) {
+  return shape.width * KeyBytes(shape) / 2;
+}
+
+// A rank and an index for each slot, with a spare segment, and rows padded to whole vectors.
+SEGOPS_INLINE int64_t RowTableBytes(const SegmentShape& shape) {
+  const int64_t bytes = RankBytesPerRow(shape);
+  const int64_t padded = RoundUp(bytes, bytes <= kShortRowBytes ? kShortRowBytes : kCacheLine);
+  return (shape.segments + 1) * 2 * padded;
+}
+
 // Row numbers sorted by segment: segment s has rows[ends[s - 1]] up to before rows[ends[s]].
 struct Groups {
   const int32_t* rows;
@@ -42,6 +55,7 @@ struct GroupCursor {
 
 struct Loops {
   const char* name;
+  int64_t vector_bytes;
 
   // Reduces whole batch entries of a few elements each.
   void (*reduce_tiny)(const SegmentBatch&, Range entries);
@@ -53,6 +67,10 @@ struct Loops {
   // end).
   void (*write_tables)(const SegmentProblem&, const KeyTable& first, int64_t count, int64_t stride,
                        int64_t begin, int64_t end);
+  // Offers `rows`, which follow all that `table` has seen. A new table is cleared first.
+  void (*fold_into_row_table)(const SegmentProblem&, Range rows, void* table, bool is_new);
+  // Merges `count` consecutive row tables, and writes the results of `segments`.
+  void (*write_row_tables)(const SegmentProblem&, char* tables, int64_t count, Range segments);
   // The segment of each of `count` rows, or the number of segments for a dropped one.
   void (*segments_of_rows)(const SegmentProblem&, int64_t first, int64_t count, int32_t* segments);
   // Reduces one tile of columns. Writes the results of the segments that end in [begin, end), and
@@ -74,6 +92,8 @@ struct Loops {
 const std::vector<const Loops*>& SupportedLoops();
 // The fastest, unless UseLoops chose another.
 const Loops& ActiveLoops();
+// The active ones, or a lower level if its vectors fit such short rows better.
+const Loops& LoopsForRows(const SegmentShape& shape);
 // Throws std::invalid_argument unless `name` is supported.
 void UseLoops(const std::string& name);
 

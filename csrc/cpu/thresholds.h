@@ -25,7 +25,12 @@ inline constexpr int64_t kSpinsBeforeYield = 200;
 
 // Choice of segment strategy
 
-// From this width a vector per row beats a table update per element.
+// Up to this width and table size, updating a segment's vectors in memory beats sorting the rows.
+inline constexpr int64_t kMaxRowTableWidth = 16;
+inline constexpr int64_t kMaxRowTableBytes = 4 << 20;
+// Rows that fit are up to twice as fast in vectors of this size as in wider ones.
+inline constexpr int64_t kShortRowBytes = 32;
+// From this width, sorting the rows beats a key table's update per element.
 inline constexpr int64_t kMinGroupedWidth = 8;
 // Up to this many rows, setting up a table or groups costs more than the reduction.
 inline constexpr int64_t kMaxTinyRows = 40;

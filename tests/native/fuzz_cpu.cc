@@ -57,7 +57,7 @@ int main(int, char** argv) {
       failed += !segments + !nonzero;
     }
     std::printf("%s: %d seeds reached %zu strategies\n", loops->name, seeds, reached.size());
-    failed += reached.size() != 4;
+    failed += reached.size() != 5;
   }
   return failed != 0;
 }

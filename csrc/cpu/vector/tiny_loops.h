@@ -4,8 +4,8 @@
 #include "cpu/loops.h"
 #include "cpu/thresholds.h"
 #include "cpu/vector/keys.h"
+#include "cpu/vector/row_table_loops.h"
 #include "cpu/vector/simd.h"
-#include "cpu/vector/winners.h"
 
 namespace segops::cpu {
 namespace {
@@ -36,44 +36,16 @@ SEGOPS_INLINE void ReduceTinyColumn(const SegmentProblem& problem, Ranker ranker
   }
 }
 
-// Keeps vectors of winners for every segment on the stack. `data_end` bounds the batch's data.
+// With a row table on the stack. `readable` elements are left of the batch's data.
 template <class Ranker>
-SEGOPS_INLINE void ReduceTinyRows(const SegmentProblem& problem, Ranker ranker,
-                                  const void* data_end) {
-  using Bits = typename Ranker::Bits;
-  using Rank = typename Ranker::Rank;
-  constexpr int kStep = kLanes<Rank>;
-  const auto [rows, width, segments, value_bytes, ids_per_element] = problem.shape;
-  const int64_t vectors = CeilDiv(width, kStep);
-  const Vector<Rank> none = Splat<Rank>(rows);
-  Winners<Ranker> table[kMaxTinyLanes / kStep];
-  for (int64_t i = 0; i < (segments + 1) * vectors; ++i) table[i] = Winners<Ranker>::Empty(none);
-
-  const bool masks_elements = problem.mask && problem.mask_per_element;
-  const Bits* data = static_cast<const Bits*>(problem.data);
-  for (int64_t row = 0; row < rows; ++row, data += width) {
-    int32_t segment = problem.SegmentOf(problem.ids.Get(row));
-    if (problem.mask && !masks_elements) segment |= -int32_t{problem.mask[row] == 0};
-    Winners<Ranker>* best = table + (segment + 1) * vectors;  // Dropped rows go to the first.
-    for (int64_t column = 0; column < width; column += kStep) {
-      const int64_t available = static_cast<const Bits*>(data_end) - data - column;
-      const Vector<Rank> rank = ranker.OfLanes(LoadAtMost<Rank>(data + column, available));
-      if (masks_elements) {
-        const int64_t element = row * width + column;
-        const auto mask = LoadAtMost<Rank>(problem.mask + element, rows * width - element);
-        (best++)->OfferWhere(mask != 0, rank, Splat<Rank>(row), none);
-      } else {
-        (best++)->Offer(rank, Splat<Rank>(row), none);
-      }
-    }
-  }
-  for (int64_t segment = 0; segment < segments; ++segment) {
-    const Winners<Ranker>* best = table + (segment + 1) * vectors;
-    for (uint64_t column = 0; column < static_cast<uint64_t>(width); ++column) {
-      problem.SetWinner<Bits>(segment * width + column, column,
-                              best[column / kStep].indices[column % kStep]);
-    }
-  }
+SEGOPS_INLINE void ReduceTinyRows(const SegmentProblem& problem, Ranker ranker, int64_t readable) {
+  Winners<Ranker> memory[kMaxTinyLanes / RowTable<Ranker>::kStep];
+  const RowTable<Ranker> table(problem, memory);
+  table.Clear();
+  int32_t segments[kMaxTinyRows];
+  SegmentsOfRows(problem, 0, problem.shape.rows, segments);
+  table.Offer(ranker, {0, problem.shape.rows}, segments, readable);
+  table.WriteResults({0, problem.shape.segments});
 }
 
 void ReduceTiny(const SegmentBatch& batch, Range entries) {
@@ -85,9 +57,12 @@ void ReduceTiny(const SegmentBatch& batch, Range entries) {
       }
       return;
     }
-    const auto* last = static_cast<const typename Ranker::Bits*>(batch[batch.size - 1].data);
+    using Bits = typename Ranker::Bits;
+    const Bits* end =
+        static_cast<const Bits*>(batch[batch.size - 1].data) + batch.first.shape.Elements();
     for (int64_t entry = entries.begin; entry < entries.end; ++entry) {
-      ReduceTinyRows(batch[entry], ranker, last + batch.first.shape.Elements());
+      const SegmentProblem problem = batch[entry];
+      ReduceTinyRows(problem, ranker, end - static_cast<const Bits*>(problem.data));
     }
   });
 }

@@ -28,6 +28,13 @@ struct Winners {
     if constexpr (Ranker::kLowestIsAValue) index = mask ? index : none;
     Offer(mask ? rank : Splat(Ranker::kLowest), index, none);
   }
+
+  // An empty lane's index is the highest, so it loses any tie.
+  SEGOPS_INLINE void Merge(const Winners& other) {
+    const Lanes wins = (other.ranks > ranks) | ((other.ranks == ranks) & (other.indices < indices));
+    indices = wins ? other.indices : indices;
+    ranks = wins ? other.ranks : ranks;
+  }
 };
 
 }  // namespace
