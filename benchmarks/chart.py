@@ -24,7 +24,8 @@ def save_chart(results: Sequence[Result], title: str, path: Path) -> None:
             axes.bar_label(bars, [f"{x:.1f}" if x else "" for x in speed_ups], padding=2, size=8)
     axes.axvline(1, color="black", linewidth=0.8)
     axes.set(xscale="log", xlabel="times faster", title=title, ylim=(len(results) - 0.4, -0.6))
-    axes.set_xlim(0.5, 2 * axes.get_xlim()[1])
+    low, high = axes.get_xlim()
+    axes.set_xlim(low / 2, 2 * high)  # Room for the labels.
     axes.xaxis.set_major_formatter("{x:g}")
     axes.set_yticks(places, [r.name for r in results])
     axes.legend(loc="upper right")
