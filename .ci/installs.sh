@@ -16,8 +16,8 @@ quickstart_says() {
 wheel() {
   rm -rf "$work/dist"
   uv build -q --sdist -o "$work/dist"
-  JAX_SEGOPS_CUDA=ON "$work/cuda/bin/pip" wheel -v --no-deps -w "$work/dist" "$work"/dist/*.tar.gz 2>&1 |
-    grep -E "$pypi_toolkit/bin/nvcc|error|Error"
+  JAX_SEGOPS_CUDA=ON with_stable_paths "$work/cuda/bin/pip" wheel -v --no-deps -w "$work/dist" \
+    "$work"/dist/*.tar.gz 2>&1 | grep -E "$pypi_toolkit/bin/nvcc|error|Error"
   python -m zipfile -l "$(built_wheel)" >"$work/contents"
   grep -q jax_segops/py.typed "$work/contents"
   grep -q jax_segops/_cuda "$work/contents"
@@ -27,8 +27,9 @@ wheel() {
   new_environment newest "$(python312)" "$(built_wheel)[test]" scikit-learn
   for environment in oldest newest; do
     "$work/$environment/bin/python" -I -m jax_segops | grep -B3 "CUDA kernels: loaded"
-    pytest_outside $environment -n 2
   done
+  kernels_only pytest_outside oldest -n 2
+  pytest_outside newest -n 2
 }
 
 gpu_compiler() {
@@ -46,7 +47,7 @@ installs() {
   quickstart_says newest "CPU kernels: loaded" # That is uv with the wheel.
   for source in "$(built_wheel)" "$url"; do
     new_environment user "$(python312)" pip scikit-learn jax
-    JAX_SEGOPS_CUDA=OFF "$work/user/bin/pip" install -q "$source"
+    JAX_SEGOPS_CUDA=OFF with_stable_paths "$work/user/bin/pip" install -q "$source"
     quickstart_says user "CPU kernels: loaded"
   done
   # This build is Clang's, so that it sees the handlers too.

@@ -10,7 +10,7 @@ native_tests() {
 emulated() {
   install_into .venv pybind11
   native_tests native -DEMULATOR_MODULE=ON -DPython_EXECUTABLE="$root/.venv/bin/python"
-  pytest -q -n 2 --emulator="$work/native" \
+  kernels_only pytest -q -n 2 --emulator="$work/native" \
     tests/test_{hard_cases,segment,nonzero,properties,vmap,gradients,handlers}.py \
     tests/test_strategies.py::test_on_the_default_backend \
     tests/test_sharding.py::test_{rows,batch,nonzero_over_rows}
