@@ -17,6 +17,12 @@ inline int64_t TablesPaidFor(const SegmentShape& shape, int64_t table_bytes) {
              2 * input_bytes / table_bytes);
 }
 
+// As many of those as have enough elements to be worth a thread, and at least one.
+inline int64_t MaxTables(const SegmentShape& shape, int64_t table_bytes) {
+  const int64_t worth_a_thread = shape.Elements() / kElementsPerThread;
+  return Clamp(Min(TablesPaidFor(shape, table_bytes), worth_a_thread), 1, kMaxThreads);
+}
+
 // Keeps the winners in the output itself. Takes any shape.
 void ReduceInPlace(const SegmentBatch& batch, Range entries, Threads threads);
 
