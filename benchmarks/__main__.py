@@ -105,6 +105,8 @@ def main() -> None:
         help="for benchmark.json and benchmark.png",
     )
     args = parser.parse_args()
+    # Otherwise plain JAX pays for a hand-over to another thread, which a kernel call skips.
+    jax.config.update("jax_cpu_enable_async_dispatch", False)
     chosen = {
         n: w for n, w in (SWEEP if args.sweep else TYPICAL).items() if re.search(args.only, n)
     }

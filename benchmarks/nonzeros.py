@@ -9,9 +9,57 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import Array, lax
 
 import jax_segops
 from benchmarks.contest import Compiled, Contest, Peer, has_peer
+
+
+def nonzero_by_words(a: Array, size: int) -> tuple[Array, ...]:
+    """The fastest way known in plain JAX: a prefix sum over words of 32 flags, not over flags."""
+    flags = (a != 0).ravel()
+    flags = jnp.pad(flags, (0, -len(flags) % 32)).reshape(-1, 32).astype(np.uint32)
+    words = jnp.sum(flags << lax.broadcasted_iota(np.uint32, flags.shape, 1), 1, np.uint32)
+    totals = jnp.cumsum(lax.population_count(words), dtype=int)
+    word_numbers = jnp.cumsum(jnp.zeros(size, int).at[totals].add(1, mode="drop"))
+    word, total = (x.at[word_numbers].get(mode="clip") for x in (words, totals))
+    from_top = (total - jnp.arange(size)).astype(np.uint32)
+    shift = jnp.zeros(size, np.uint32)
+    for half in (16, 8, 4, 2, 1):
+        shift += half * (lax.population_count(word >> shift + half) >= from_top).astype(np.uint32)
+    flat = jnp.where(jnp.arange(size) < totals[-1], 32 * word_numbers + shift.astype(int), 0)
+    coordinates = []
+    for dim in a.shape[:0:-1]:
+        flat, coordinate = jnp.divmod(flat, dim)
+        coordinates.append(coordinate)
+    return flat, *coordinates[::-1]
+
+
+@dataclasses.dataclass(frozen=True)
+class Compress:
+    rows: int
+    width: int
+    density: float
+
+    def contest(self, rng: np.random.Generator) -> Contest:
+        a = rng.standard_normal((self.rows, self.width), np.float32)
+        keep, size = rng.random(self.rows) < self.density, int(self.rows * self.density * 1.1)
+
+        def by_words(keep: Array, a: Array) -> Array:
+            is_kept = jnp.arange(size)[:, None] < keep.sum()
+            return jnp.where(is_kept, a[nonzero_by_words(keep, size)], 0)
+
+        def compiled(compress: Callable[..., Any], **options: str) -> Compiled:
+            return Compiled(functools.partial(compress, axis=0, size=size, **options), keep, a)
+
+        plain = {"jnp.compress": compiled(jnp.compress), "words": Compiled(by_words, keep, a)}
+        numpy = Peer(lambda: a.compress(keep, 0), lambda t, o: np.array_equal(t, o[: len(t)]))
+        return Contest(
+            compiled(jax_segops.compress),
+            compiled(jax_segops.compress, implementation="xla"),
+            plain,
+            {"NumPy": numpy} if has_peer("numpy") else {},
+        )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,4 +102,5 @@ class Nonzeros:
             compiled(jax_segops.nonzero),
             compiled(jax_segops.nonzero, implementation="xla"),
         )
-        return Contest(ours, our_xla, {"jnp.nonzero": compiled(jnp.nonzero)}, peers)
+        plain = {"jnp.nonzero": compiled(jnp.nonzero), "words": compiled(nonzero_by_words)}
+        return Contest(ours, our_xla, plain, peers)

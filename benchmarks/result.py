@@ -22,12 +22,14 @@ class Result:
     def cells(self) -> dict[str, str]:
         plain = min(self.plain_jax.values())
         peer = min(self.peers, key=self.peers.__getitem__, default=None)
+        namesake = next((t for name, t in self.plain_jax.items() if name.startswith("jnp.")), None)
         return {
             "Workload": self.name,
             "ms": f"{self.ours * 1e3:.3g}",
             "Over plain JAX": f"{plain / self.ours:.1f}",
             **{level: f"{plain / time:.1f}" for level, time in self.lower_levels.items()},
             '"xla"': f"{plain / self.our_xla:.1f}",
+            "Over jax.numpy": f"{namesake / self.ours:.0f}" if namesake else "",
             "Over fastest peer": f"{self.speed_up(self.peers):.1f} {peer}" if peer else "",
             "Temporary": f"{self.temporary_share:.2f}",
         }

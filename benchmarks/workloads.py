@@ -3,10 +3,10 @@
 import dataclasses
 from typing import Any
 
-from benchmarks.nonzeros import Nonzeros
+from benchmarks.nonzeros import Compress, Nonzeros
 from benchmarks.segments import Segments
 
-Workload = Segments | Nonzeros
+Workload = Segments | Nonzeros | Compress
 K, M = 1000, 1_000_000
 
 TYPICAL: dict[str, Workload] = {
@@ -28,6 +28,7 @@ TYPICAL: dict[str, Workload] = {
     "nonzero, float32": Nonzeros((4 * M,), 0.1, "float32"),
     "nonzero, 2-D": Nonzeros((2 * K, 2 * K), 0.05),
     "nonzero, vmap": Nonzeros((16 * K,), 0.1, batch=250),
+    "compress": Compress(M, 6, 0.5),
 }
 
 

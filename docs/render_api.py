@@ -8,7 +8,13 @@ from pathlib import Path
 import jax_segops
 
 FUNCTIONS = sorted(
-    jax_segops.__all__, key=lambda name: (not name.startswith("segment"), name != "nonzero", name)
+    jax_segops.__all__,
+    key=lambda name: (
+        not name.startswith("segment"),
+        "nonzero" not in name,
+        name != "nonzero",
+        name,
+    ),
 )
 HEADER = f"""<!-- Written by render_api.py from the docstrings. -->
 # API reference

@@ -18,7 +18,10 @@ def index_dtype() -> DType:
     return np.dtype(jax.dtypes.canonicalize_dtype(np.int64))
 
 
-def array_type(name: str, value: Any) -> ShapedArray:
+def array(name: str, value: Any) -> tuple[Any, ShapedArray]:
+    """`value` in a form that `jax.jit` takes, and its type."""
+    if (unwrap := getattr(value, "__jax_array__", None)) is not None:
+        value = unwrap()
     try:
         aval = jax.typeof(value)
     except TypeError:
@@ -29,7 +32,7 @@ def array_type(name: str, value: Any) -> ShapedArray:
         raise TypeError(
             f"{name} must be an array of numbers or bools, got {what}. Convert it with jnp.asarray."
         )
-    return aval
+    return value, aval
 
 
 def concrete(name: str, value: Any) -> Any:
@@ -59,6 +62,17 @@ def length(name: str, value: Any) -> int:
     return value  # type: ignore[no-any-return]
 
 
+def axis(value: Any, name: str, shape: tuple[int, ...]) -> int:
+    """An axis of the array `name`, counted from the front."""
+    number = integer("axis", value)
+    if not -len(shape) <= number < len(shape):
+        raise ValueError(
+            f"axis must be from {-len(shape)} to {len(shape) - 1} for {name} of shape {shape}, "
+            f"got {number}."
+        )
+    return number % len(shape)
+
+
 def flag(name: str, value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise TypeError(f"{name} must be a static bool, got {value!r}. Pass True or False.")
@@ -77,7 +91,7 @@ def fill_value(value: Any, dtype: DType) -> ArrayLike:
         return _int_fill_value(value, dtype)
     on_host = isinstance(value, int | float | np.generic | np.ndarray)
     if type(value) is not float:
-        aval = array_type("fill_value", value)
+        value, aval = array("fill_value", value)
         if aval.shape:
             raise ValueError(
                 f"fill_value must be a scalar, got shape {aval.shape}. "

@@ -125,7 +125,8 @@ def argwhere(
 
 
 def _find(form: str, a: Any, size: Any, fill: Any, return_count: Any, implementation: Any) -> Any:
-    shape = _arguments.array_type("a", a).shape
+    a, aval = _arguments.array("a", a)
+    shape = aval.shape
     if form == "nonzero" and not shape:
         raise ValueError("a must have at least one axis, got a scalar. Use jnp.atleast_1d.")
     dims = (math.prod(shape),) if form == "flatnonzero" or not shape else shape
@@ -138,8 +139,9 @@ def _find(form: str, a: Any, size: Any, fill: Any, return_count: Any, implementa
     op = Search(len(dims), _arguments.length("size", size), return_count, implementation)
     dtype = _arguments.index_dtype()
     _check_limits(op, dims, dtype)
-    fills, result_dtype = _check_fill(fill, len(dims), dtype)
-    return _search(a, fills, form, op, result_dtype)
+    fills, result_dtype = _check_fill(fill, shape, len(dims), dtype)
+    with jax.disable_jit(False):
+        return _search(a, fills, form, op, result_dtype)
 
 
 @functools.lru_cache(64)
@@ -152,24 +154,30 @@ def _check_limits(op: Search, dims: tuple[int, ...], dtype: DType) -> None:
         largest["the count of a"] = math.prod(dims)
     for what, value in largest.items():
         if type(value) is int and value >= 1 << (8 * dtype.itemsize - 1):
-            raise ValueError(
-                f"{what} must fit {dtype}, but can be {value}. Enable jax_enable_x64, or split a."
-            )
+            advice = "Pass a smaller one" if what == "size" else "Split a"
+            if value < 1 << 63:
+                advice += ", or enable jax_enable_x64"
+            raise ValueError(f"{what} must fit {dtype}, but can be {value}. {advice}.")
 
 
-def _check_fill(fill: Any, num_axes: int, dtype: DType) -> tuple[list[ArrayLike], DType]:
+def _check_fill(
+    fill: Any, shape: tuple[int, ...], num_axes: int, dtype: DType
+) -> tuple[list[ArrayLike], DType]:
     """No, one or `num_axes` scalars, and the dtype that they give the result."""
     if fill is None:
         return [], dtype
     fills = fill if isinstance(fill, tuple | list) else [fill]
     if fills is fill and len(fills) != num_axes:
+        if num_axes != len(shape):
+            reason = "a is flattened" if shape else "a scalar a counts as 1-D"
+            raise ValueError(f"fill_value must be a scalar, since {reason}; got {fill!r}.")
         raise ValueError(
             f"fill_value must be a scalar or have one entry per axis ({num_axes}), got {fill!r}."
         )
     for x in fills:
-        if type(x) is not int and _order.is_float(_arguments.array_type("fill_value", x).dtype):
+        if type(x) is not int and _order.is_float(_arguments.array("fill_value", x)[1].dtype):
             with jax.numpy_dtype_promotion("standard"):
-                dtype = jnp.result_type(dtype, x)
+                dtype = jnp.result_type(dtype, _arguments.array("fill_value", x)[0])
     return [_arguments.fill_value(x, dtype) for x in fills], dtype
 
 

@@ -9,9 +9,9 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.core import ShapedArray
 from jax.extend.core import Primitive
-from jax.interpreters import ad, batching
+from jax.interpreters import ad, batching, mlir, xla
 
-from jax_segops import _layout, _lowering, _xla
+from jax_segops import _layout, _lowering, _order, _xla
 from jax_segops._operations import Reduction, Search, broadcast_along, replace
 
 
@@ -22,13 +22,7 @@ def _define(
     primitive.multiple_results = True
     primitive.def_abstract_eval(types)
     _lowering.register(primitive, lowering)
-    compiled = jax.jit(lambda *args, op: primitive.bind(*args, op=op), static_argnames="op")
-
-    def run_eagerly(*args: Array, op: Reduction | Search) -> Any:
-        with jax.disable_jit(False):
-            return compiled(*args, op=op)
-
-    primitive.def_impl(run_eagerly)
+    primitive.def_impl(functools.partial(xla.apply_primitive, primitive))
     return primitive
 
 
@@ -117,6 +111,24 @@ for _primitive in (reduce_p, take_p, put_p):
 for _primitive, _other in ((take_p, put_p), (put_p, take_p)):
     ad.primitive_jvps[_primitive] = functools.partial(_linear_jvp, _primitive)
     ad.primitive_transposes[_primitive] = functools.partial(_transpose_with, _other)
+
+
+# `jnp.where` on bits: XLA selects narrow floats by way of wider ones, which rewrites NaNs. Control
+# flow drops the rule of a `custom_jvp`, so this is a primitive.
+
+
+def _select_bits(condition: Array, x: Array, y: Array) -> Array:
+    return _order.from_bits(jnp.where(condition, _order.to_bits(x), _order.to_bits(y)), y.dtype)
+
+
+select_p = Primitive("select_exactly")
+select_p.def_abstract_eval(lambda condition, x, y: y)
+select_p.def_impl(functools.partial(xla.apply_primitive, select_p))
+mlir.register_lowering(select_p, mlir.lower_fun(_select_bits, multiple_results=False))
+batching.defbroadcasting(select_p)
+ad.defjvp(
+    select_p, None, lambda t, c, x, y: jnp.where(c, t, 0), lambda t, c, x, y: jnp.where(c, 0, t)
+)
 
 
 # Nonzero

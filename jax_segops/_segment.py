@@ -15,8 +15,6 @@ class _Options(TypedDict, total=False):
     where: ArrayLike | None
     skip_nan: bool
     fill_value: ArrayLike | None
-    mode: lax.GatherScatterMode | str | None
-    out_sharding: NamedSharding | PartitionSpec | None
     implementation: Implementation
 
 
@@ -26,13 +24,14 @@ def segment_argmax(
     num_segments: int | None = None,
     indices_are_sorted: bool = False,
     unique_indices: bool = False,
+    bucket_size: int | None = None,
+    mode: lax.GatherScatterMode | str | None = None,
+    out_sharding: NamedSharding | PartitionSpec | None = None,
     *,
     axis: int = 0,
     where: ArrayLike | None = None,
     skip_nan: bool = False,
     fill_value: ArrayLike | None = None,
-    mode: lax.GatherScatterMode | str | None = None,
-    out_sharding: NamedSharding | PartitionSpec | None = None,
     implementation: Implementation = None,
 ) -> Array:
     """Finds the position of the largest element in each segment.
@@ -40,13 +39,15 @@ def segment_argmax(
     The lowest index wins a tie, and -0.0 ties with 0.0. The first NaN wins, as in `numpy.argmax`.
 
     Args:
-        data: Bools, integers or real floats, with at least one axis.
+        data: Bools, integers or real floats. A scalar, or a length of 1 along `axis`, is
+            broadcast over the ids.
         segment_ids: Integers that name each element's segment: either 1-D with the length of
-            `axis`, or of `data`'s rank and broadcastable to it.
+            `axis`, or broadcastable to `data` once axes are added at their end.
         num_segments: The static number of segments. Outside `jit` it defaults to the largest id
             plus one.
         indices_are_sorted: Accepted as in `jax.ops`, and not needed: the kernels notice sorted ids.
         unique_indices: Accepted as in `jax.ops`, and not needed.
+        bucket_size: Accepted as in `jax.ops`. It cannot change a maximum.
         axis: The axis to reduce.
         where: Bools, shaped by the same rule as `segment_ids`. False elements do not take part.
         skip_nan: If true, NaNs do not take part.
@@ -73,6 +74,7 @@ def segment_argmax(
         data,
         segment_ids,
         num_segments,
+        bucket_size,
         axis,
         where,
         skip_nan,
@@ -92,13 +94,14 @@ def segment_argmin(
     num_segments: int | None = None,
     indices_are_sorted: bool = False,
     unique_indices: bool = False,
+    bucket_size: int | None = None,
+    mode: lax.GatherScatterMode | str | None = None,
+    out_sharding: NamedSharding | PartitionSpec | None = None,
     *,
     axis: int = 0,
     where: ArrayLike | None = None,
     skip_nan: bool = False,
     fill_value: ArrayLike | None = None,
-    mode: lax.GatherScatterMode | str | None = None,
-    out_sharding: NamedSharding | PartitionSpec | None = None,
     implementation: Implementation = None,
 ) -> Array:
     """Finds the position of the smallest element in each segment.
@@ -116,6 +119,7 @@ def segment_argmin(
         data,
         segment_ids,
         num_segments,
+        bucket_size,
         axis,
         where,
         skip_nan,
@@ -136,6 +140,9 @@ def segment_max(
     num_segments: int | None = ...,
     indices_are_sorted: bool = ...,
     unique_indices: bool = ...,
+    bucket_size: int | None = ...,
+    mode: lax.GatherScatterMode | str | None = ...,
+    out_sharding: NamedSharding | PartitionSpec | None = ...,
     *,
     return_index: Literal[False] = ...,
     **options: Unpack[_Options],
@@ -147,6 +154,9 @@ def segment_max(
     num_segments: int | None = ...,
     indices_are_sorted: bool = ...,
     unique_indices: bool = ...,
+    bucket_size: int | None = ...,
+    mode: lax.GatherScatterMode | str | None = ...,
+    out_sharding: NamedSharding | PartitionSpec | None = ...,
     *,
     return_index: Literal[True],
     **options: Unpack[_Options],
@@ -157,13 +167,14 @@ def segment_max(
     num_segments: int | None = None,
     indices_are_sorted: bool = False,
     unique_indices: bool = False,
+    bucket_size: int | None = None,
+    mode: lax.GatherScatterMode | str | None = None,
+    out_sharding: NamedSharding | PartitionSpec | None = None,
     *,
     axis: int = 0,
     where: ArrayLike | None = None,
     skip_nan: bool = False,
     fill_value: ArrayLike | None = None,
-    mode: lax.GatherScatterMode | str | None = None,
-    out_sharding: NamedSharding | PartitionSpec | None = None,
     implementation: Implementation = None,
     return_index: bool = False,
 ) -> Array | tuple[Array, Array]:
@@ -188,10 +199,12 @@ def segment_max(
         >>> jax.grad(lambda x: segment_max(x, ids, 3, fill_value=0).sum())(data).tolist()
         [0.0, 1.0, 0.0, 1.0]
     """
+    return_index = _arguments.flag("return_index", return_index)
     indices, values = _segment_call.reduce(
         data,
         segment_ids,
         num_segments,
+        bucket_size,
         axis,
         where,
         skip_nan,
@@ -202,7 +215,7 @@ def segment_max(
         smallest=False,
         with_values=True,
     )
-    return (values, indices) if _arguments.flag("return_index", return_index) else values
+    return (values, indices) if return_index else values
 
 
 @overload
@@ -212,6 +225,9 @@ def segment_min(
     num_segments: int | None = ...,
     indices_are_sorted: bool = ...,
     unique_indices: bool = ...,
+    bucket_size: int | None = ...,
+    mode: lax.GatherScatterMode | str | None = ...,
+    out_sharding: NamedSharding | PartitionSpec | None = ...,
     *,
     return_index: Literal[False] = ...,
     **options: Unpack[_Options],
@@ -223,6 +239,9 @@ def segment_min(
     num_segments: int | None = ...,
     indices_are_sorted: bool = ...,
     unique_indices: bool = ...,
+    bucket_size: int | None = ...,
+    mode: lax.GatherScatterMode | str | None = ...,
+    out_sharding: NamedSharding | PartitionSpec | None = ...,
     *,
     return_index: Literal[True],
     **options: Unpack[_Options],
@@ -233,13 +252,14 @@ def segment_min(
     num_segments: int | None = None,
     indices_are_sorted: bool = False,
     unique_indices: bool = False,
+    bucket_size: int | None = None,
+    mode: lax.GatherScatterMode | str | None = None,
+    out_sharding: NamedSharding | PartitionSpec | None = None,
     *,
     axis: int = 0,
     where: ArrayLike | None = None,
     skip_nan: bool = False,
     fill_value: ArrayLike | None = None,
-    mode: lax.GatherScatterMode | str | None = None,
-    out_sharding: NamedSharding | PartitionSpec | None = None,
     implementation: Implementation = None,
     return_index: bool = False,
 ) -> Array | tuple[Array, Array]:
@@ -251,10 +271,12 @@ def segment_min(
         >>> segment_min(jnp.array([3.0, 2.0, 1.0]), jnp.array([0, 0, 2]), 3).tolist()
         [2.0, inf, 1.0]
     """
+    return_index = _arguments.flag("return_index", return_index)
     indices, values = _segment_call.reduce(
         data,
         segment_ids,
         num_segments,
+        bucket_size,
         axis,
         where,
         skip_nan,
@@ -265,4 +287,4 @@ def segment_min(
         smallest=True,
         with_values=True,
     )
-    return (values, indices) if _arguments.flag("return_index", return_index) else values
+    return (values, indices) if return_index else values

@@ -17,6 +17,7 @@ def reduce(
     data: Any,
     segment_ids: Any,
     num_segments: Any,
+    bucket_size: Any,
     axis: Any,
     where: Any,
     skip_nan: Any,
@@ -32,34 +33,28 @@ def reduce(
 
     Checks of shapes wait until tracing, so that a repeated eager call skips them.
     """
-    data_type = _arguments.array_type("data", data)
-    if data_type.ndim == 0:
-        raise ValueError("data must have at least one axis, got a scalar. Use jnp.atleast_1d.")
+    data, data_type = _arguments.array("data", data)
     if data_type.dtype.kind == "c":
         raise TypeError(
             f"data must be ordered, got dtype {data_type.dtype}. Reduce jnp.abs(data) or data.real."
         )
-    axis = _arguments.integer("axis", axis)
-    if not -data_type.ndim <= axis < data_type.ndim:
-        raise ValueError(
-            f"axis must be from {-data_type.ndim} to {data_type.ndim - 1} for data of shape "
-            f"{data_type.shape}, got {axis}."
-        )
-    ids_dtype = _arguments.array_type("segment_ids", segment_ids).dtype
+    segment_ids, ids_type = _arguments.array("segment_ids", segment_ids)
+    ids_dtype = ids_type.dtype
     if not jnp.issubdtype(ids_dtype, jnp.integer):
         raise TypeError(f"segment_ids must be integers, got dtype {ids_dtype}. Use astype(int).")
-    if (
-        where is not None
-        and (where_dtype := _arguments.array_type("where", where).dtype) != np.bool_
-    ):
-        raise TypeError(f"where must be bool, got dtype {where_dtype}. Use astype(bool).")
+    if where is not None:
+        where, where_type = _arguments.array("where", where)
+        if where_type.dtype != np.bool_:
+            raise TypeError(f"where must be bool, got dtype {where_type.dtype}. Use astype(bool).")
+    if bucket_size is not None:
+        _arguments.integer("bucket_size", bucket_size)
     if not isinstance(out_sharding, NamedSharding | PartitionSpec | None):
         raise TypeError(
             f"out_sharding must be a NamedSharding, a PartitionSpec or None, got {out_sharding!r}."
         )
 
     op = Reduction(
-        axis=axis % data_type.ndim,
+        axis=_arguments.axis(axis, "data", data_type.shape or (1,)),
         num_segments=_count_segments(num_segments, segment_ids),
         smallest=smallest,
         skip_nan=_arguments.flag("skip_nan", skip_nan),
@@ -74,7 +69,9 @@ def reduce(
     if isinstance(segment_ids, np.ndarray) and segment_ids.dtype.itemsize > ids_dtype.itemsize:
         # Without x64, JAX would wrap 64-bit ids on their way in.
         segment_ids = np.clip(segment_ids, -1 if ids_dtype.kind == "i" else 0, MAX_INT32)
-    results: list[Array] = _reduce(data, segment_ids, where, fill_value, op, out_sharding)
+    # As one step, so that jax_debug_nans and jax_debug_infs see only the results.
+    with jax.disable_jit(False):
+        results: list[Array] = _reduce(data, segment_ids, where, fill_value, op, out_sharding)
     return results
 
 
@@ -110,6 +107,12 @@ def _reduce(
     op: Reduction,
     out_sharding: Any,
 ) -> list[Array]:
+    data, ids = jnp.asarray(data), jnp.asarray(ids)
+    if data.ndim == 0:
+        data, ids, where = data[None], ids.ravel(), None if where is None else where.ravel()
+    if data.shape[op.axis] == 1 and (ids.ndim == 1 or ids.ndim > op.axis):
+        rows = ids.shape[op.axis if ids.ndim > 1 else 0]
+        data = jnp.broadcast_to(data, replace(data.shape, op.axis, rows))
     rows = data.shape[op.axis]
     if exceeds_int32(rows):
         raise ValueError(
@@ -120,24 +123,14 @@ def _reduce(
         operands.append(_beside_data("where", where, data, op.axis))
     results: list[Array] = _primitives.reduce_p.bind(*_layout.align(operands), op=op)
     if fill is not None:
-        filler = fill.astype(results[-1].dtype)
-        select = _select_exactly if _order.is_float(filler.dtype) else jnp.where
-        results[-1] = select(results[0] == rows, filler, results[-1])
+        filler = jnp.asarray(fill).astype(results[-1].dtype)
+        select = _primitives.select_p.bind if _order.is_float(filler.dtype) else jnp.where
+        results[-1] = select(
+            *_layout.align(jnp.broadcast_arrays(results[0] == rows, filler, results[-1]))
+        )
     if out_sharding is not None:
         results = jax.sharding.reshard(results, out_sharding)
     return results
-
-
-@jax.custom_jvp
-def _select_exactly(condition: Array, x: Array, y: Array) -> Array:
-    """`jnp.where` on bits: XLA selects narrow floats by way of wider ones, which rewrites NaNs."""
-    return _order.from_bits(jnp.where(condition, _order.to_bits(x), _order.to_bits(y)), y.dtype)
-
-
-@_select_exactly.defjvp
-def _select_jvp(primals: tuple[Array, ...], tangents: tuple[Array, ...]) -> tuple[Array, Array]:
-    result = _select_exactly(*primals)
-    return result, jnp.where(primals[0], tangents[1], tangents[2])
 
 
 def _as_signed(ids: Array) -> Array:
@@ -152,11 +145,13 @@ def _beside_data(name: str, x: Array, data: Array, axis: int) -> Array:
     rows = data.shape[axis]
     if x.shape == (rows,):
         return lax.expand_dims(x, [d for d in range(data.ndim) if d != axis])
-    if x.ndim == data.ndim and all(
-        n in (1, full) for n, full in zip(x.shape, data.shape, strict=True)
+    if axis < x.ndim <= data.ndim and all(
+        n in (1, full) for n, full in zip(x.shape, data.shape, strict=False)
     ):
+        x = lax.expand_dims(x, range(x.ndim, data.ndim))
         return jnp.broadcast_to(x, replace(x.shape, axis, rows))
     raise ValueError(
-        f"{name} must have shape {(rows,)}, or have the rank of data and broadcast to its shape "
-        f"{data.shape}; got shape {x.shape}. Check that axis={axis} is the axis to reduce."
+        f"{name} must have shape {(rows,)}, or broadcast to the leading axes of data's shape "
+        f"{data.shape}, axis included; got shape {x.shape}. Check that axis={axis} is the axis to "
+        "reduce."
     )

@@ -58,9 +58,7 @@ def _find_winners(
     if ranks.dtype == np.uint64 or not pack_keys:
         # The barrier makes XLA rank the data again, which is cheaper than keeping the ranks.
         top, data = lax.optimization_barrier((best(ranks), data))
-        is_top = _order.rank(data, op.smallest) == jnp.take_along_axis(
-            top, ids, op.axis, mode="clip"
-        )
+        is_top = _order.rank(data, op.smallest) == _gather(top, ids, op.axis)
         winners = best(jnp.where(is_top, inverted_rows, 0))
     else:
         with jax.enable_x64(True):
@@ -81,10 +79,36 @@ def _scatter_max(axis: int, size: int, keys: Array, ids: Array) -> Array:
         operand_batching_dims=batch,
         scatter_indices_batching_dims=tuple(own.index(d) for d in batch),
     )
-    table = jnp.zeros(broadcast_along(axis, size, [keys]), keys.dtype)
-    return lax.scatter_max(
+    table = not_empty(jnp.zeros(broadcast_along(axis, size, [keys]), keys.dtype), axis)
+    table = lax.scatter_max(
         table, lax.squeeze(ids, shared)[..., None], keys, dimensions, mode="drop"
     )
+    return lax.slice_in_dim(table, 0, size, axis=axis)
+
+
+def not_empty(x: Array, axis: int) -> Array:
+    """Pads an axis that is empty, or that is symbolic and may be, since none can be indexed."""
+    missing = jax.core.max_dim(1 - x.shape[axis], 0)
+    if missing == 0:
+        return x
+    return lax.pad(x, jnp.zeros((), x.dtype), [(0, int(d == axis), 0) for d in range(x.ndim)])
+
+
+def _gather(x: Array, indices: Array, axis: int) -> Array:
+    """`jnp.take_along_axis` with clipping, which also takes symbolic sizes that may be zero."""
+    x = not_empty(x, axis)
+    whole = tuple(d for d in range(x.ndim) if d != axis and indices.shape[d] == 1)
+    own = [d for d in range(x.ndim) if d not in whole]
+    batch = tuple(d for d in own if d != axis and x.shape[d] != 1)
+    dimensions = lax.GatherDimensionNumbers(
+        offset_dims=whole,
+        collapsed_slice_dims=tuple(d for d in own if d not in batch),
+        start_index_map=(axis,),
+        operand_batching_dims=batch,
+        start_indices_batching_dims=tuple(own.index(d) for d in batch),
+    )
+    sizes = [n if d in whole else jax.core.min_dim(n, 1) for d, n in enumerate(x.shape)]
+    return lax.gather(x, lax.squeeze(indices, whole)[..., None], dimensions, sizes, mode="clip")
 
 
 def winning_values(op: Reduction, data: Array, indices: Array) -> Array:
@@ -97,7 +121,7 @@ def take_winners(axis: int, x: Array, indices: Array, fill: ArrayLike = 0) -> Ar
     rows, filler = x.shape[axis], jnp.asarray(fill, x.dtype)
     if x.size == 0 or indices.size == 0:
         return jnp.full(broadcast_along(axis, indices.shape[axis], [x, indices]), filler)
-    taken = jnp.take_along_axis(x, indices, axis, mode="clip")
+    taken = _gather(x, indices, axis)
     return jnp.where((indices >= 0) & (indices < rows), taken, filler)
 
 
@@ -108,7 +132,7 @@ def put_winners(axis: int, x: Array, indices: Array, ids: Array) -> Array:
         return jnp.zeros(shape, x.dtype)
     # A dropped row won nowhere, so it may look at any segment.
     ids = jnp.clip(ids, 0, x.shape[axis] - 1)
-    winners, updates = (jnp.take_along_axis(t, ids, axis, mode="clip") for t in (indices, x))
+    winners, updates = (_gather(t, ids, axis) for t in (indices, x))
     won = winners == lax.broadcasted_iota(indices.dtype, shape, axis)
     return jnp.where(won, updates, jnp.zeros((), x.dtype))
 
@@ -124,7 +148,7 @@ def nonzero(op: Search, array: Array, fill: Array) -> list[Array]:
     batch, dims = op.batch_shape(array), op.dims(array)
     elements = math.prod(dims)
     with counting_to(jax.core.max_dim(elements, op.size)) as dtype:
-        hits = _order.is_nonzero(array).reshape(*batch, elements)
+        hits = not_empty(_order.is_nonzero(array).reshape(*batch, elements), len(batch))
         count = hits.sum(-1, dtype)
         flat = jnp.zeros((*batch, op.size), dtype)
         if hits.size != 0 and flat.size != 0:

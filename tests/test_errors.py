@@ -13,7 +13,8 @@ DATA, IDS = np.ones((4, 2), np.float32), np.zeros(4, np.int32)
     ("arguments", "error", "message"),
     [
         ({"data": [1.0]}, TypeError, "data must be an array .* got list. Convert it"),
-        ({"data": 1.0}, ValueError, "data must have at least one axis, got a scalar"),
+        ({"data": 1.0, "axis": 1}, ValueError, "axis must be from -1 to 0"),
+        ({"bucket_size": "drop"}, TypeError, "bucket_size must be an integer, got 'drop'"),
         ({"data": DATA + 0j}, TypeError, "data must be ordered, got dtype complex64"),
         ({"segment_ids": None}, TypeError, "segment_ids must be an array .* got NoneType"),
         ({"segment_ids": DATA}, TypeError, "segment_ids must be integers, got dtype float32"),
@@ -59,6 +60,7 @@ def test_segment_arguments(arguments, error, message):
         ({"size": -1}, ValueError, "size must not be negative, got -1"),
         ({"size": "3"}, TypeError, "size must be an integer, got '3'"),
         ({"size": 2**31}, ValueError, "size must fit int32, but can be 2147483648"),
+        ({"size": 2**63}, ValueError, r"size must fit int32, .* Pass a smaller one\.$"),
         ({"fill_value": (1, 2, 3)}, ValueError, r"one entry per axis \(2\), got \(1, 2, 3\)"),
         ({"fill_value": IDS}, ValueError, r"fill_value must be a scalar, got shape \(4,\)"),
         ({"fill_value": "x"}, TypeError, "fill_value must be an array .* got str"),
@@ -69,6 +71,20 @@ def test_segment_arguments(arguments, error, message):
 def test_nonzero_arguments(arguments, error, message):
     with pytest.raises(error, match=message):
         so.nonzero(**{"a": DATA, "size": 2} | arguments)
+
+
+def test_x64_is_not_advised_when_it_is_on(x64):
+    with pytest.raises(ValueError, match=r"size must fit int64, .* Pass a smaller one\.$"):
+        so.nonzero(DATA, size=2**63)
+
+
+@pytest.mark.parametrize(
+    ("function", "a", "message"),
+    [(so.argwhere, 1, "a scalar a counts as 1-D"), (so.flatnonzero, DATA, "a is flattened")],
+)
+def test_a_tuple_fill_of_the_wrong_length(function, a, message):
+    with pytest.raises(ValueError, match=f"fill_value must be a scalar, since {message}"):
+        function(a, size=2, fill_value=(1, 2))
 
 
 def test_other_arguments():

@@ -94,6 +94,37 @@ def test_composes(way, implementation):
     np.testing.assert_array_equal(result, expected)
 
 
+CONTROL_FLOW = {
+    "map": lambda f: lambda x: lax.map(f, x[None]).sum(),
+    "scan": lambda f: lambda x: lax.scan(lambda total, _: (total + f(x), None), 0.0, length=1)[0],
+    "fori_loop": lambda f: lambda x: lax.fori_loop(0, 1, lambda _, total: total + f(x), 0.0),
+    "while_loop": lambda f: (
+        lambda x: lax.while_loop(lambda c: c[0] < 1, lambda c: (c[0] + 1, f(x)), (0, 0.0))[1]
+    ),
+    "cond": lambda f: lambda x: lax.cond(x[0] > 0, f, jnp.sum, x),
+    "checkpoint": jax.checkpoint,
+}
+
+
+@pytest.mark.parametrize("construct", CONTROL_FLOW)
+def test_every_order_under_control_flow(construct, implementation):
+    def loss(x):
+        options = {"fill_value": x[2], "implementation": implementation}
+        return (so.segment_max(x[:2], jnp.array([0, 0]), 2, **options) ** 3).sum()
+
+    forward, reverse = jax.jacfwd, jax.jacfwd if construct == "while_loop" else jax.jacrev
+
+    def derivatives(f):
+        second = [forward(reverse(f)), reverse(forward(f)), reverse(reverse(f))]
+        return jax.jit(lambda x: [d(x) for d in (reverse(f), *second, reverse(second[0]))])(x)
+
+    x = jnp.array([1.0, 3.0, 2.0])
+    expected = derivatives(lambda x: x[1] ** 3 + x[2] ** 3)
+    jax.tree.map(
+        np.testing.assert_array_equal, derivatives(CONTROL_FLOW[construct](loss)), expected
+    )
+
+
 @pytest.mark.parametrize(("rows", "num_segments"), [(0, 2), (3, 0)])
 def test_zero_sizes(rows, num_segments, implementation):
     def pool(x):

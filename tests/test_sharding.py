@@ -162,6 +162,18 @@ def test_nonzero_over_a_batch(mesh, spec, most):
     check(find, [put(mesh, a, *spec)], expected, most=most)
 
 
+@pytest.mark.parametrize("spec", [(BOTH, None), BOTH])
+def test_compress(mesh, spec):
+    keep, a = RNG.random(ROWS) < 0.005, RNG.random((ROWS, 2), np.float32)
+    expected = np.pad(a[keep], ((0, 40 - keep.sum()), (0, 0))), np.float32(keep[:, None] * [1, 1])
+
+    def both_ways(a, keep):
+        kept, pull_back = jax.vjp(lambda a: so.compress(keep, a, 0, size=40), a)
+        return kept, *pull_back(jnp.ones_like(kept))
+
+    check(both_ways, [put(mesh, a, *spec), put(mesh, keep, spec[0])], expected, most=80)
+
+
 @pytest.mark.parametrize("axis_type", [EXPLICIT, AUTO])
 def test_without_a_mesh_in_context(axis_type):
     mesh, (data, ids) = make_mesh(axis_type, axis_type), tied_problem((ROWS // 4,))
