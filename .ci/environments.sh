@@ -25,16 +25,10 @@ new_environment() {
   install_into "$work/$1" "${@:3}"
 }
 
-# For a build in a temporary copy of the sources: makes its paths the same to ccache each time.
-with_stable_paths() { SKBUILD_BUILD_DIR=build/wheel CCACHE_BASEDIR=/ "$@"; }
-
-# For a second pytest run on one JAX version, which has only the kernels left to test.
-kernels_only() { JAX_DISABLE_MOST_OPTIMIZATIONS=1 "$@" -k "not xla"; }
-
 # Makes a folder outside the checkout with all but the package's sources, and prints its path.
 copy_without_sources() {
   local folder
   folder=$(mktemp -d)
-  cp -r "$root"/{pyproject.toml,LICENSE,README.md,docs,examples,tests} "$folder"
+  cp -r "$root"/{pyproject.toml,LICENSE,README.md,CONTRIBUTING.md,docs,examples,tests} "$folder"
   echo "$folder"
 }

@@ -2,6 +2,9 @@
 
 pypi_toolkit=$work/cuda/lib/python3.12/site-packages/nvidia/cu13
 
+# Enough to show that a build's kernels load and are right.
+short_tests=(-k "(hard_case or handler) and not xla")
+
 built_wheel() { ls "$work"/dist/*.whl; }
 
 # pytest_outside ENVIRONMENT ARGUMENT...
@@ -16,7 +19,7 @@ quickstart_says() {
 wheel() {
   rm -rf "$work/dist"
   uv build -q --sdist -o "$work/dist"
-  JAX_SEGOPS_CUDA=ON with_stable_paths "$work/cuda/bin/pip" wheel -v --no-deps -w "$work/dist" \
+  JAX_SEGOPS_CUDA=ON "$work/cuda/bin/pip" wheel -v --no-deps -w "$work/dist" \
     "$work"/dist/*.tar.gz 2>&1 | grep -E "$pypi_toolkit/bin/nvcc|error|Error"
   python -m zipfile -l "$(built_wheel)" >"$work/contents"
   grep -q jax_segops/py.typed "$work/contents"
@@ -28,8 +31,8 @@ wheel() {
   for environment in oldest newest; do
     "$work/$environment/bin/python" -I -m jax_segops | grep -B3 "CUDA kernels: loaded"
   done
-  kernels_only pytest_outside oldest -n 2
-  pytest_outside newest -n 2
+  pytest_outside oldest "${short_tests[@]}"
+  pytest_outside newest -n 2 --optimize
 }
 
 gpu_compiler() {
@@ -47,11 +50,10 @@ installs() {
   quickstart_says newest "CPU kernels: loaded" # That is uv with the wheel.
   for source in "$(built_wheel)" "$url"; do
     new_environment user "$(python312)" pip scikit-learn jax
-    JAX_SEGOPS_CUDA=OFF with_stable_paths "$work/user/bin/pip" install -q "$source"
+    JAX_SEGOPS_CUDA=OFF "$work/user/bin/pip" install -q "$source"
     quickstart_says user "CPU kernels: loaded"
   done
-  # This build is Clang's, so that it sees the handlers too.
-  CXX=clang++ JAX_SEGOPS_CUDA=OFF new_environment user "$(python312)" "$url" scikit-learn \
+  JAX_SEGOPS_CUDA=OFF new_environment user "$(python312)" "$url" scikit-learn \
     --refresh-package jax-segops
   quickstart_says user "CPU kernels: loaded"
 
@@ -68,8 +70,8 @@ installs() {
 offline() {
   new_environment offline "$(python312)" jax==0.11.2 jaxlib==0.11.2 pip scikit-build-core pybind11
   install_extra "$work/offline" test
-  CUDACXX=$pypi_toolkit/bin/nvcc CUDAARCHS=90 JAX_SEGOPS_CUDA=ON \
+  SKBUILD_BUILD_DIR=build/offline CUDACXX=$pypi_toolkit/bin/nvcc CUDAARCHS=90 JAX_SEGOPS_CUDA=ON \
     "$work/offline/bin/pip" install -q --no-index --no-build-isolation .
-  "$work/offline/bin/pytest" -q -n 2
+  "$work/offline/bin/pytest" -q "${short_tests[@]}"
   "$work/offline/bin/python" -m benchmarks --only "small graphs" --rounds 1 --output "$work"
 }

@@ -2,34 +2,40 @@
 
 # native_tests NAME CMAKE_OPTION...
 native_tests() {
-  cmake -S tests/native -B "$work/$1" -G Ninja --log-level=WARNING "${@:2}"
-  cmake --build "$work/$1" -- --quiet
-  ctest --test-dir "$work/$1" -j 2 --output-on-failure --no-tests=error
+  cmake -S tests/native -B "build/$1" -G Ninja --log-level=WARNING "${@:2}"
+  cmake --build "build/$1" -j 2 -- --quiet
+  ctest --test-dir "build/$1" -j 2 --output-on-failure --no-tests=error
 }
 
 emulated() {
   install_into .venv pybind11
-  native_tests native -DEMULATOR_MODULE=ON -DPython_EXECUTABLE="$root/.venv/bin/python"
-  kernels_only pytest -q -n 2 --emulator="$work/native" \
-    tests/test_{hard_cases,segment,nonzero,properties,vmap,gradients,handlers}.py \
-    tests/test_strategies.py::test_on_the_default_backend \
-    tests/test_sharding.py::test_{rows,batch,nonzero_over_rows}
-  pytest -q -n 2 --emulator="$work/native" -m extended tests/test_resources.py -k "not coordinates"
+  native_tests native -DCMAKE_BUILD_TYPE=Release -DSEEDS=300 -DEMULATOR_MODULE=ON \
+    -DPython_EXECUTABLE="$root/.venv/bin/python"
+  # The only code that the sanitized step does not show to Clang.
+  clang++ -std=c++20 -fsyntax-only -Wall -Wextra -Werror -Icsrc -isystem build/native/headers \
+    -isystem "$(python -c 'import sysconfig; print(sysconfig.get_path("include"))')" csrc/cpu/module.cc
+  pytest -q -n 2 --emulator=build/native
+  pytest -q --emulator=build/native -m extended -k "two_to_the_31 and not coordinates"
 }
 
 sanitized() {
-  native_tests address -DCMAKE_CXX_COMPILER=clang++ -DSANITIZER=address
-  native_tests thread -DCMAKE_CXX_COMPILER=clang++ -DSANITIZER=thread
+  local clang=(-DCMAKE_CXX_COMPILER=clang++ "-DCMAKE_CXX_FLAGS=-O1 -g1") simulate=OFF
+  if ! grep -q avx512_vbmi2 /proc/cpuinfo; then
+    echo "This CPU has no AVX-512, so that level runs in simulation."
+    simulate=ON
+  fi
+  native_tests address "${clang[@]}" -DSANITIZER=address -DLEVELS=3 -DSIMULATE_AVX512=$simulate
+  # The levels share all code that knows of threads.
+  native_tests thread "${clang[@]}" -DSANITIZER=thread -DSEGOPS_BASELINE_ONLY=ON -DSEEDS=200
 }
 
 other_cpus() {
-  # Any symbol besides a level's table could be shared with code for an older CPU.
-  local object
-  for object in "$work"/native/CMakeFiles/segops_avx*.dir; do
-    [ "$(find "$object" -name '*.o' -exec nm -g --defined-only {} + | grep -vc DW.ref)" = 1 ]
-  done
-  qemu-x86_64 -cpu core2duo "$work/native/fuzz_cpu" 150
-  native_tests aarch64 -DEMULATOR=OFF -DSEEDS=150 -DCMAKE_SYSTEM_NAME=Linux \
+  # Any symbol besides a level's loops could be shared with code for an older CPU.
+  find build/native/CMakeFiles/segops_Avx*.dir -name '*.o' -exec nm -gC --defined-only {} + |
+    grep -E '^[0-9a-f]+ ' >"$work/symbols"
+  if grep -vE 'CompiledLoops<|DW.ref' "$work/symbols"; then return 1; fi
+  qemu-x86_64 -cpu core2duo build/native/fuzz_cpu 200 1
+  native_tests aarch64 -DEMULATOR=OFF -DSEEDS=200 -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_CXX_FLAGS=-O1 \
     -DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ \
     "-DCMAKE_CROSSCOMPILING_EMULATOR=qemu-aarch64;-L;/usr/aarch64-linux-gnu"
 }

@@ -1,5 +1,4 @@
-# segops_add_extension(name sources...): a Python module that holds XLA FFI handlers.
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+# segops_add_extension(name sources...): a Python module that holds an XLA FFI handler.
 
 function(segops_ask_python variable code)
   execute_process(COMMAND ${Python_EXECUTABLE} -c "${code}"
@@ -7,15 +6,23 @@ function(segops_ask_python variable code)
   set(${variable} "${answer}" PARENT_SCOPE)
 endfunction()
 
-segops_ask_python(pybind11_DIR "import pybind11; print(pybind11.get_cmake_dir())")
-find_package(pybind11 CONFIG REQUIRED)
-segops_ask_python(JAXLIB_DIR "import jaxlib; print(jaxlib.__path__[0])")
+# Each isolated build has its packages in a new place. Copies of their headers that change only
+# with their content keep that from compiling anything again.
+set(SEGOPS_HEADERS ${CMAKE_BINARY_DIR}/headers)
+function(segops_copy_headers from folder)
+  file(GLOB_RECURSE headers RELATIVE ${from} ${from}/${folder}/*.h)
+  foreach(header IN LISTS headers)
+    configure_file(${from}/${header} ${SEGOPS_HEADERS}/${header} COPYONLY)
+  endforeach()
+endfunction()
 
-add_library(segops_decode OBJECT ${SEGOPS_SOURCES}/ffi/decode.cc)
-target_include_directories(segops_decode PUBLIC ${SEGOPS_SOURCES})
-target_include_directories(segops_decode SYSTEM PUBLIC ${JAXLIB_DIR}/include)
+segops_ask_python(pybind11_headers "import pybind11; print(pybind11.get_include())")
+segops_ask_python(jaxlib_folder "import jaxlib; print(jaxlib.__path__[0])")
+segops_copy_headers(${pybind11_headers} pybind11)
+segops_copy_headers(${jaxlib_folder}/include xla/ffi/api)
 
 function(segops_add_extension name)
-  pybind11_add_module(${name} NO_EXTRAS ${ARGN})
-  target_link_libraries(${name} PRIVATE segops_decode)
+  Python_add_library(${name} MODULE WITH_SOABI ${ARGN})
+  target_include_directories(${name} SYSTEM PRIVATE ${SEGOPS_HEADERS})
+  target_link_libraries(${name} PRIVATE segops_problems)
 endfunction()

@@ -1,9 +1,12 @@
 // Chooses a strategy by shape, and shares threads and scratch among a batch's entries.
+
 #include "segment_argmax_kernel.h"
 
-#include "cpu/loops.h"
-#include "cpu/strategies.h"
-#include "cpu/thresholds.h"
+#include "cpu/segment/grouped_rows.h"
+#include "cpu/segment/key_table.h"
+#include "cpu/segment/output_table.h"
+#include "cpu/segment/row_table.h"
+#include "cpu/segment/tiny.h"
 
 namespace segops::cpu {
 namespace {
@@ -23,11 +26,11 @@ struct Reducer {
 Reducer ReducerOf(Strategy strategy) {
   if (strategy == Strategy::kKeyTable) return {KeyTableScratchBytes, ReduceWithKeyTable};
   if (strategy == Strategy::kRowTable) return {RowTableScratchBytes, ReduceWithRowTable};
-  return {GroupedScratchBytes, ReduceGroupedRows};
+  return {GroupedRowsScratchBytes, ReduceWithGroupedRows};
 }
 
 int64_t EntryScratchBytes(Strategy strategy, const SegmentShape& shape) {
-  if (strategy == Strategy::kTiny || strategy == Strategy::kInPlace) return 0;
+  if (strategy == Strategy::kTiny || strategy == Strategy::kOutputTable) return 0;
   return RoundUp(ReducerOf(strategy).scratch_bytes(shape), kCacheLine);
 }
 
@@ -49,7 +52,7 @@ int64_t UsefulThreads(Strategy strategy, const SegmentShape& shape, int64_t batc
 }  // namespace
 
 Strategy ChooseStrategy(const SegmentShape& shape) {
-  if (shape.Elements() == 0 || shape.Slots() == 0) return Strategy::kInPlace;
+  if (shape.Elements() == 0 || shape.Slots() == 0) return Strategy::kOutputTable;
   const int64_t lanes = (shape.segments + 1) * RoundUp(shape.width, kWidestVectorLanes);
   if (!shape.ids_per_element && shape.rows <= kMaxTinyRows && lanes <= kMaxTinyLanes)
     return Strategy::kTiny;
@@ -59,18 +62,20 @@ Strategy ChooseStrategy(const SegmentShape& shape) {
   const bool fits = shape.Elements() <= kMaxInt32 && shape.Slots() + shape.width <= kMaxInt32;
   const bool pays = shape.segments <= kMaxSegmentsPerRowForTable * shape.rows &&
                     shape.Slots() * KeyBytes(shape) <= ScratchLimit(shape);
-  return fits && pays ? Strategy::kKeyTable : Strategy::kInPlace;
+  return fits && pays ? Strategy::kKeyTable : Strategy::kOutputTable;
 }
 
-int64_t SegmentScratchBytes(const SegmentShape& shape, int64_t batch) {
+int64_t ScratchBytes(const SegmentBatch& batch) {
+  const SegmentShape& shape = batch.first.shape;
   const Strategy strategy = ChooseStrategy(shape);
   const int64_t entry_bytes = EntryScratchBytes(strategy, shape);
-  const int64_t at_once = Min(batch, Max<int64_t>(UsefulThreads(strategy, shape, batch), 1));
+  const int64_t at_once =
+      Min(batch.size, Max<int64_t>(UsefulThreads(strategy, shape, batch.size), 1));
   // A cache line more, so that the start can be aligned.
   return entry_bytes * at_once == 0 ? 0 : entry_bytes * at_once + kCacheLine;
 }
 
-void SegmentArgmax(const SegmentBatch& batch, void* scratch, Threads threads) {
+void Run(const SegmentBatch& batch, void* scratch, Threads threads) {
   const SegmentShape& shape = batch.first.shape;
   if (shape.Slots() == 0) return;
   const Strategy strategy = ChooseStrategy(shape);
@@ -83,8 +88,10 @@ void SegmentArgmax(const SegmentBatch& batch, void* scratch, Threads threads) {
   across.ForEachRange(
       batch.size, across.ChunkOf(batch.size), [&](int64_t begin, int64_t end, int64_t worker) {
         if (strategy == Strategy::kTiny)
-          return LoopsForRows(shape).reduce_tiny(batch, {begin, end});
-        if (strategy == Strategy::kInPlace) return ReduceInPlace(batch, {begin, end}, within);
+          return LoopsAt<TinyLoops>(LevelForRows(ScoreBytesPerRow(shape)))
+              .reduce(batch, {begin, end});
+        if (strategy == Strategy::kOutputTable)
+          return ReduceWithOutputTable(batch, {begin, end}, within);
         for (int64_t entry = begin; entry < end; ++entry) {
           ReducerOf(strategy).reduce(batch[entry], memory + worker * entry_bytes, within);
         }

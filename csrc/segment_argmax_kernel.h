@@ -1,19 +1,21 @@
+// The CPU entry point of the segment reductions.
 #pragma once
 
 #include <cstdint>
 
-#include "common/segment_problem.h"
 #include "cpu/threads.h"
+#include "segment/problem.h"
 
 namespace segops::cpu {
 
-enum class Strategy { kTiny, kInPlace, kKeyTable, kRowTable, kGroupedRows };
+enum class Strategy { kTiny, kOutputTable, kKeyTable, kRowTable, kGroupedRows };
+inline constexpr size_t kStrategyCount = static_cast<size_t>(Strategy::kGroupedRows) + 1;
 
 Strategy ChooseStrategy(const SegmentShape& shape);
 
-// Enough for any number of threads, and at most `batch` times the bytes for one entry.
-int64_t SegmentScratchBytes(const SegmentShape& shape, int64_t batch);
+// Enough for any number of threads.
+int64_t ScratchBytes(const SegmentBatch& batch);
 
-void SegmentArgmax(const SegmentBatch& batch, void* scratch, Threads threads);
+void Run(const SegmentBatch& batch, void* scratch, Threads threads);
 
 }  // namespace segops::cpu

@@ -1,8 +1,10 @@
 """Fast, exact segment argmax and sized nonzero for JAX."""
 
-from jax_segops._compress import compress
-from jax_segops._nonzero import argwhere, flatnonzero, nonzero
-from jax_segops._segment import segment_argmax, segment_argmin, segment_max, segment_min
+from jax_segops._nonzero.api import argwhere, flatnonzero, nonzero
+from jax_segops._nonzero.compress import compress
+from jax_segops._segment.api import segment_argmax, segment_argmin, segment_max, segment_min
+
+__version__ = "0.1.0"
 
 __all__ = [
     "argwhere",

@@ -1,22 +1,17 @@
 """`python -m jax_segops` prints the versions and which kernels are in use."""
 
 import platform
-from importlib import metadata
 
 import jax
+import jaxlib
+import numpy
 
+import jax_segops
 from jax_segops import _extensions
 
 
-def _version(package: str) -> str:
-    try:
-        return metadata.version(package)
-    except metadata.PackageNotFoundError:
-        return "(not installed)"
-
-
 def _main() -> None:
-    packages = (f"{name} {_version(name)}" for name in ("jax_segops", "jax", "jaxlib", "numpy"))
+    packages = (f"{p.__name__} {p.__version__}" for p in (jax_segops, jax, jaxlib, numpy))
     print(*packages, f"Python {platform.python_version()}", sep=", ")
     print(f"Default backend: {jax.default_backend()}")
     for name, extension in _extensions.EXTENSIONS.items():

@@ -12,7 +12,7 @@ from types import ModuleType
 
 import jax
 
-_INSTRUCTION_SETS = ("baseline", "avx2", "avx512")
+INSTRUCTION_SETS = ("baseline", "avx2", "avx512")
 _HOW_TO_BUILD = {
     "cpu": "Reinstall jax_segops with a C++20 compiler at hand and JAX_SEGOPS_NATIVE unset.",
     "cuda": "Reinstall jax_segops with nvcc at hand and JAX_SEGOPS_CUDA=ON.",
@@ -66,10 +66,10 @@ def target_name(kernel: str, *, partitionable: bool) -> str:
 
 def register(module: ModuleType, platform: str) -> None:
     xla_platform = {"cuda": "CUDA"}.get(platform, platform)
-    for kernel, handler in module.handlers.items():
+    for kernel in module.kernels:
         for partitionable in (False, True):
             name = target_name(kernel, partitionable=partitionable)
-            jax.ffi.register_ffi_target(name, handler, platform=xla_platform)
+            jax.ffi.register_ffi_target(name, module.handler, platform=xla_platform)
             if partitionable:
                 jax.ffi.register_ffi_target_as_batch_partitionable(name)
 
@@ -100,11 +100,11 @@ def _load(platform: str) -> Extension:
 
 
 def _cap_instruction_set(module: ModuleType, cap: str) -> None:
-    if cap not in _INSTRUCTION_SETS:
-        message = f"Ignoring JAX_SEGOPS_ISA={cap}: use one of {', '.join(_INSTRUCTION_SETS)}."
+    if cap not in INSTRUCTION_SETS:
+        message = f"Ignoring JAX_SEGOPS_ISA={cap}: use one of {', '.join(INSTRUCTION_SETS)}."
         warnings.warn(message, RuntimeWarning, stacklevel=1)
         return
-    module.use_instruction_set(module.instruction_sets()[: _INSTRUCTION_SETS.index(cap) + 1][-1])
+    module.use_instruction_set(module.instruction_sets()[: INSTRUCTION_SETS.index(cap) + 1][-1])
 
 
 # Python started in a checkout imports the source folder, which has no compiled modules. This

@@ -5,6 +5,7 @@ import sys
 import hypothesis
 import jax
 import pytest
+from meshes import AUTO, EXPLICIT, make_mesh
 
 from jax_segops import _extensions
 
@@ -26,9 +27,15 @@ def pytest_addoption(parser):
         metavar="FOLDER",
         help="run the CUDA kernels in place of the CPU's, from the build of tests/native in FOLDER",
     )
+    parser.addoption(
+        "--optimize",
+        action="store_true",
+        help="let XLA optimise as it does for users, which makes the tests about twice as slow",
+    )
 
 
 def pytest_configure(config):
+    jax.config.update("jax_disable_most_optimizations", not config.getoption("--optimize"))
     if folder := config.getoption("--emulator"):
         sys.path.append(folder)
         module = importlib.import_module("_cuda")
@@ -36,6 +43,18 @@ def pytest_configure(config):
         _extensions.target_name = lambda *args, **kwargs: "emulated_" + own_name(*args, **kwargs)
         _extensions.register(module, "cpu")
         _extensions.EXTENSIONS["cpu"] = _extensions.Extension("cpu", module)
+
+
+def pytest_collection_modifyitems(config, items):
+    """The emulator gets every test that could reach it, so that no list of them needs keeping."""
+
+    def misses_the_emulator(item):
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        return item.get_closest_marker("cpu_kernels") or parameters.get("implementation") == "xla"
+
+    if config.getoption("--emulator"):
+        config.hook.pytest_deselected(items=list(filter(misses_the_emulator, items)))
+        items[:] = [item for item in items if not misses_the_emulator(item)]
 
 
 def pytest_report_header():
@@ -50,7 +69,27 @@ def implementation(request):
     return request.param
 
 
+@pytest.fixture(params=_extensions.INSTRUCTION_SETS)
+def instruction_set(request):
+    cpu = _extensions.EXTENSIONS["cpu"].module
+    if request.param not in cpu.instruction_sets():
+        pytest.skip(f"this CPU cannot run the {request.param} kernels")
+    active = cpu.instruction_set()
+    cpu.use_instruction_set(request.param)
+    with jax.default_device(jax.devices("cpu")[0]):
+        yield request.param
+    cpu.use_instruction_set(active)
+
+
 @pytest.fixture
 def x64():
     with jax.enable_x64(True):
         yield
+
+
+@pytest.fixture(
+    params=[(EXPLICIT, EXPLICIT), (AUTO, AUTO), (EXPLICIT, AUTO)], ids=["explicit", "auto", "mixed"]
+)
+def mesh(request):
+    with jax.set_mesh(mesh := make_mesh(*request.param)):
+        yield mesh

@@ -1,7 +1,9 @@
 """Seeded inputs that are rich in ties and special values."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.experimental.layout import Format, Layout
 from oracle import is_float
 
 DTYPES = [
@@ -48,3 +50,11 @@ def ids(rng, shape, num_segments):
 def every_value(dtype):
     count = 16 if "4_" in dtype.name or dtype.name.endswith("int4") else 256
     return np.arange(count, dtype=np.uint8).view(dtype)
+
+
+def column_major(x):
+    """On the device in that order. JAX would copy a NumPy array of Fortran order to row-major."""
+    order = tuple(reversed(range(x.ndim)))
+    array = jax.device_put(x, Format(Layout(order), jax.device_put(x).sharding))
+    assert array.format.layout.major_to_minor == order
+    return array

@@ -1,12 +1,13 @@
 """Checks problems that reach every kernel strategy. test_strategies.py runs this as a script."""
 
+import functools
+
 import inputs
 import jax
 import numpy as np
 import oracle
 
 import jax_segops as so
-from jax_segops import _extensions
 
 RNG = np.random.default_rng(0)
 
@@ -61,7 +62,7 @@ PROBLEMS = {
     "short groups": lambda: segments((9001, 37), 4000),
     "a giant group": lambda: segments((4001, 70), 100, ids="padded", masked=True),
     "column tiles": lambda: segments((130, 2100), 3, np.int64),
-    "in place": lambda: segments((5000,), 600_000),
+    "output table": lambda: segments((5000,), 600_000),
     "a batch": lambda: segments((50, 3001), 40, axis=1),
     "sparse": lambda: nonzero((2_100_001,), 0.01, 200_000),
     "dense": lambda: nonzero((301, 3001), 0.6, 500_000),
@@ -71,16 +72,18 @@ PROBLEMS = {
 }
 
 
+@functools.cache
+def build(name):
+    """A call that takes the implementation, and what it must return under x64."""
+    return PROBLEMS[name]()
+
+
 def main():
-    cpu = _extensions.EXTENSIONS["cpu"].module
     with jax.enable_x64(True):
-        for name, build in PROBLEMS.items():
-            call, expected = build()
+        for name in PROBLEMS:
+            call, expected = build(name)
             print(name, flush=True)
-            oracle.assert_same(call("xla"), expected)
-            for level in cpu.instruction_sets():
-                cpu.use_instruction_set(level)
-                oracle.assert_same(call("native"), expected)
+            oracle.assert_same(call("native"), expected)
 
 
 if __name__ == "__main__":

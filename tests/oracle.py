@@ -17,11 +17,11 @@ def comparable(data):
         return data.astype(np.int8) if data.dtype.kind == "V" else data
 
 
-def segment_arg(
+def segment_order(
     data, ids, num_segments, *, smallest=False, axis=0, where=True, skip_nan=False, mode=None
 ):
+    """Each element's segment, or -1, and how many of that segment come before it."""
     values = np.moveaxis(comparable(np.asarray(data)), axis, -1)
-    rows = values.shape[-1]
 
     def beside_values(x):
         x = np.asarray(x)
@@ -32,20 +32,31 @@ def segment_arg(
     ids, keep = beside_values(ids.astype(np.int64)), beside_values(where)
     if mode == "clip":
         ids = np.clip(ids, 0, num_segments - 1)
-    keep = keep & (ids >= 0) & (ids < num_segments)
-    if skip_nan:
-        keep = keep & (values == values)
+    is_number = values == values
+    keep = keep & (ids >= 0) & (ids < num_segments) & (is_number | (not skip_nan))
+    ids = np.where(keep, ids, -1)
 
-    result = np.full((*values.shape[:-1], num_segments), rows)
-    for lane in np.ndindex(values.shape[:-1]):
-        winners, lane_values, lane_ids = {}, values[lane].tolist(), ids[lane].tolist()
-        for row in np.flatnonzero(keep[lane]).tolist():
-            value, best = lane_values[row], lane_values[winners.setdefault(lane_ids[row], row)]
-            better = value < best if smallest else value > best
-            if better or (value != value and best == best):
-                winners[lane_ids[row]] = row
-        result[lane][list(winners)] = list(winners.values())
-    return np.moveaxis(result, -1, axis).astype(index_dtype())
+    worse = np.where(is_number, values, np.zeros((), values.dtype))
+    worse = worse if smallest else -worse if is_float(values.dtype) else ~worse
+    order = np.lexsort((worse, is_number, ids))  # It is stable.
+    sorted_ids, places = np.take_along_axis(ids, order, -1), np.arange(ids.shape[-1])
+    is_first = np.diff(sorted_ids, prepend=-2) != 0
+    ranks = np.empty_like(order)
+    np.put_along_axis(ranks, order, places - np.maximum.accumulate(is_first * places, -1), -1)
+    return np.moveaxis(ids, -1, axis), np.moveaxis(ranks, -1, axis)
+
+
+def segment_arg(data, ids, num_segments, *, axis=0, place=0, **options):
+    """The row of the element that has `place` others of its segment before it."""
+    ids, ranks = segment_order(data, ids, num_segments, axis=axis, **options)
+    shape = list(ids.shape)
+    shape[axis] = num_segments
+    result = np.full(shape, ids.shape[axis], index_dtype())
+    found = np.nonzero((ids >= 0) & (ranks == place))
+    slots = list(found)
+    slots[axis] = ids[found]
+    result[tuple(slots)] = found[axis]
+    return result
 
 
 def segment_values(data, indices, empty, axis=0):

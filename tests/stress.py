@@ -1,8 +1,9 @@
 """Scenarios that could hang, leak or crash a process. test_resources.py runs each as a script."""
 
-import resource
+import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import inputs
 import jax
@@ -48,18 +49,25 @@ def python_threads():
         list(pool.map(repeat, problems(8)))
 
 
-def flat_memory():
+def growth_of_memory(keep):
+    """In bytes, over 3,000 calls whose results go to `keep`."""
     data, ids = jnp.ones(600_000, np.int8), jnp.zeros(600_000, np.int32)
     call = jax.jit(both)
 
-    def peak_bytes_after(calls):
+    # Not the peak, which a process inherits from the one that started it.
+    def resident_after(calls):
         for _ in range(calls):
-            jax.block_until_ready(call(data, ids))
-        unit = 1 if sys.platform == "darwin" else 1024
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+            keep(jax.block_until_ready(call(data, ids)))
+        return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
-    warm = peak_bytes_after(1000)
-    assert peak_bytes_after(10_000) - warm < 2 << 20
+    warm = resident_after(500)
+    return resident_after(3000) - warm
+
+
+def flat_memory():
+    limit, leaked = 1 << 20, []
+    assert growth_of_memory(lambda _: None) < limit
+    assert growth_of_memory(lambda _: leaked.append(bytearray(b"x" * 1000))) > limit
 
 
 def out_of_memory():

@@ -1,6 +1,9 @@
 import socket
 
+import pytest
 from processes import output_of, run_python, start_python
+
+pytestmark = pytest.mark.cpu_kernels
 
 
 def test_two_processes():

@@ -36,7 +36,7 @@ def test_map_elites(tmp_path):
 def test_sharded(tmp_path):
     output = run_example("sharded", tmp_path)
     assert "the same bits" in output
-    assert "all-gather" not in output
+    assert set(re.findall(r"(?m)^  (\S+) of ", output)) == {"all-reduce"}
 
 
 def test_a_padded_jraph_batch_has_finite_gradients():

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import inputs
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -58,6 +59,8 @@ def test_indexing_with_argwhere_in_the_same_jit(layout, implementation):
         return where, a[where[:, 0], where[:, 1]]
 
     a = np.array([[0, 1, 2], [3, 0, 0]], np.int32)
-    where, found = find({"c": a, "fortran": np.asfortranarray(a), "transposed": a.T.copy()}[layout])
+    where, found = find(
+        {"c": a, "fortran": inputs.column_major(a), "transposed": a.T.copy()}[layout]
+    )
     assert where.tolist() == [[0, 1], [0, 2], [1, 0]]
     assert found.tolist() == [1, 2, 3]

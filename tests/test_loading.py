@@ -1,5 +1,7 @@
 """What happens at import, with and without working kernels."""
 
+import importlib.metadata
+
 import jax
 import jax.numpy as jnp
 import pytest
@@ -7,6 +9,8 @@ from processes import ROOT, run_python
 
 import jax_segops as so
 from jax_segops import _extensions
+
+pytestmark = pytest.mark.cpu_kernels
 
 USE_WITHOUT_KERNELS = """
 import sys, types, warnings
@@ -72,3 +76,7 @@ def test_the_instruction_set_is_a_cap():
     with pytest.warns(RuntimeWarning, match="Ignoring JAX_SEGOPS_ISA=sse"):
         _extensions._cap_instruction_set(Cpu(), "sse")
     assert chosen == ["baseline", "avx2", "avx2"]
+
+
+def test_the_version_is_that_of_the_installed_package():
+    assert so.__version__ == importlib.metadata.version("jax_segops")

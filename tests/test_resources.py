@@ -1,3 +1,5 @@
+import sys
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -7,13 +9,18 @@ from processes import run_python
 import jax_segops as so
 
 
+@pytest.mark.cpu_kernels
 @pytest.mark.parametrize(
     ("scenario", "threads"),
     [
         ("independent_calls", "2"),
         ("independent_calls", "8"),
         ("python_threads", "4"),
-        ("flat_memory", "2"),
+        pytest.param(
+            "flat_memory",
+            "2",
+            marks=pytest.mark.skipif(sys.platform != "linux", reason="reads /proc"),
+        ),
         ("out_of_memory", "2"),
     ],
 )
@@ -21,6 +28,7 @@ def test_stress(scenario, threads):
     assert run_python("stress.py", scenario, PJRT_NPROC=threads, JAX_PLATFORMS="cpu") == "done\n"
 
 
+@pytest.mark.cpu_kernels
 @pytest.mark.parametrize("dtype", [np.int8, np.float32, np.float64])
 @pytest.mark.parametrize("width", [1, 3, 8, 1000])
 def test_temporary_memory_is_at_most_twice_input_plus_output(dtype, width, x64):

@@ -6,7 +6,9 @@
 // Forced inlining also keeps the linker from giving baseline code an AVX copy of a function.
 #ifdef __CUDACC__
 #define SEGOPS_INLINE __host__ __device__ __forceinline__
+#define SEGOPS_NO_UNROLL _Pragma("unroll 1")
 #else
+#define SEGOPS_NO_UNROLL
 #define SEGOPS_INLINE inline __attribute__((always_inline))
 #endif
 
@@ -31,6 +33,10 @@ SEGOPS_INLINE constexpr int64_t Clamp(int64_t value, int64_t low, int64_t high) 
 SEGOPS_INLINE constexpr int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 SEGOPS_INLINE constexpr int64_t RoundUp(int64_t a, int64_t step) { return CeilDiv(a, step) * step; }
+
+struct Range {
+  int64_t begin, end;
+};
 
 // An array of int32 or int64, as JAX's x64 setting decides.
 struct IntArray {

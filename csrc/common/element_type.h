@@ -15,6 +15,8 @@ struct ElementType {
   int bytes;
   uint64_t infinity = 0;  // Floats only. A larger magnitude is a NaN.
 
+  bool operator==(const ElementType&) const = default;
+
   // The bits of which a nonzero element has at least one set: all but a float's sign.
   SEGOPS_INLINE uint64_t NonzeroBits() const {
     const uint64_t all = ~uint64_t{0} >> (64 - 8 * bytes);

@@ -1,6 +1,7 @@
-// The ordering rule. A value maps to a rank, an integer that is larger when the value is better.
-// A key holds the rank above the inverted index, so the largest key is the best value at the
-// lowest index, in whatever order keys are compared. jax_segops/_order.py is the plain-JAX twin.
+// The ordering rule. A value maps to a score, an integer that is larger when the value is better.
+// A key holds the score above the inverted index, so the largest key is the best value at the
+// lowest index, in whatever order keys are compared. jax_segops/_core/ordering.py is the plain-JAX
+// twin.
 #pragma once
 
 #include <cstdint>
@@ -18,21 +19,21 @@ struct Ordering {
 };
 
 template <class BitsType, bool kIsFloat>
-class Ranker {
+class Scorer {
  public:
   using Bits = BitsType;
-  using Rank = std::conditional_t<sizeof(Bits) == 8, int64_t, int32_t>;
+  using Score = std::conditional_t<sizeof(Bits) == 8, int64_t, int32_t>;
 
-  // Narrow values move to a rank's top bits, so that all widths share one formula.
-  static constexpr int kShift = 8 * (sizeof(Rank) - sizeof(Bits));
-  static constexpr Rank kHighest = sizeof(Rank) == 8 ? INT64_MAX : INT32_MAX;
-  static constexpr Rank kLowest = ~kHighest;
-  // Only full-width integers need every rank. Otherwise kLowest means "does not take part".
+  // Narrow values move to a score's top bits, so that all widths share one formula.
+  static constexpr int kShift = 8 * (sizeof(Score) - sizeof(Bits));
+  static constexpr Score kHighest = sizeof(Score) == 8 ? INT64_MAX : INT32_MAX;
+  static constexpr Score kLowest = ~kHighest;
+  // Only full-width integers need every score. Otherwise kLowest means "does not take part".
   static constexpr bool kLowestIsAValue = !kIsFloat && kShift == 0;
 
-  SEGOPS_INLINE explicit Ranker(const Ordering& ordering)
-      : infinity_(static_cast<Rank>(ordering.type.infinity << kShift)),
-        nan_rank_(ordering.skip_nan ? kLowest : kHighest) {
+  SEGOPS_INLINE explicit Scorer(const Ordering& ordering)
+      : infinity_(static_cast<Score>(ordering.type.infinity << kShift)),
+        nan_score_(ordering.skip_nan ? kLowest : kHighest) {
     if constexpr (kIsFloat) {
       flip_ = ordering.smallest ? kLowest : 0;
     } else {
@@ -42,47 +43,47 @@ class Ranker {
     }
   }
 
-  // `Lanes` is Rank or a vector of Rank, holding zero-extended bits.
+  // `Lanes` is Score or a vector of Score, holding zero-extended bits.
   template <class Lanes>
   SEGOPS_INLINE Lanes OfLanes(Lanes bits) const {
     bits = bits << kShift;
     if constexpr (kIsFloat) {
       const Lanes magnitude = bits & kHighest;
-      const Lanes rank = (bits ^ flip_) < 0 ? -magnitude : magnitude;
-      return magnitude > infinity_ ? Lanes{} + nan_rank_ : rank;
+      const Lanes score = (bits ^ flip_) < 0 ? -magnitude : magnitude;
+      return magnitude > infinity_ ? Lanes{} + nan_score_ : score;
     } else {
       return bits ^ flip_;
     }
   }
 
-  SEGOPS_INLINE Rank operator()(Bits bits) const { return OfLanes(static_cast<Rank>(bits)); }
+  SEGOPS_INLINE Score operator()(Bits bits) const { return OfLanes(static_cast<Score>(bits)); }
 
-  SEGOPS_INLINE static bool TakesPart(Rank rank) { return !kIsFloat || rank != kLowest; }
+  SEGOPS_INLINE static bool TakesPart(Score score) { return !kIsFloat || score != kLowest; }
 
  private:
-  Rank flip_;
-  Rank infinity_;
-  Rank nan_rank_;
+  Score flip_;
+  Score infinity_;
+  Score nan_score_;
 };
 
-// Calls `body` with the Ranker for `ordering`.
+// Calls `body` with the Scorer for `ordering`.
 template <class Body>
-inline __attribute__((always_inline)) auto VisitRanker(const Ordering& ordering, Body body) {
+inline __attribute__((always_inline)) auto VisitScorer(const Ordering& ordering, Body body) {
   return VisitBits(ordering.type.bytes, [&]<class Bits>(Bits) {
     if constexpr (sizeof(Bits) > 1) {
-      if (ordering.type.kind == Kind::kFloat) return body(Ranker<Bits, true>(ordering));
+      if (ordering.type.kind == Kind::kFloat) return body(Scorer<Bits, true>(ordering));
     }
-    return body(Ranker<Bits, false>(ordering));
+    return body(Scorer<Bits, false>(ordering));
   });
 }
 
-// A rank as an unsigned integer of the same order.
-SEGOPS_INLINE uint32_t Unsigned(int32_t rank) { return static_cast<uint32_t>(rank ^ INT32_MIN); }
-SEGOPS_INLINE uint64_t Unsigned(int64_t rank) { return static_cast<uint64_t>(rank ^ INT64_MIN); }
+// A score as an unsigned integer of the same order.
+SEGOPS_INLINE uint32_t Unsigned(int32_t score) { return static_cast<uint32_t>(score ^ INT32_MIN); }
+SEGOPS_INLINE uint64_t Unsigned(int64_t score) { return static_cast<uint64_t>(score ^ INT64_MIN); }
 
 // Indices are below 2^31, so no key is zero, and zeroed memory is a table of empty slots.
-SEGOPS_INLINE uint64_t PackKey(int32_t rank, uint32_t index) {
-  return uint64_t{Unsigned(rank)} << 32 | ~index;
+SEGOPS_INLINE uint64_t PackKey(int32_t score, uint32_t index) {
+  return uint64_t{Unsigned(score)} << 32 | ~index;
 }
 
 // The index in `key`, or `none` for an empty slot. No index exceeds `none`.

@@ -5,7 +5,7 @@
 #include <functional>
 
 #include "common/base.h"
-#include "cpu/thresholds.h"
+#include "cpu/tuning.h"
 
 namespace segops::cpu {
 

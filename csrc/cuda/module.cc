@@ -1,9 +1,24 @@
-#include <pybind11/pybind11.h>
-
+// The extension `_cuda`: the CUDA kernels, for XLA and for Python.
 #include "cuda/kernels.h"
-#include "ffi/exports.h"
+#include "ffi/python.h"
+#include "ffi/xla.h"
 
-PYBIND11_MODULE(_cuda, module) {
-  segops::ExportKernels(module, segops::cuda::SegmentScratchBytes,
-                        segops::cuda::NonzeroScratchBytes);
+namespace segops::cuda {
+namespace {
+
+ffi::Error HandleInStream(cudaStream_t stream, ffi::RemainingArgs operands,
+                          ffi::Result<ffi::AnyBuffer> scratch, ffi::RemainingRets results,
+                          ffi::Dictionary attributes) {
+  return Handle(Kernels(), stream, operands, *scratch, results, attributes);
 }
+
+}  // namespace
+
+// The kernels neither allocate nor synchronise, so XLA may capture them in a CUDA graph.
+XLA_FFI_DEFINE_HANDLER_SYMBOL(SegopsCudaHandler, HandleInStream,
+                              BindHandler<ffi::PlatformStream<cudaStream_t>>(),
+                              {ffi::Traits::kCmdBufferCompatible});
+
+PYBIND11_MODULE(_cuda, module) { DefineModule(module, Kernels(), SegopsCudaHandler); }
+
+}  // namespace segops::cuda

@@ -1,12 +1,15 @@
-# Tests of the kernels without Python, and the CUDA emulator. docs/design.md says how to run them.
+# Tests of the kernels without Python, and the CUDA emulator. CONTRIBUTING.md says how to run them.
 cmake_minimum_required(VERSION 3.26...4.1)
 project(jax_segops_native_tests LANGUAGES CXX)
 enable_testing()
 
 set(SANITIZER "" CACHE STRING "address (with undefined), thread, or empty")
 set(SEEDS 400 CACHE STRING "Random problems per test")
+set(LEVELS 1 CACHE STRING "How many instruction sets must run")
 option(EMULATOR "Test the CUDA kernels too; needs x86-64" ON)
 option(EMULATOR_MODULE "Build the module that pytest's --emulator option takes" OFF)
+option(SEGOPS_BASELINE_ONLY "Leave out the AVX levels" OFF)
+option(SIMULATE_AVX512 "Build the AVX-512 level so that it runs on AVX2" OFF)
 
 set(JAX_SEGOPS_STRICT ON)
 include(../../cmake/Settings.cmake)
@@ -15,17 +18,22 @@ if(SANITIZER STREQUAL "address")
 elseif(SANITIZER STREQUAL "thread")
   set(sanitize -fsanitize=thread)
 endif()
-add_compile_options(-O2 ${sanitize} $<$<BOOL:${SANITIZER}>:-g1>)
+add_compile_options(${sanitize})
 add_link_options(${sanitize} -pthread)
+if(SIMULATE_AVX512)
+  set(SEGOPS_SIMULATED_AVX512 -Wno-psabi -include ${CMAKE_CURRENT_SOURCE_DIR}/simulated_avx512.h)
+endif()
 include(../../cmake/CpuKernels.cmake)
 
-add_library(random_problems OBJECT random_problems.cc)
-target_include_directories(random_problems PUBLIC ${SEGOPS_SOURCES})
-target_compile_options(random_problems PRIVATE -fno-sanitize=thread)  # It has one thread.
+file(GLOB check_sources CONFIGURE_DEPENDS */check.cc)
+add_library(checks OBJECT fuzz.cc ${check_sources})
+target_include_directories(checks PUBLIC .)
+target_link_libraries(checks PUBLIC segops_problems)
+target_compile_options(checks PRIVATE -O2 -fno-sanitize=all)  # The kernels are what is tested.
 
 add_executable(fuzz_cpu fuzz_cpu.cc)
-target_link_libraries(fuzz_cpu PRIVATE segops_cpu random_problems)
-add_test(NAME cpu_kernels COMMAND fuzz_cpu ${SEEDS})
+target_link_libraries(fuzz_cpu PRIVATE segops_cpu checks)
+add_test(NAME cpu_kernels COMMAND fuzz_cpu ${SEEDS} ${LEVELS})
 
 if(NOT EMULATOR)
   return()
@@ -33,20 +41,22 @@ endif()
 
 add_library(emulator STATIC emulator/scheduler.cc)
 target_include_directories(emulator BEFORE PUBLIC emulator)
-target_compile_options(emulator PRIVATE -fno-sanitize=all)
+target_compile_options(emulator PRIVATE -O2 -fno-sanitize=all)
 target_compile_definitions(emulator PRIVATE
   $<$<STREQUAL:${SANITIZER},address>:EMULATOR_ASAN> $<$<STREQUAL:${SANITIZER},thread>:EMULATOR_TSAN>)
 
-set(kernels ${SEGOPS_SOURCES}/cuda/nonzero_kernel.cu ${SEGOPS_SOURCES}/cuda/segment_argmax_kernel.cu)
-set_source_files_properties(${kernels} PROPERTIES LANGUAGE CXX)
-add_library(emulated_kernels STATIC ${kernels})
-target_include_directories(emulated_kernels PUBLIC emulator ${SEGOPS_SOURCES})
-target_compile_options(emulated_kernels PRIVATE -fno-strict-aliasing)  # For wide loads.
-target_link_libraries(emulated_kernels PUBLIC emulator)
+set_source_files_properties(${SEGOPS_CUDA_SOURCES} PROPERTIES LANGUAGE CXX)
+function(add_emulated_kernels name max_elements)
+  add_library(${name}_kernels STATIC ${SEGOPS_CUDA_SOURCES})
+  target_compile_definitions(${name}_kernels PRIVATE ${ARGN})
+  target_compile_options(${name}_kernels PRIVATE -fno-strict-aliasing)  # For wide loads.
+  target_link_libraries(${name}_kernels PUBLIC emulator segops_problems)
+  add_executable(fuzz_cuda_${name} fuzz_cuda.cc)
+  target_link_libraries(fuzz_cuda_${name} PRIVATE ${name}_kernels checks)
+  add_test(NAME cuda_kernels_${name} COMMAND fuzz_cuda_${name} ${SEEDS} ${max_elements})
+endfunction()
 
-add_executable(fuzz_cuda fuzz_cuda.cc)
-target_link_libraries(fuzz_cuda PRIVATE emulated_kernels random_problems)
-add_test(NAME cuda_kernels COMMAND fuzz_cuda ${SEEDS})
+add_emulated_kernels(shrunken 6000 SEGOPS_SHRUNKEN_LAUNCHES)
 
 add_executable(planted_faults emulator/planted_faults.cc)
 target_link_libraries(planted_faults PRIVATE emulator)
@@ -69,8 +79,10 @@ if(SANITIZER STREQUAL "address")
 endif()
 
 if(EMULATOR_MODULE)
+  add_emulated_kernels(real 30000)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
   include(../../cmake/Extension.cmake)
-  segops_add_extension(_cuda ${SEGOPS_SOURCES}/cuda/module.cc ${SEGOPS_SOURCES}/cuda/handlers.cc)
-  target_link_libraries(_cuda PRIVATE emulated_kernels)
+  segops_add_extension(_cuda ${SEGOPS_SOURCES}/cuda/module.cc)
+  target_link_libraries(_cuda PRIVATE real_kernels)
   target_compile_options(_cuda PRIVATE -include ${CMAKE_CURRENT_SOURCE_DIR}/emulator/xla_stream.h)
 endif()

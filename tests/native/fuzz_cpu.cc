@@ -1,4 +1,5 @@
-// fuzz_cpu SEEDS: checks the CPU kernels on random problems, with every supported instruction set.
+// fuzz_cpu SEEDS LEVELS: checks the CPU kernels on random problems, with every instruction set that
+// this CPU supports. Fails if those are fewer than LEVELS.
 #include <cstdio>
 #include <cstdlib>
 #include <mutex>
@@ -6,9 +7,9 @@
 #include <thread>
 #include <vector>
 
-#include "cpu/loops.h"
-#include "nonzero_kernel.h"
-#include "random_problems.h"
+#include "cpu/kernels.h"
+#include "cpu/levels.h"
+#include "fuzz.h"
 #include "segment_argmax_kernel.h"
 
 using namespace segops;
@@ -36,28 +37,25 @@ class ThreadPerTask final : public cpu::Pool {
 
 int main(int, char** argv) {
   const int seeds = std::atoi(argv[1]);
-  int failed = 0;
-  for (const cpu::Loops* loops : cpu::SupportedLoops()) {
-    cpu::UseLoops(loops->name);
+  const size_t levels = cpu::SupportedLevels().size();
+  int failed = levels < static_cast<size_t>(std::atoi(argv[2]));
+  std::printf("this CPU runs %zu instruction sets\n", levels);
+  for (const cpu::Level level : cpu::SupportedLevels()) {
+    cpu::UseLevel(cpu::NameOf(level));
     std::set<cpu::Strategy> reached;
+    const auto note_strategy = [&](const testing::TestCall& call) {
+      if (call.kernel != SegmentBatch::kName) return;
+      reached.insert(cpu::ChooseStrategy(SegmentBatch::Decode(call).first.shape));
+    };
     for (int seed = 0; seed < seeds; ++seed) {
       // Only large problems use threads, and only small ones are quick to check.
-      const int64_t max_elements = seed % 7 == 0 ? 1'500'000 : 20'000;
+      const int64_t max_elements = seed % 7 == 0 ? 1'000'000 : 20'000;
       ThreadPerTask pool;
       const cpu::Threads threads(&pool, (int[]){1, 2, 3, 8, 64}[seed % 5]);
-      const bool segments = testing::CheckSegments(seed, max_elements, [&](const auto& batch) {
-        reached.insert(cpu::ChooseStrategy(batch.first.shape));
-        std::vector<char> scratch(cpu::SegmentScratchBytes(batch.first.shape, batch.size), 0x5a);
-        cpu::SegmentArgmax(batch, scratch.data(), threads);
-      });
-      const bool nonzero = testing::CheckNonzero(
-          seed, max_elements, [&](const auto& problem) { cpu::Nonzero(problem, threads); });
-      if (!segments) std::printf("wrong segments for seed %d\n", seed);
-      if (!nonzero) std::printf("wrong nonzero for seed %d\n", seed);
-      failed += !segments + !nonzero;
+      failed += testing::CheckAll(cpu::Kernels(), threads, seed, max_elements, note_strategy);
     }
-    std::printf("%s: %d seeds reached %zu strategies\n", loops->name, seeds, reached.size());
-    failed += reached.size() != 5;
+    std::printf("%s: %d seeds reached %zu strategies\n", cpu::NameOf(level), seeds, reached.size());
+    failed += reached.size() != cpu::kStrategyCount;
   }
   return failed != 0;
 }

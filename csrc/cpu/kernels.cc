@@ -1,0 +1,17 @@
+// The operations that run on a CPU.
+#include "cpu/kernels.h"
+
+#include "cpu/nonzero/search.h"
+#include "segment_argmax_kernel.h"
+
+namespace segops::cpu {
+
+std::span<const Kernel<Threads>> Kernels() {
+  static constexpr Kernel<Threads> kKernels[] = {
+      Export<Threads, SegmentBatch, ScratchBytes, Run>(),
+      Export<Threads, NonzeroProblem, ScratchBytes, Run>(),
+  };
+  return kKernels;
+}
+
+}  // namespace segops::cpu

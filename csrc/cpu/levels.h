@@ -1,0 +1,45 @@
+// Instruction sets, and the choice among them at run time.
+//
+// Each file named *_loops.cc is compiled once per level, and offers a struct of its functions
+// through SEGOPS_DEFINE_LOOPS. All else in it must have internal linkage or be forced inline: the
+// linker would merge any other symbol with its twins, and could hand AVX code to a CPU without it.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+namespace segops::cpu {
+
+enum class Level { kBaseline, kAvx2, kAvx512 };
+
+inline constexpr int64_t kWidestVectorBytes = 64;
+
+const char* NameOf(Level level);
+// Those that this CPU can run, slowest first.
+std::span<const Level> SupportedLevels();
+// The fastest, unless UseLevel chose another.
+Level ActiveLevel();
+// Throws std::invalid_argument unless `name` is supported.
+void UseLevel(std::string_view name);
+
+template <class Loops, Level kLevel>
+const Loops& CompiledLoops();
+
+template <class Loops>
+const Loops& LoopsAt([[maybe_unused]] Level level = ActiveLevel()) {
+#ifdef SEGOPS_X86_LEVELS
+  if (level == Level::kAvx512) return CompiledLoops<Loops, Level::kAvx512>();
+  if (level == Level::kAvx2) return CompiledLoops<Loops, Level::kAvx2>();
+#endif
+  return CompiledLoops<Loops, Level::kBaseline>();
+}
+
+}  // namespace segops::cpu
+
+#define SEGOPS_DEFINE_LOOPS(Loops, ...)                      \
+  template <>                                                \
+  const Loops& CompiledLoops<Loops, Level::SEGOPS_LEVEL>() { \
+    static constexpr Loops kLoops = {__VA_ARGS__};           \
+    return kLoops;                                           \
+  }

@@ -1,0 +1,137 @@
+// Nonzero in three steps: elements to bits, bits to offsets, offsets to coordinates.
+
+#include "cpu/nonzero/search_loops.h"
+
+#include "cpu/levels.h"
+#include "cpu/nonzero/thresholds.h"
+#include "cpu/simd/bit_lists.h"
+#include "cpu/simd/offset_divider.h"
+#include "cpu/simd/streaming.h"
+
+namespace segops::cpu {
+namespace {
+
+template <class Bits>
+SEGOPS_INLINE uint64_t MarkWord(const Bits* data, Bits nonzero_bits) {
+  uint64_t zeros = 0;
+  for (int i = 0; i < 64; i += kLanes<Bits>) {
+    if (i * sizeof(Bits) % kCacheLine == 0) {
+      __builtin_prefetch(data + i + kPrefetchBytes / kNonzeroStreams / sizeof(Bits));
+    }
+    zeros |= ToBits((Load<Bits>(data + i) & nonzero_bits) == 0) << i;
+  }
+  return ~zeros;
+}
+
+int64_t MarkNonzeros(const NonzeroProblem& problem, int64_t entry, int64_t first, int64_t count,
+                     uint64_t* words) {
+  return VisitBits(problem.type.bytes, [=, &problem]<class Bits>(Bits) {
+    const Bits* data = static_cast<const Bits*>(problem.data) + entry * problem.elements + first;
+    const Bits nonzero_bits = problem.type.NonzeroBits();
+    const int64_t part = count / (64 * kNonzeroStreams);
+    int64_t hits = 0, i = 64 * kNonzeroStreams * part;
+    for (int64_t first_word = 0; first_word < part; ++first_word) {
+      for (int64_t w = first_word; w < kNonzeroStreams * part; w += part) {
+        hits += CountBits(words[w] = MarkWord(data + 64 * w, nonzero_bits));
+      }
+    }
+    for (; i + 64 <= count; i += 64) {
+      hits += CountBits(words[i / 64] = MarkWord(data + i, nonzero_bits));
+    }
+    if (i == count) return hits;
+    // The last word reads on into the next entry, if there is one.
+    const int64_t available = (problem.batch - entry) * problem.elements - first - i;
+    uint64_t zeros = 0;
+    for (int lane = 0; lane < count - i; lane += kLanes<Bits>) {
+      const auto bits = LoadAtMost<Bits>(data + i + lane, available - lane);
+      zeros |= ToBits((bits & nonzero_bits) == 0) << lane;
+    }
+    return hits + CountBits(words[i / 64] = ~zeros & ~(~uint64_t{0} << (count - i)));
+  });
+}
+
+// Unravels first + offsets[i], from the last axis on. `offsets` ends up holding the carries.
+template <class Index>
+SEGOPS_INLINE void WriteCoordinates(const NonzeroProblem& problem, int64_t position, int64_t first,
+                                    uint16_t* offsets, int64_t count, bool stream) {
+  static_assert(kNonzeroBlock <= OffsetDivider::kMaxOffset);
+  alignas(kCacheLine) Index staged[kNonzeroBlock];
+  for (int axis = problem.num_axes - 1; axis >= 0; --axis) {
+    Index* destination = static_cast<Index*>(problem.coordinates[axis]) + position;
+    Index* coordinates = stream ? staged : destination;
+    if (axis == 0) {
+      for (int64_t i = 0; i < count; ++i) coordinates[i] = static_cast<Index>(first) + offsets[i];
+    } else {
+      const int64_t dim = problem.dims[axis], start = first % dim;
+      const OffsetDivider divider(start, dim);
+      for (int64_t i = 0; i < count; ++i) {
+        const Index carry = divider.Quotient(offsets[i]);
+        coordinates[i] = static_cast<Index>(start) + offsets[i] - carry * static_cast<Index>(dim);
+        offsets[i] = carry;
+      }
+      first /= dim;
+    }
+    if (stream) StreamCopy(destination, staged, count * sizeof(Index));
+  }
+}
+
+void WriteNonzeros(const NonzeroProblem& problem, int64_t entry, int64_t first, int64_t count,
+                   const uint64_t* words, int64_t hits, int64_t position) {
+  alignas(kCacheLine) uint16_t offsets[kNonzeroBlock + 64];
+  const bool sparse = hits * 64 * kSparseMargin <= kSparseStep * count;
+  const bool stream = hits >= kMinHitsToStream &&
+                      problem.batch * problem.size * problem.num_axes >= kMinIndicesToStream;
+  const int64_t stop = Min(position + hits, problem.size);
+  for (int64_t i = 0; position < stop; i += kNonzeroBlock) {
+    const int64_t block_words = CeilDiv(Min(kNonzeroBlock, count - i), 64);
+    const int64_t listed = sparse ? ListOffsets<AppendSparse>(words + i / 64, block_words, offsets)
+                                  : ListOffsets<AppendDense>(words + i / 64, block_words, offsets);
+    const int64_t kept = Min(listed, stop - position), at = entry * problem.size + position;
+    // Unsigned, so that a sum on the way to a coordinate may wrap.
+    if (problem.counts.is_64bit) {
+      WriteCoordinates<uint64_t>(problem, at, first + i, offsets, kept, stream);
+    } else {
+      WriteCoordinates<uint32_t>(problem, at, first + i, offsets, kept, stream);
+    }
+    position += kept;
+  }
+  if (stream) FinishStreaming();
+}
+
+// Without setup or unpredictable branches, for very many very small entries.
+template <class Bits, class Index>
+void SearchTinyEntries(const NonzeroProblem& problem, Range entries) {
+  const int64_t elements = problem.elements, size = problem.size;
+  const Bits nonzero_bits = problem.type.NonzeroBits();
+  int64_t stride = 1;
+  for (int axis = problem.num_axes - 1; axis >= 0; stride *= problem.dims[axis--]) {
+    Index coordinates[kMaxTinyNonzero], hits[kMaxTinyNonzero + 1] = {};
+    for (int64_t i = 0; i < elements; ++i) coordinates[i] = i / stride % problem.dims[axis];
+    for (int64_t entry = entries.begin; entry < entries.end; ++entry) {
+      const Bits* data = static_cast<const Bits*>(problem.data) + entry * elements;
+      int64_t found = 0;
+      for (int64_t i = 0; i < elements; ++i) {
+        hits[found] = coordinates[i];
+        found += (data[i] & nonzero_bits) != 0;
+      }
+      hits[found] = problem.Fill(axis, entry);
+      Index* result = static_cast<Index*>(problem.coordinates[axis]) + entry * size;
+      for (int64_t i = 0; i < size; ++i) result[i] = hits[Min(i, found)];
+      problem.SetCount(entry, found);
+    }
+  }
+}
+
+void SearchTiny(const NonzeroProblem& problem, Range entries) {
+  VisitBits(problem.type.bytes, [&]<class Bits>(Bits) {
+    problem.counts.Visit(
+        [&]<class Index>(Index*) { SearchTinyEntries<Bits, Index>(problem, entries); });
+  });
+}
+
+}  // namespace
+
+SEGOPS_DEFINE_LOOPS(NonzeroLoops, .search_tiny = SearchTiny, .mark_nonzeros = MarkNonzeros,
+                    .write_nonzeros = WriteNonzeros)
+
+}  // namespace segops::cpu

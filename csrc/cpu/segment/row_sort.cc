@@ -1,0 +1,118 @@
+// Each thread sorts a part of the rows in memory of its own, and the parts are then interleaved.
+// Sorting straight into one array is no faster on two cores than on one, since they keep taking
+// cache lines from each other.
+#include "cpu/segment/row_sort.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "cpu/levels.h"
+#include "cpu/segment/thresholds.h"
+
+namespace segops::cpu {
+namespace {
+
+constexpr int64_t kIntsPerLine = kCacheLine / sizeof(int32_t);
+
+int64_t MaxParts(const SegmentShape& shape) {
+  const int64_t paid_for = shape.rows / (kRowsPerSegmentPerTable * (shape.segments + 1));
+  return Clamp(Min(paid_for, shape.rows / kElementsPerThread), 1, kMaxThreads);
+}
+
+// Room for sorted rows: a zero, each segment's end, the rows, and a line that may be read past
+// them.
+struct Sorted {
+  static int64_t Ints(int64_t segments, int64_t rows) {
+    return RoundUp(segments + 2 + rows + kIntsPerLine, kIntsPerLine);
+  }
+
+  Sorted(int32_t* memory, int64_t segments) : ends(memory + 1), rows(ends + segments + 1) {}
+
+  int32_t* ends;  // With one more for the dropped rows.
+  int32_t* rows;
+};
+
+void SortPart(const SegmentProblem& problem, Range rows, Sorted part) {
+  const auto& loops = LoopsAt<RowSortLoops>();
+  int32_t block[kTableBlock];
+  const auto for_each_block = [&](auto body) {
+    for (int64_t first = rows.begin; first < rows.end; first += kTableBlock) {
+      const int64_t count = Min(kTableBlock, rows.end - first);
+      loops.segments_of_rows(problem, first, count, block);
+      body(first, count);
+    }
+  };
+
+  std::fill(part.ends - 1, part.rows, 0);
+  for_each_block([&](int64_t, int64_t count) {
+    for (int64_t i = 0; i < count; ++i) ++part.ends[block[i]];
+  });
+  int32_t start = 0;
+  for (int32_t* end = part.ends; end < part.rows; ++end) start += std::exchange(*end, start);
+  for_each_block([&](int64_t first, int64_t count) {
+    // Stores that miss the cache wait for each other, and prefetches do not.
+    for (int64_t i = 0; i < count; ++i) {
+      block[i] = part.ends[block[i]]++;
+      __builtin_prefetch(part.rows + block[i], 1);
+    }
+    for (int64_t i = 0; i < count; ++i) part.rows[block[i]] = first + i;
+  });
+}
+
+template <class PartAt>
+void Interleave(PartAt part_at, int64_t parts, Range segments, Sorted whole) {
+  int64_t position = 0, stop = 0;
+  for (int64_t p = 0; p < parts; ++p) {
+    position += part_at(p).ends[segments.begin - 1];
+    stop += part_at(p).ends[segments.end - 1];
+  }
+  for (int64_t segment = segments.begin; segment < segments.end; ++segment) {
+    for (int64_t p = 0; p < parts; ++p) {
+      const Sorted part = part_at(p);
+      const int64_t first = part.ends[segment - 1], count = part.ends[segment] - first;
+      if (count <= kIntsPerLine && position + kIntsPerLine <= stop) {
+        std::memcpy(whole.rows + position, part.rows + first, kCacheLine);  // A few moves, no call.
+      } else {
+        std::copy_n(part.rows + first, count, whole.rows + position);
+      }
+      position += count;
+    }
+    whole.ends[segment] = position;
+  }
+}
+
+}  // namespace
+
+int64_t RowSortScratchInts(const SegmentShape& shape) {
+  const int64_t whole = Sorted::Ints(shape.segments, shape.rows), parts = MaxParts(shape);
+  // However many parts there are, each holds its share of the rows, rounded up to a line.
+  return parts == 1 ? whole
+                    : whole + shape.rows + parts * Sorted::Ints(shape.segments, kIntsPerLine);
+}
+
+Groups SortRows(const SegmentProblem& problem, int32_t* scratch, Threads threads) {
+  const int64_t rows = problem.shape.rows, segments = problem.shape.segments;
+  const Sorted whole(scratch, segments);
+  threads = threads.AtMost(MaxParts(problem.shape));
+  if (threads.count() == 1) {
+    SortPart(problem, {0, rows}, whole);
+    return {whole.rows, whole.ends};
+  }
+
+  const int64_t step = CeilDiv(rows, threads.count());
+  int32_t* const first_part = scratch + Sorted::Ints(segments, rows);
+  const auto part_at = [=, ints = Sorted::Ints(segments, step)](int64_t p) {
+    return Sorted(first_part + p * ints, segments);
+  };
+  threads.ForEachRange(rows, step, [&](int64_t begin, int64_t end, int64_t) {
+    SortPart(problem, {begin, end}, part_at(begin / step));
+  });
+  threads.ForEachRange(segments, threads.ChunkOf(segments),
+                       [&](int64_t begin, int64_t end, int64_t) {
+                         Interleave(part_at, CeilDiv(rows, step), {begin, end}, whole);
+                       });
+  return {whole.rows, whole.ends};
+}
+
+}  // namespace segops::cpu

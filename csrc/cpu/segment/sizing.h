@@ -1,0 +1,41 @@
+// How the strategies size their vectors and tables.
+#pragma once
+
+#include <cstdint>
+
+#include "cpu/levels.h"
+#include "cpu/segment/thresholds.h"
+#include "segment/problem.h"
+
+namespace segops::cpu {
+
+// 64-bit values need keys of twice the width.
+SEGOPS_INLINE int64_t KeyBytes(const SegmentShape& shape) {
+  return shape.value_bytes == 8 ? 16 : 8;
+}
+
+// The bytes that a row's scores fill in vectors.
+SEGOPS_INLINE int64_t ScoreBytesPerRow(const SegmentShape& shape) {
+  return shape.width * KeyBytes(shape) / 2;
+}
+
+// The active level, or a lower one if its vectors fit such short rows better.
+inline Level LevelForRows(int64_t row_bytes) {
+  static_assert(kShortRowBytes == 32, "that is the vector of AVX2");
+  return row_bytes <= kShortRowBytes ? Min(ActiveLevel(), Level::kAvx2) : ActiveLevel();
+}
+
+// How many threads can have a table of `table_bytes` each, in time and in memory.
+inline int64_t TablesPaidFor(const SegmentShape& shape, int64_t table_bytes) {
+  const int64_t input_bytes = shape.Elements() * shape.value_bytes + 4 * shape.rows;
+  return Min(shape.rows / (kRowsPerSegmentPerTable * shape.segments),
+             2 * input_bytes / table_bytes);
+}
+
+// As many of those as have enough elements to be worth a thread, and at least one.
+inline int64_t MaxTables(const SegmentShape& shape, int64_t table_bytes) {
+  const int64_t worth_a_thread = shape.Elements() / kElementsPerThread;
+  return Clamp(Min(TablesPaidFor(shape, table_bytes), worth_a_thread), 1, kMaxThreads);
+}
+
+}  // namespace segops::cpu

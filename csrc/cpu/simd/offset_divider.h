@@ -1,0 +1,35 @@
+// Division that vectorises.
+#pragma once
+
+#include <cstdint>
+
+#include "common/base.h"
+
+namespace segops::cpu {
+namespace {
+
+// Divides start + offset by a fixed divisor, in a form that vectorises, given that
+// start < divisor and offset < kMaxOffset.
+class OffsetDivider {
+ public:
+  static constexpr int32_t kMaxOffset = 1 << 16;
+
+  SEGOPS_INLINE OffsetDivider(int64_t start, int64_t divisor) {
+    // A larger divisor is passed at most once, at the same offset as this one.
+    const int64_t small = Min<int64_t>(divisor, kMaxOffset);
+    start_ = static_cast<float>(small - Min(divisor - start, small)) + 0.5f;
+    reciprocal_ = 1.0f / static_cast<float>(small);
+  }
+
+  // Exact: the half keeps the product further from a whole number than rounding moves it.
+  SEGOPS_INLINE int32_t Quotient(int32_t offset) const {
+    return static_cast<int32_t>((static_cast<float>(offset) + start_) * reciprocal_);
+  }
+
+ private:
+  float start_;
+  float reciprocal_;
+};
+
+}  // namespace
+}  // namespace segops::cpu

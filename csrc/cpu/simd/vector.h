@@ -1,0 +1,191 @@
+// Vectors of the widest kind this file is compiled for, and the few operations on them that the
+// compilers' vector extensions lack.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <utility>
+
+#include "common/base.h"
+#include "cpu/tuning.h"
+
+#if defined(__SSE2__)
+#include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+#endif
+
+namespace segops::cpu {
+namespace {
+
+#if defined(__AVX512F__)
+constexpr int kVectorBytes = 64;
+#elif defined(__AVX2__)
+constexpr int kVectorBytes = 32;
+#else
+constexpr int kVectorBytes = 16;
+#endif
+
+template <class T>
+constexpr int kLanes = kVectorBytes / sizeof(T);
+
+template <class T, int kCount>
+struct VectorOf {
+  typedef T Type __attribute__((vector_size(kCount * sizeof(T))));
+};
+
+// A comparison of two vectors gives a vector of 0 and -1, called a mask here.
+template <class T, int kCount = kLanes<T>>
+using Vector = typename VectorOf<T, kCount>::Type;
+
+template <class V>
+using LaneOf = std::remove_cvref_t<decltype(V{}[0])>;
+
+template <class T>
+SEGOPS_INLINE Vector<T> Splat(T value) {
+  return Vector<T>{} + value;
+}
+
+template <class T>
+SEGOPS_INLINE Vector<T> Iota() {
+  return []<int... kLane>(std::integer_sequence<int, kLane...>) {
+    return Vector<T>{kLane...};
+  }(std::make_integer_sequence<int, kLanes<T>>());
+}
+
+template <class T, class V>
+SEGOPS_INLINE void Store(T* to, const V& vector) {
+  std::memcpy(to, &vector, sizeof vector);
+}
+
+template <class T>
+SEGOPS_INLINE void Fill(T* to, int64_t count, T value) {
+  for (int64_t i = 0; i < count; ++i) to[i] = value;
+}
+
+template <class V>
+SEGOPS_INLINE V LoadAs(const void* from) {
+  V vector;
+  std::memcpy(&vector, from, sizeof vector);
+  return vector;
+}
+
+// More of these can be in flight than of prefetches to L1.
+SEGOPS_INLINE void PrefetchToL2(const void* address) { __builtin_prefetch(address, 0, 2); }
+
+// Fills each lane with an element of the same or a narrower type, zero-extended. GCC makes several
+// steps of a portable conversion, hence the intrinsics.
+template <class Lane, class T>
+SEGOPS_INLINE Vector<Lane> Load(const T* from) {
+  using V = Vector<Lane>;
+  if constexpr (sizeof(T) == sizeof(Lane)) {
+    return LoadAs<V>(from);
+#if defined(__AVX512F__)
+  } else if constexpr (sizeof(Lane) == 4 && sizeof(T) == 1) {
+    return V(_mm512_maskz_cvtepu8_epi32(-1, LoadAs<__m128i>(from)));
+  } else if constexpr (sizeof(Lane) == 4) {
+    return V(_mm512_maskz_cvtepu16_epi32(-1, LoadAs<__m256i>(from)));
+  } else if constexpr (sizeof(T) == 1) {
+    return V(_mm512_maskz_cvtepu8_epi64(-1, _mm_loadu_si64(from)));
+  } else {
+    return V(_mm512_maskz_cvtepu32_epi64(-1, LoadAs<__m256i>(from)));
+#elif defined(__AVX2__)
+  } else if constexpr (sizeof(Lane) == 4 && sizeof(T) == 1) {
+    return V(_mm256_cvtepu8_epi32(_mm_loadu_si64(from)));
+  } else if constexpr (sizeof(Lane) == 4) {
+    return V(_mm256_cvtepu16_epi32(LoadAs<__m128i>(from)));
+  } else if constexpr (sizeof(T) == 1) {
+    return V(_mm256_cvtepu8_epi64(_mm_cvtsi32_si128(LoadAs<int32_t>(from))));
+  } else {
+    return V(_mm256_cvtepu32_epi64(LoadAs<__m128i>(from)));
+#else
+#if defined(__SSE2__)
+  } else if constexpr (sizeof(Lane) == 4 && sizeof(T) == 1) {
+    const __m128i bytes = _mm_cvtsi32_si128(LoadAs<int32_t>(from));
+    return V(_mm_unpacklo_epi16(_mm_unpacklo_epi8(bytes, __m128i{}), __m128i{}));
+  } else if constexpr (sizeof(Lane) == 4) {
+    return V(_mm_unpacklo_epi16(_mm_loadu_si64(from), __m128i{}));
+#endif
+  } else {
+    return __builtin_convertvector(LoadAs<Vector<std::make_unsigned_t<T>, kLanes<Lane>>>(from), V);
+#endif
+  }
+}
+
+// As Load, where only `available` elements may be read. The other lanes are zero.
+template <class Lane, class T>
+SEGOPS_INLINE Vector<Lane> LoadAtMost(const T* from, int64_t available) {
+  if (__builtin_expect(available >= kLanes<Lane>, true)) return Load<Lane>(from);
+  T padded[kLanes<Lane>] = {};
+  std::memcpy(padded, from, available * sizeof(T));
+  return Load<Lane>(padded);
+}
+
+// A bit per lane of `mask`.
+template <class V>
+SEGOPS_INLINE uint64_t ToBits(V mask) {
+  constexpr int kSize = sizeof(LaneOf<V>);
+#if defined(__AVX512F__)
+  if constexpr (kSize == 1) return _mm512_movepi8_mask(__m512i(mask));
+  if constexpr (kSize == 2) return _mm512_movepi16_mask(__m512i(mask));
+  if constexpr (kSize == 4) return _mm512_movepi32_mask(__m512i(mask));
+  return _mm512_movepi64_mask(__m512i(mask));
+#elif defined(__AVX2__)
+  if constexpr (kSize == 1) return static_cast<uint32_t>(_mm256_movemask_epi8(__m256i(mask)));
+  if constexpr (kSize == 2) {
+    return _mm_movemask_epi8(_mm_packs_epi16(_mm256_castsi256_si128(__m256i(mask)),
+                                             _mm256_extracti128_si256(__m256i(mask), 1)));
+  }
+  if constexpr (kSize == 4) return _mm256_movemask_ps(__m256(mask));
+  return _mm256_movemask_pd(__m256d(mask));
+#elif defined(__SSE2__)
+  if constexpr (kSize == 1) return _mm_movemask_epi8(__m128i(mask));
+  if constexpr (kSize == 2) return _mm_movemask_epi8(_mm_packs_epi16(__m128i(mask), __m128i{}));
+  if constexpr (kSize == 4) return _mm_movemask_ps(__m128(mask));
+  return _mm_movemask_pd(__m128d(mask));
+#elif defined(__aarch64__)
+  if constexpr (kSize == 1) {
+    const uint8x16_t bits = uint8x16_t(mask) & uint8x16_t(vdupq_n_u64(0x8040201008040201));
+    return vaddv_u8(vget_low_u8(bits)) | vaddv_u8(vget_high_u8(bits)) << 8;
+  }
+  if constexpr (kSize == 2)
+    return vaddvq_u16(uint16x8_t(mask) & uint16x8_t{1, 2, 4, 8, 16, 32, 64, 128});
+  if constexpr (kSize == 4) return vaddvq_u32(uint32x4_t(mask) & uint32x4_t{1, 2, 4, 8});
+  return vaddvq_u64(uint64x2_t(mask) & uint64x2_t{1, 2});
+#else
+  uint64_t bits = 0;
+  for (int lane = 0; lane < kVectorBytes / kSize; ++lane) bits |= (mask[lane] & 1u) << lane;
+  return bits;
+#endif
+}
+
+// Every lane gets the largest.
+template <class V, int kStep = kLanes<LaneOf<V>> / 2>
+SEGOPS_INLINE V MaxOfLanes(V vector) {
+  if constexpr (kStep == 0) {
+    return vector;
+  } else {
+    const V other = [&]<int... kLane>(std::integer_sequence<int, kLane...>) {
+#if defined(__clang__)
+      return __builtin_shufflevector(vector, vector, (kLane ^ kStep)...);
+#else
+      return __builtin_shuffle(vector, V{(kLane ^ kStep)...});
+#endif
+    }(std::make_integer_sequence<int, kLanes<LaneOf<V>>>());
+    return MaxOfLanes<V, kStep / 2>(vector > other ? vector : other);
+  }
+}
+
+SEGOPS_INLINE int CountBits(uint64_t word) {
+#if defined(__x86_64__) && !defined(__POPCNT__)
+  // The builtin would be a library call.
+  word -= word >> 1 & 0x5555555555555555;
+  word = (word & 0x3333333333333333) + (word >> 2 & 0x3333333333333333);
+  return ((word + (word >> 4)) & 0x0f0f0f0f0f0f0f0f) * 0x0101010101010101 >> 56;
+#else
+  return __builtin_popcountll(word);
+#endif
+}
+
+}  // namespace
+}  // namespace segops::cpu

@@ -1,0 +1,17 @@
+// The operations that run on an NVIDIA GPU.
+#include "cuda/kernels.h"
+
+#include "cuda/nonzero/search.h"
+#include "cuda/segment/reduce.h"
+
+namespace segops::cuda {
+
+std::span<const Kernel<cudaStream_t>> Kernels() {
+  static constexpr Kernel<cudaStream_t> kKernels[] = {
+      Export<cudaStream_t, SegmentBatch, ScratchBytes, Run>(),
+      Export<cudaStream_t, NonzeroProblem, ScratchBytes, Run>(),
+  };
+  return kKernels;
+}
+
+}  // namespace segops::cuda

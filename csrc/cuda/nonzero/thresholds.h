@@ -1,0 +1,11 @@
+// The numbers that choose between the kernels.
+#pragma once
+
+#include "cuda/launch_parameters.h"
+
+namespace segops::cuda {
+
+// Up to this many elements, one warp per entry beats three launches over mostly empty tiles.
+inline constexpr int64_t kMaxShortRow = Tuned(1024, 70);
+
+}  // namespace segops::cuda

@@ -1,0 +1,50 @@
+// A kernel call as named arrays and options, free of XLA and Python. jax_segops/_ffi.py makes it.
+//
+// Anyone can reach a kernel through jax.ffi.ffi_call, so a problem's Decode checks all that its
+// kernels rely on. Everything here throws std::invalid_argument.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "common/base.h"
+#include "common/element_type.h"
+
+namespace segops {
+
+[[noreturn]] void Refuse(std::string_view problem, std::string_view subject = "");
+
+inline void Require(bool holds, const char* requirement) {
+  if (!holds) Refuse(requirement);
+}
+
+// Row-major.
+struct Array {
+  ElementType type;
+  std::span<const int64_t> dims;
+  void* data;  // Null when only the size of the scratch is asked for.
+
+  size_t Rank() const { return dims.size(); }
+  int64_t Size() const;
+  // Whether it has `rank` axes, and starts with those of `leading`.
+  bool Extends(const Array& leading, size_t rank) const;
+  IntArray Ints() const;
+};
+
+class Call {
+ public:
+  virtual std::optional<Array> FindOperand(std::string_view name) const = 0;
+  virtual std::optional<Array> FindResult(std::string_view name) const = 0;
+  virtual std::optional<int64_t> FindOption(std::string_view name) const = 0;
+
+  Array Operand(std::string_view name) const;
+  Array Result(std::string_view name) const;
+  int64_t Option(std::string_view name) const;
+
+ protected:
+  ~Call() = default;
+};
+
+}  // namespace segops

@@ -1,0 +1,41 @@
+// An operation as a backend offers it. `Context` is where it runs: on threads, or in a stream.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "ffi/call.h"
+
+namespace segops {
+
+template <class Context>
+struct Kernel {
+  std::string_view name;
+  // Follows from shapes and options alone. At most `batch` times the bytes for one entry.
+  int64_t (*scratch_bytes)(const Call&);
+  void (*run)(const Call&, const Array& scratch, Context);
+};
+
+template <class Context>
+const Kernel<Context>& FindKernel(std::span<const Kernel<Context>> kernels, std::string_view name) {
+  for (const Kernel<Context>& kernel : kernels) {
+    if (kernel.name == name) return kernel;
+  }
+  Refuse("there is no kernel named ", name);
+}
+
+// `Problem` has a kName, and a static Decode that takes a Call.
+template <class Context, class Problem, int64_t (*kScratchBytes)(const Problem&),
+          void (*kRun)(const Problem&, void* scratch, Context)>
+constexpr Kernel<Context> Export() {
+  return {Problem::kName, [](const Call& call) { return kScratchBytes(Problem::Decode(call)); },
+          [](const Call& call, const Array& scratch, Context context) {
+            const Problem problem = Problem::Decode(call);
+            Require(scratch.type.bytes == 1 && scratch.Size() >= kScratchBytes(problem),
+                    "scratch must be bytes, as many as scratch_bytes says");
+            kRun(problem, scratch.data, context);
+          }};
+}
+
+}  // namespace segops

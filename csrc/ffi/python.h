@@ -1,0 +1,67 @@
+// What an extension module shows to jax_segops/_extensions.py and jax_segops/_ffi.py.
+#pragma once
+
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <map>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "ffi/dtypes.h"
+#include "ffi/kernel.h"
+
+namespace segops {
+
+// A call that has not been made yet, so its arrays are only a dtype and a shape each.
+class PlannedCall final : public Call {
+ public:
+  using Arrays = std::map<std::string, std::pair<std::string, std::vector<int64_t>>, std::less<>>;
+  using Options = std::map<std::string, int64_t, std::less<>>;
+
+  PlannedCall(const Arrays& operands, const Arrays& results, const Options& options)
+      : operands_(operands), results_(results), options_(options) {}
+
+  std::optional<Array> FindOperand(std::string_view name) const override {
+    return Find(operands_, name);
+  }
+
+  std::optional<Array> FindResult(std::string_view name) const override {
+    return Find(results_, name);
+  }
+
+  std::optional<int64_t> FindOption(std::string_view name) const override {
+    const auto found = options_.find(name);
+    return found == options_.end() ? std::nullopt : std::optional(found->second);
+  }
+
+ private:
+  static std::optional<Array> Find(const Arrays& arrays, std::string_view name) {
+    const auto found = arrays.find(name);
+    if (found == arrays.end()) return std::nullopt;
+    const auto& [dtype, dims] = found->second;
+    return Array{TypeWith<std::string_view>(&Dtype::name, dtype), dims, nullptr};
+  }
+
+  const Arrays &operands_, &results_;
+  const Options& options_;
+};
+
+template <class Context>
+void DefineModule(pybind11::module_& module, std::span<const Kernel<Context>> kernels,
+                  XLA_FFI_Handler* handler) {
+  pybind11::list names;
+  for (const Kernel<Context>& kernel : kernels) names.append(kernel.name);
+  module.attr("kernels") = names;
+  module.attr("handler") = pybind11::capsule(reinterpret_cast<void*>(handler));
+  module.attr("ffi_version") = pybind11::make_tuple(XLA_FFI_API_MAJOR, XLA_FFI_API_MINOR);
+  module.def("scratch_bytes", [=](std::string_view kernel, const PlannedCall::Arrays& operands,
+                                  const PlannedCall::Arrays& results,
+                                  const PlannedCall::Options& options) {
+    return FindKernel(kernels, kernel).scratch_bytes(PlannedCall(operands, results, options));
+  });
+}
+
+}  // namespace segops

@@ -1,0 +1,1 @@
+"""What the operations share. Nothing here knows any of them."""

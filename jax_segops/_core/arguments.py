@@ -1,0 +1,159 @@
+"""Checks that the public functions share. A message names the argument, the value and the fix."""
+
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any, Literal, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.core import ShapedArray
+from jax.extend.core import concrete_or_error
+from jax.typing import ArrayLike
+
+from jax_segops._core.shapes import DType, Shape
+
+Implementation = Literal["native", "xla"] | None
+_T = TypeVar("_T")
+
+
+def as_one_step(function: Callable[..., _T]) -> Callable[..., _T]:
+    """Compiles `function(tuple of arrays, *static arguments)`, even under `disable_jit`.
+
+    `jax_debug_nans` and `jax_debug_infs` then see only its results.
+    """
+
+    # To trace a NaN to its source, JAX calls this again with the arguments as they were given.
+    @functools.wraps(function)
+    def on_arrays(arrays: object, *static: object) -> _T:
+        return function(jax.tree.map(jnp.asarray, arrays), *static)
+
+    static = range(1, function.__code__.co_argcount)
+    compiled: Callable[..., _T] = jax.jit(on_arrays, static_argnums=static, inline=True)
+
+    def run(*args: object) -> _T:
+        if not jax.config.jax_disable_jit:
+            return compiled(*args)
+        with jax.disable_jit(False):
+            return compiled(*args)
+
+    return run
+
+
+def index_dtype() -> DType:
+    return np.dtype(jax.dtypes.canonicalize_dtype(np.int64))
+
+
+def array(name: str, value: Any) -> tuple[ArrayLike, ShapedArray]:
+    """`value` in a form that `jax.jit` takes, and its type."""
+    if (unwrap := getattr(value, "__jax_array__", None)) is not None:
+        value = unwrap()
+    try:
+        aval = jax.typeof(value)
+    except TypeError:
+        aval = None
+    if not isinstance(aval, ShapedArray) or not isinstance(aval.dtype, np.dtype):
+        given = getattr(value, "dtype", None)
+        what = type(value).__name__ + ("" if given is None else f" of dtype {given}")
+        raise TypeError(
+            f"{name} must be an array of numbers or bools, got {what}. Convert it with jnp.asarray."
+        )
+    return value, aval
+
+
+def concrete(name: str, value: _T) -> _T:
+    """`value`, from which the argument `name` is taken or derived, unless it is traced."""
+    advice = f"`{name}` must be static. Pass a Python int, or list it in static_argnames."
+    known: _T = concrete_or_error(None, value, advice)
+    return known
+
+
+def integer(name: str, value: Any) -> int:
+    if type(value) is int:
+        return value
+    value = concrete(name, value)
+    if not isinstance(value, bool):
+        try:
+            return operator.index(value)
+        except TypeError:
+            pass
+    raise TypeError(f"{name} must be an integer, got {value!r}. Pass a Python int.")
+
+
+def length(name: str, value: object) -> int:
+    """A static, or symbolic, length of a result."""
+    if not jax.export.is_symbolic_dim(value):
+        value = integer(name, value)
+        if value < 0:
+            raise ValueError(f"{name} must not be negative, got {value}. Pass zero or more.")
+    return value  # type: ignore[return-value]
+
+
+def axis(value: object, name: str, shape: Shape) -> int:
+    """An axis of the array `name`, counted from the front."""
+    number = integer("axis", value)
+    if not -len(shape) <= number < len(shape):
+        raise ValueError(
+            f"axis must be from {-len(shape)} to {len(shape) - 1} for {name} of shape {shape}, "
+            f"got {number}."
+        )
+    return number % len(shape)
+
+
+def flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be a static bool, got {value!r}. Pass True or False.")
+    return bool(value)
+
+
+def implementation(value: object) -> Implementation:
+    if value is not None and (not isinstance(value, str) or value not in ("native", "xla")):
+        raise ValueError(f'implementation must be "native", "xla" or None, got {value!r}.')
+    return value  # type: ignore[return-value]
+
+
+def fill_value(value: Any, dtype: DType) -> ArrayLike:
+    """A scalar for `astype(dtype)`. Only one on the host can be checked for its range."""
+    if type(value) is int:
+        return _int_fill_value(value, dtype)
+    on_host = isinstance(value, int | float | np.generic | np.ndarray)
+    if type(value) is not float:
+        value, aval = array("fill_value", value)
+        if aval.shape:
+            raise ValueError(
+                f"fill_value must be a scalar, got shape {aval.shape}. "
+                "Pass one number, or to a nonzero function a tuple with one per axis."
+            )
+        is_integer = aval.dtype == np.bool_ or jnp.issubdtype(aval.dtype, jnp.integer)
+        is_float = jnp.issubdtype(aval.dtype, jnp.floating)
+        if not (is_integer or (is_float and (on_host or jnp.issubdtype(dtype, jnp.floating)))):
+            raise TypeError(
+                f"fill_value must suit the result's dtype {dtype}, got dtype {aval.dtype}. "
+                "Convert it with astype."
+            )
+    return _convert_fill_value(value, dtype) if on_host else value
+
+
+def _convert_fill_value(value: Any, dtype: DType) -> ArrayLike:
+    if jnp.issubdtype(dtype, jnp.floating):
+        with np.errstate(over="ignore"):
+            rounded = np.asarray(value).astype(dtype)
+        if np.isnan(rounded) and value == value:
+            raise ValueError(
+                f"fill_value must fit the result's dtype {dtype}, which has no infinity; got "
+                f"{value!r}. Pass a number up to {jnp.finfo(dtype).max} in size."
+            )
+        return rounded
+    number = value if isinstance(value, int | float) else value.item()
+    low, high = (0, 1) if dtype == np.bool_ else (jnp.iinfo(dtype).min, jnp.iinfo(dtype).max)
+    if not (low <= number <= high and number == int(number)):
+        raise ValueError(
+            f"fill_value must fit the result's dtype {dtype}, got {value!r}. "
+            f"Pass an integer from {low} to {high}."
+        )
+    return np.asarray(int(number), dtype)
+
+
+# Converting the usual fills anew would be much of the cost of an eager call.
+_int_fill_value = functools.lru_cache(64)(_convert_fill_value)

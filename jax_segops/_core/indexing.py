@@ -1,0 +1,80 @@
+"""Gathers and scatters along one axis, between arrays of one rank that broadcast along the others.
+
+They reshape nothing, so that the partitioner can keep any axis sharded. Unlike those of
+`jax.numpy`, they take symbolic sizes that may be zero.
+"""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+from jax_segops._core.shapes import broadcast_along, replace
+
+
+def not_empty(x: Array, axis: int) -> Array:
+    """Pads an axis that is empty, or that is symbolic and may be, since none can be indexed."""
+    if jax.core.max_dim(1 - x.shape[axis], 0) == 0:
+        return x
+    return lax.pad(x, jnp.zeros((), x.dtype), [(0, int(d == axis), 0) for d in range(x.ndim)])
+
+
+def split_axis(x: Array, axis: int, blocks: int) -> Array:
+    return x.reshape(replace(x.shape, axis, blocks, x.shape[axis] // blocks))
+
+
+def _sort_axes(indices: Array, axis: int) -> tuple[tuple[int, ...], list[int]]:
+    """The axes along which one index serves a whole slice, and the others."""
+    sliced = tuple(d for d in range(indices.ndim) if d != axis and indices.shape[d] == 1)
+    return sliced, [d for d in range(indices.ndim) if d not in sliced]
+
+
+def gather(x: Array, indices: Array, axis: int) -> Array:
+    """`x` at `indices`, which are clamped into range."""
+    x = not_empty(x, axis)
+    sliced, indexed = _sort_axes(indices, axis)
+    batch = tuple(d for d in indexed if d != axis and x.shape[d] != 1)
+    dimensions = lax.GatherDimensionNumbers(
+        offset_dims=sliced,
+        collapsed_slice_dims=tuple(d for d in indexed if d not in batch),
+        start_index_map=(axis,),
+        operand_batching_dims=batch,
+        start_indices_batching_dims=tuple(indexed.index(d) for d in batch),
+    )
+    sizes = [n if d in sliced else jax.core.min_dim(n, 1) for d, n in enumerate(x.shape)]
+    return lax.gather(x, lax.squeeze(indices, sliced)[..., None], dimensions, sizes, mode="clip")
+
+
+def gather_or_fill(x: Array, indices: Array, axis: int, fill: ArrayLike = 0) -> Array:
+    """`x` at `indices`, and `fill` where those are out of range."""
+    filler = jnp.asarray(fill, x.dtype)
+    if x.size == 0 or indices.size == 0:
+        return jnp.full(broadcast_along(axis, indices.shape[axis], [x, indices]), filler)
+    return jnp.where((indices >= 0) & (indices < x.shape[axis]), gather(x, indices, axis), filler)
+
+
+def scatter(
+    combine: Callable[..., Array],
+    updates: Array,
+    indices: Array,
+    axis: int,
+    size: int,
+    start: ArrayLike = 0,
+) -> Array:
+    """Applies a scatter of `lax` to `size` entries of `start`. Drops indices out of range."""
+    updates = jnp.broadcast_to(updates, lax.broadcast_shapes(updates.shape, indices.shape))
+    sliced, indexed = _sort_axes(indices, axis)
+    batch = tuple(d for d in indexed if d != axis)
+    dimensions = lax.ScatterDimensionNumbers(
+        update_window_dims=sliced,
+        inserted_window_dims=(axis,),
+        scatter_dims_to_operand_dims=(axis,),
+        operand_batching_dims=batch,
+        scatter_indices_batching_dims=tuple(indexed.index(d) for d in batch),
+    )
+    table = not_empty(jnp.full(replace(updates.shape, axis, size), start, updates.dtype), axis)
+    places = lax.squeeze(indices, sliced)[..., None]
+    table = combine(table, places, updates, dimensions, mode="drop")
+    return lax.slice_in_dim(table, 0, size, axis=axis)

@@ -1,0 +1,99 @@
+"""The rules for ordering and for zero, in plain JAX. csrc/common/key.h is the kernels' twin.
+
+Floats are handled as bits, because XLA's float operations flush subnormals and rewrite NaNs.
+"""
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, dtypes, lax
+from numpy.typing import NDArray
+
+from jax_segops._core.shapes import DType
+
+
+def is_float(dtype: DType) -> bool:
+    return bool(jnp.issubdtype(dtype, jnp.floating))
+
+
+def _bits_dtype(dtype: DType) -> DType:
+    bits = 8 if dtype == np.bool_ else dtypes.itemsize_bits(dtype)
+    unsigned: DType = np.dtype(getattr(jnp, f"uint{bits}"))
+    return unsigned
+
+
+def to_bits(x: Array) -> Array:
+    return (
+        x.astype(np.uint8)
+        if x.dtype == np.bool_
+        else lax.bitcast_convert_type(x, _bits_dtype(x.dtype))
+    )
+
+
+def from_bits(bits: Array, dtype: DType) -> Array:
+    bits = bits.astype(_bits_dtype(dtype))
+    return bits.astype(bool) if dtype == np.bool_ else lax.bitcast_convert_type(bits, dtype)
+
+
+def select_exactly(condition: Array, x: Array, y: Array) -> Array:
+    """`jnp.where` on bits: XLA selects narrow floats by way of wider ones, which rewrites NaNs."""
+    return from_bits(jnp.where(condition, to_bits(x), to_bits(y)), y.dtype)
+
+
+def widen(x: Array) -> Array:
+    """Converts the types that kernels lack, such as float8 and int4, keeping their order."""
+    if x.dtype == np.bool_ or dtypes.itemsize_bits(x.dtype) > 8:
+        return x
+    if is_float(x.dtype):
+        return x.astype(jnp.bfloat16)
+    return x if dtypes.itemsize_bits(x.dtype) == 8 else x.astype(np.int8)
+
+
+def _sign_bit(dtype: DType) -> NDArray[np.unsignedinteger]:
+    return np.array(1 << (8 * dtype.itemsize - 1), _bits_dtype(dtype))
+
+
+def _magnitude(x: Array) -> Array:
+    return to_bits(x) & ~_sign_bit(x.dtype)
+
+
+def is_nan(x: Array) -> Array:
+    x = widen(x)
+    return _magnitude(x) > np.array(np.inf, x.dtype).view(_bits_dtype(x.dtype))
+
+
+def is_nonzero(x: Array) -> Array:
+    if jnp.issubdtype(x.dtype, jnp.complexfloating):
+        return is_nonzero(x.real) | is_nonzero(x.imag)
+    if x.dtype == jnp.float8_e8m0fnu:  # It has no zero.
+        return lax.full_like(x, True, bool)
+    x = widen(x)
+    if not is_float(x.dtype):
+        return x.astype(bool)
+    # Any bit but the sign. LLVM would turn a plainer test back into a float comparison.
+    bits = to_bits(x)
+    return lax.population_count(bits) > bits >> (8 * bits.dtype.itemsize - 1)
+
+
+def score(x: Array, smallest: bool) -> Array:
+    """Unsigned integers, of 32 bits or 64, that are larger for better values."""
+    x = widen(x)
+    bits, sign = to_bits(x), _sign_bit(x.dtype)
+    if is_float(x.dtype):
+        losing_side = bits < sign if smallest else bits >= sign
+        scores = jnp.where(losing_side, sign - _magnitude(x), sign + _magnitude(x))
+        scores = jnp.where(is_nan(x), ~bits.dtype.type(0), scores)
+    else:
+        scores = bits ^ sign if jnp.issubdtype(x.dtype, jnp.signedinteger) else bits
+        scores = ~scores if smallest else scores
+    return scores if scores.dtype.itemsize == 8 else scores.astype(np.uint32)
+
+
+def worst_bits(dtype: DType, smallest: bool) -> NDArray[np.unsignedinteger]:
+    """The bits of the worst value that `dtype` has."""
+    if dtype == np.bool_:
+        return np.array(smallest, np.uint8)
+    limits = jnp.finfo(dtype) if is_float(dtype) else jnp.iinfo(dtype)
+    value = np.array(limits.max if smallest else limits.min, dtype)
+    if is_float(dtype) and np.isinf(np.array(np.inf).astype(dtype)):
+        value = np.array(np.inf if smallest else -np.inf, dtype)
+    return value.view(_bits_dtype(dtype))

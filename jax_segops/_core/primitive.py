@@ -1,0 +1,136 @@
+"""JAX primitives whose operands and results have names, and may be absent.
+
+The parts of JAX that this takes carry no promise of stability, so operations reach them only here.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import jax
+from jax import Array
+from jax.core import ShapedArray
+from jax.extend.core import Primitive
+from jax.interpreters import ad, batching, xla
+
+from jax_segops._core import site
+from jax_segops._core.shapes import present
+
+Op = TypeVar("Op")
+Operands = TypeVar("Operands", bound=NamedTuple)
+Results = TypeVar("Results", bound=NamedTuple)
+
+# For rules that JAX calls with other things in place of the arrays, such as types or batch axes.
+Rule = Callable[..., Any]
+
+
+class NamedPrimitive(Generic[Op, Operands, Results]):
+    """Maps a named tuple of arrays to another. None stands for an absent array.
+
+    `op` is the one static value that says what a call asks for. `types(op, operand types)` gives
+    the results' types, and `per_device(site, op, operands)` computes them on each Explicit shard.
+    Results have no tangent until `def_jvp` gives them one.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        operands: type[Operands],
+        types: Rule,
+        per_device: Callable[[site.Site, Op, Operands], Results],
+    ) -> None:
+        self._operands, self._types = operands, types
+        self._primitive = primitive = Primitive(name)
+        primitive.multiple_results = True
+        primitive.def_impl(functools.partial(xla.apply_primitive, primitive))
+        primitive.def_abstract_eval(
+            lambda *avals, op, names: jax.tree.leaves(types(op, self._named(names, avals)))
+        )
+
+        def run(where: site.Site, *arrays: Array, op: Op, names: Sequence[str]) -> list[Array]:
+            return jax.tree.leaves(per_device(where, op, self._named(names, arrays)))
+
+        site.register_lowering(primitive, run)
+        self.def_jvp(lambda op, primals, _: (self.bind(op, primals), None))
+
+    def _named(self, names: Sequence[str], items: Sequence[object]) -> Operands:
+        given = dict(zip(names, items, strict=True))
+        return self._operands._make(given.get(name) for name in self._operands._fields)
+
+    def _structure(self, op: Op, operand_types: Operands) -> Any:
+        return jax.tree.structure(self._types(op, operand_types))
+
+    def bind(self, op: Op, operands: Operands) -> Results:
+        names = tuple(name for name, x in operands._asdict().items() if x is not None)
+        arrays = self._primitive.bind(*present(operands), op=op, names=names)
+        structure = self._structure(op, jax.tree.map(jax.typeof, operands))
+        results: Results = structure.unflatten(arrays)
+        return results
+
+    def def_batching(self, rule: Rule) -> None:
+        """`rule(op, operands, their batch axes)` gives the results, and their batch axes."""
+
+        def batch(
+            axis_data: object,
+            arrays: Sequence[Array],
+            axes: Sequence[int | None],
+            *,
+            op: Op,
+            names: Sequence[str],
+        ) -> tuple[list[Array], list[int | None]]:
+            operands = self._named(names, arrays)
+            if not present(axes):
+                flat = jax.tree.leaves(self.bind(op, operands))
+                return flat, [None] * len(flat)
+            results, result_axes = rule(op, operands, self._named(names, axes))
+            flat, structure = jax.tree.flatten(results)
+            return flat, structure.flatten_up_to(result_axes)
+
+        batching.fancy_primitive_batchers[self._primitive] = batch
+
+    def def_jvp(self, rule: Rule) -> None:
+        """`rule(op, primals, tangents)` gives the results and their tangents. None is zero."""
+
+        def jvp(
+            primals: Sequence[Array], tangents: Sequence[object], *, op: Op, names: Sequence[str]
+        ) -> tuple[list[Array], list[object]]:
+            given = self._named(names, _zeros_as_none(tangents))
+            results, result_tangents = rule(op, self._named(names, primals), given)
+            flat, structure = jax.tree.flatten(results)
+            found = (
+                structure.flatten_up_to(result_tangents) if result_tangents else [None] * len(flat)
+            )
+            return flat, [
+                ad.Zero(jax.typeof(x).to_tangent_aval()) if tangent is None else tangent
+                for x, tangent in zip(flat, found, strict=True)
+            ]
+
+        ad.primitive_jvps[self._primitive] = jvp
+
+    def def_transpose(self, rule: Callable[[Op, Array, ShapedArray, Operands], Array]) -> None:
+        """For one result that is linear in the first operand, and constant in the others.
+
+        `rule(op, cotangent, first operand's type, operands)` gives that operand's cotangent.
+        """
+        first = self._operands._fields[0]
+
+        def jvp(op: Op, primals: Operands, tangents: Operands) -> tuple[Results, Results | None]:
+            results = self.bind(op, primals)
+            if tangents[0] is None:
+                return results, None
+            return results, self.bind(op, primals._replace(**{first: tangents[0]}))
+
+        def transpose(
+            cotangents: Sequence[object], linear: Any, *others: Array, op: Op, names: Sequence[str]
+        ) -> list[Array | None]:
+            (cotangent,) = _zeros_as_none(cotangents)
+            operands = self._named(names, [None, *others])
+            result = None if cotangent is None else rule(op, cotangent, linear.aval, operands)
+            return [result] + [None] * len(others)
+
+        self.def_jvp(jvp)
+        ad.primitive_transposes[self._primitive] = transpose
+
+
+def _zeros_as_none(tangents: Sequence[Any]) -> list[Array | None]:
+    return [None if isinstance(tangent, ad.Zero) else tangent for tangent in tangents]

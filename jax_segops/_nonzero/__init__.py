@@ -1,0 +1,1 @@
+"""The sized search for nonzero elements: `nonzero` and its kin."""

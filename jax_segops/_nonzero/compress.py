@@ -1,0 +1,148 @@
+"""The public `compress`, which gathers what `flatnonzero` finds."""
+
+from typing import Literal, TypedDict, Unpack, overload
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+from jax_segops._core import arguments, indexing, layout
+from jax_segops._core.arguments import Implementation
+from jax_segops._core.shapes import replace
+from jax_segops._nonzero.api import flatnonzero
+
+
+class _Options(TypedDict, total=False):
+    size: int | None
+    fill_value: ArrayLike
+    implementation: Implementation
+
+
+@overload
+def compress(
+    condition: ArrayLike,
+    a: ArrayLike,
+    axis: int | None = ...,
+    *,
+    return_count: Literal[False] = ...,
+    **options: Unpack[_Options],
+) -> Array: ...
+@overload
+def compress(
+    condition: ArrayLike,
+    a: ArrayLike,
+    axis: int | None = ...,
+    *,
+    return_count: Literal[True],
+    **options: Unpack[_Options],
+) -> tuple[Array, Array]: ...
+def compress(
+    condition: ArrayLike,
+    a: ArrayLike,
+    axis: int | None = None,
+    *,
+    size: int | None = None,
+    fill_value: ArrayLike = 0,
+    return_count: bool = False,
+    implementation: Implementation = None,
+) -> Array | tuple[Array, Array]:
+    """Keeps the slices of `a` where `condition` is nonzero, as `jax.numpy.compress` does.
+
+    It is differentiable in `a` and `fill_value`.
+
+    Args:
+        condition: A 1-D array of any dtype. If it is shorter than the axis, the rest is left out.
+        a: An array of any dtype.
+        axis: The axis to select along. With None, `a` is flattened first.
+        size: The static length to which the result is cut or padded, which may exceed the axis.
+            Outside `jit` it defaults to the number of slices kept.
+        fill_value: The padding, converted to `a`'s dtype: a scalar, or an array that broadcasts
+            to one slice. It may be traced.
+        return_count: If true, also return how many slices `condition` selects, which may exceed
+            `size`.
+        implementation: As in `nonzero`.
+
+    Returns:
+        `a` with `size` entries along `axis`, or `(that array, count)`.
+
+    Examples:
+        >>> particles, alive = jnp.array([[1, 2], [3, 4], [5, 6]]), jnp.array([True, False, True])
+        >>> kept, count = compress(alive, particles, axis=0, size=3, return_count=True)
+        >>> kept.tolist(), int(count)
+        ([[1, 2], [5, 6], [0, 0]], 2)
+    """
+    condition, condition_type = arguments.array("condition", condition)
+    a, a_type = arguments.array("a", a)
+    fill_value, fill_type = arguments.array("fill_value", fill_value)
+    if condition_type.ndim != 1:
+        raise ValueError(f"condition must be 1-D, got shape {condition_type.shape}. Use ravel.")
+    if fill_type.dtype.kind == "c" and a_type.dtype.kind != "c":
+        raise TypeError(
+            f"fill_value must suit the dtype {a_type.dtype} of a, got dtype {fill_type.dtype}."
+        )
+    if axis is not None:
+        axis = arguments.axis(axis, "a", a_type.shape)
+    implementation = arguments.implementation(implementation)
+    if size is None:
+        rows = a_type.size if axis is None else a_type.shape[axis]
+        size = _count_kept(arguments.concrete("size", condition), rows, implementation)
+    size = arguments.length("size", size)
+    return_count = arguments.flag("return_count", return_count)
+    return _compress((condition, a, fill_value), axis, size, return_count, implementation)
+
+
+def _count_kept(condition: ArrayLike, rows: int, implementation: Implementation) -> int:
+    with jax.core.eval_context():
+        found = jax.device_get(flatnonzero(condition, implementation=implementation))
+    if found.size and found[-1] >= rows:
+        raise ValueError(
+            f"condition must be false past the {rows} entries of a along axis, but is true at "
+            f"{found[-1]}. Check that axis is the axis to select along."
+        )
+    return found.size
+
+
+@arguments.as_one_step
+def _compress(
+    arrays: tuple[Array, ...],
+    axis: int | None,
+    size: int,
+    return_count: bool,
+    implementation: Implementation,
+) -> Array | tuple[Array, Array]:
+    condition, a, fill = arrays
+    if axis is None:
+        a, axis = layout.gather_all_but_leading(jnp.atleast_1d(a)).ravel(), 0
+    rows, one_slice = a.shape[axis], replace(a.shape, axis)
+    if fill.ndim > len(one_slice) or any(
+        n not in (1, full) for n, full in zip(fill.shape[::-1], one_slice[::-1], strict=False)
+    ):
+        raise ValueError(
+            f"fill_value must broadcast to one slice of a, of shape {one_slice}; got shape "
+            f"{fill.shape}. Pass a scalar."
+        )
+    if condition.shape != (rows,):
+        condition = layout.with_spec(condition, (None,))[:rows]
+    options: _Options = {
+        "size": size,
+        "fill_value": jnp.asarray(rows),
+        "implementation": implementation,
+    }
+    if return_count:
+        found, count = flatnonzero(condition, return_count=True, **options)
+    else:
+        found = flatnonzero(condition, **options)
+
+    aval = jax.typeof(a)
+    spec = jax.P(*replace(layout.spec_of(aval), axis, None))
+    sharding = aval.sharding.update(spec=spec) if aval.sharding.mesh.explicit_axes else None
+    kept = (
+        indexing.not_empty(a, axis)
+        .at[(slice(None),) * axis + (found,)]
+        .get(mode="clip", wrap_negative_indices=False, out_sharding=sharding)
+    )
+    is_kept = lax.expand_dims(found < rows, replace(range(a.ndim), axis))
+    fill = lax.expand_dims(lax.broadcast_to_rank(fill.astype(a.dtype), a.ndim - 1), [axis])
+    kept = jnp.where(is_kept, kept, fill)
+    return (kept, count) if return_count else kept

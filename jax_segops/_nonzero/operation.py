@@ -1,0 +1,40 @@
+"""What a search takes and gives. Every layer below the public one speaks in these."""
+
+from typing import Generic, NamedTuple, TypeVar
+
+from jax import Array
+from jax.core import ShapedArray
+
+from jax_segops._core.arguments import Implementation
+from jax_segops._core.shapes import Shape, Shaped
+
+_T = TypeVar("_T", Array, ShapedArray, covariant=True)
+
+
+class Search(NamedTuple):
+    """Searches the last `num_axes` axes of an array. Those before them are a batch."""
+
+    num_axes: int
+    size: int
+    # Otherwise a count stops at `size`.
+    count_all: bool
+    implementation: Implementation
+
+    def batch_shape(self, array: Shaped) -> Shape:
+        return array.shape[: -self.num_axes]
+
+    def dims(self, array: Shaped) -> Shape:
+        return array.shape[-self.num_axes :]
+
+
+class Operands(NamedTuple, Generic[_T]):
+    array: _T
+    # [batch..., num_axes]. The results have its dtype.
+    fill: _T
+
+
+class Hits(NamedTuple, Generic[_T]):
+    # [batch...]
+    count: _T  # type: ignore[assignment]
+    # [batch..., size] for each axis.
+    coordinates: tuple[_T, ...]

@@ -1,0 +1,1 @@
+"""The best element of each segment: `segment_argmax` and its kin."""

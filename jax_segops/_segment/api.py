@@ -1,0 +1,287 @@
+"""The public segment functions."""
+
+from typing import Literal, TypedDict, Unpack, overload
+
+from jax import Array
+from jax.typing import ArrayLike
+
+from jax_segops._core import arguments
+from jax_segops._core.arguments import Implementation
+from jax_segops._segment import call
+from jax_segops._segment.call import Mode, OutSharding, Request
+
+
+class _Options(TypedDict, total=False):
+    axis: int
+    where: ArrayLike | None
+    skip_nan: bool
+    fill_value: ArrayLike | None
+    implementation: Implementation
+
+
+def segment_argmax(
+    data: ArrayLike,
+    segment_ids: ArrayLike,
+    num_segments: int | None = None,
+    indices_are_sorted: bool = False,
+    unique_indices: bool = False,
+    bucket_size: int | None = None,
+    mode: Mode = None,
+    out_sharding: OutSharding = None,
+    *,
+    axis: int = 0,
+    where: ArrayLike | None = None,
+    skip_nan: bool = False,
+    fill_value: ArrayLike | None = None,
+    implementation: Implementation = None,
+) -> Array:
+    """Finds the position of the largest element in each segment.
+
+    The lowest index wins a tie, and -0.0 ties with 0.0. The first NaN wins, as in `numpy.argmax`.
+
+    Args:
+        data: Bools, integers or real floats. A scalar, or a length of 1 along `axis`, is
+            broadcast over the ids.
+        segment_ids: Integers that name each element's segment: either 1-D with the length of
+            `axis`, or broadcastable to `data` once axes are added at their end.
+        num_segments: The static number of segments. Outside `jit` it defaults to the largest id
+            plus one.
+        indices_are_sorted: Accepted as in `jax.ops`, and not needed: the kernels notice sorted ids.
+        unique_indices: Accepted as in `jax.ops`, and not needed.
+        bucket_size: Accepted as in `jax.ops`. It cannot change a maximum.
+        axis: The axis to reduce.
+        where: Bools, shaped by the same rule as `segment_ids`. False elements do not take part.
+        skip_nan: If true, NaNs do not take part.
+        fill_value: The index for an empty segment, a scalar that may be traced. The default,
+            `data.shape[axis]`, is out of range, so `mode="fill"` and `mode="drop"` skip it.
+        mode: `"clip"` clamps ids into range. Otherwise ids out of range are dropped, negative
+            ones too.
+        out_sharding: The result's sharding over Explicit mesh axes.
+        implementation: `"native"` for the kernels, `"xla"` for plain JAX, or None for the faster
+            one available. The result is the same.
+
+    Returns:
+        Positions along `axis`, in JAX's default integer type. The shape is that of `data`, with
+        `num_segments` along `axis`.
+
+    Examples:
+        >>> data, ids = jnp.array([3.0, 9.0, 9.0, 1.0]), jnp.array([0, 0, 0, 2])
+        >>> segment_argmax(data, ids, 3).tolist()
+        [1, 4, 3]
+        >>> segment_argmax(data, ids, 3, where=data < 5, fill_value=-1).tolist()
+        [0, -1, 3]
+    """
+    request = Request(
+        data=data,
+        segment_ids=segment_ids,
+        num_segments=num_segments,
+        bucket_size=bucket_size,
+        mode=mode,
+        out_sharding=out_sharding,
+        axis=axis,
+        where=where,
+        skip_nan=skip_nan,
+        fill_value=fill_value,
+        implementation=implementation,
+    )
+    return call.reduce(request, smallest=False, with_values=False).indices
+
+
+def segment_argmin(
+    data: ArrayLike,
+    segment_ids: ArrayLike,
+    num_segments: int | None = None,
+    indices_are_sorted: bool = False,
+    unique_indices: bool = False,
+    bucket_size: int | None = None,
+    mode: Mode = None,
+    out_sharding: OutSharding = None,
+    *,
+    axis: int = 0,
+    where: ArrayLike | None = None,
+    skip_nan: bool = False,
+    fill_value: ArrayLike | None = None,
+    implementation: Implementation = None,
+) -> Array:
+    """Finds the position of the smallest element in each segment.
+
+    Arguments, ties and NaNs are as in `segment_argmax`.
+
+    Examples:
+        >>> data, ids = jnp.array([3.0, jnp.nan, 2.0, 1.0]), jnp.array([0, 0, 0, 1])
+        >>> segment_argmin(data, ids, 2).tolist()
+        [1, 3]
+        >>> segment_argmin(data, ids, 2, skip_nan=True).tolist()
+        [2, 3]
+    """
+    request = Request(
+        data=data,
+        segment_ids=segment_ids,
+        num_segments=num_segments,
+        bucket_size=bucket_size,
+        mode=mode,
+        out_sharding=out_sharding,
+        axis=axis,
+        where=where,
+        skip_nan=skip_nan,
+        fill_value=fill_value,
+        implementation=implementation,
+    )
+    return call.reduce(request, smallest=True, with_values=False).indices
+
+
+@overload
+def segment_max(
+    data: ArrayLike,
+    segment_ids: ArrayLike,
+    num_segments: int | None = ...,
+    indices_are_sorted: bool = ...,
+    unique_indices: bool = ...,
+    bucket_size: int | None = ...,
+    mode: Mode = ...,
+    out_sharding: OutSharding = ...,
+    *,
+    return_index: Literal[False] = ...,
+    **options: Unpack[_Options],
+) -> Array: ...
+@overload
+def segment_max(
+    data: ArrayLike,
+    segment_ids: ArrayLike,
+    num_segments: int | None = ...,
+    indices_are_sorted: bool = ...,
+    unique_indices: bool = ...,
+    bucket_size: int | None = ...,
+    mode: Mode = ...,
+    out_sharding: OutSharding = ...,
+    *,
+    return_index: Literal[True],
+    **options: Unpack[_Options],
+) -> tuple[Array, Array]: ...
+def segment_max(
+    data: ArrayLike,
+    segment_ids: ArrayLike,
+    num_segments: int | None = None,
+    indices_are_sorted: bool = False,
+    unique_indices: bool = False,
+    bucket_size: int | None = None,
+    mode: Mode = None,
+    out_sharding: OutSharding = None,
+    *,
+    axis: int = 0,
+    where: ArrayLike | None = None,
+    skip_nan: bool = False,
+    fill_value: ArrayLike | None = None,
+    implementation: Implementation = None,
+    return_index: bool = False,
+) -> Array | tuple[Array, Array]:
+    """Finds the largest element in each segment, and optionally its position.
+
+    The winner is that of `segment_argmax`, whose arguments this function shares. The value has
+    exactly the winner's bits, and the whole gradient goes to the winner.
+
+    Args:
+        fill_value: The value for an empty segment, a scalar that may be traced. The default is the
+            lowest of `data`'s dtype, such as -inf.
+        return_index: If true, also return the positions. An empty segment's is `data.shape[axis]`.
+
+    Returns:
+        The values, or `(values, indices)`.
+
+    Examples:
+        >>> data, ids = jnp.array([3.0, 9.0, 9.0, 1.0]), jnp.array([0, 0, 0, 2])
+        >>> values, indices = segment_max(data, ids, 3, return_index=True)
+        >>> values.tolist(), indices.tolist()
+        ([9.0, -inf, 1.0], [1, 4, 3])
+        >>> jax.grad(lambda x: segment_max(x, ids, 3, fill_value=0).sum())(data).tolist()
+        [0.0, 1.0, 0.0, 1.0]
+    """
+    return_index = arguments.flag("return_index", return_index)
+    request = Request(
+        data=data,
+        segment_ids=segment_ids,
+        num_segments=num_segments,
+        bucket_size=bucket_size,
+        mode=mode,
+        out_sharding=out_sharding,
+        axis=axis,
+        where=where,
+        skip_nan=skip_nan,
+        fill_value=fill_value,
+        implementation=implementation,
+    )
+    indices, values = call.reduce(request, smallest=False, with_values=True)
+    assert values is not None
+    return (values, indices) if return_index else values
+
+
+@overload
+def segment_min(
+    data: ArrayLike,
+    segment_ids: ArrayLike,
+    num_segments: int | None = ...,
+    indices_are_sorted: bool = ...,
+    unique_indices: bool = ...,
+    bucket_size: int | None = ...,
+    mode: Mode = ...,
+    out_sharding: OutSharding = ...,
+    *,
+    return_index: Literal[False] = ...,
+    **options: Unpack[_Options],
+) -> Array: ...
+@overload
+def segment_min(
+    data: ArrayLike,
+    segment_ids: ArrayLike,
+    num_segments: int | None = ...,
+    indices_are_sorted: bool = ...,
+    unique_indices: bool = ...,
+    bucket_size: int | None = ...,
+    mode: Mode = ...,
+    out_sharding: OutSharding = ...,
+    *,
+    return_index: Literal[True],
+    **options: Unpack[_Options],
+) -> tuple[Array, Array]: ...
+def segment_min(
+    data: ArrayLike,
+    segment_ids: ArrayLike,
+    num_segments: int | None = None,
+    indices_are_sorted: bool = False,
+    unique_indices: bool = False,
+    bucket_size: int | None = None,
+    mode: Mode = None,
+    out_sharding: OutSharding = None,
+    *,
+    axis: int = 0,
+    where: ArrayLike | None = None,
+    skip_nan: bool = False,
+    fill_value: ArrayLike | None = None,
+    implementation: Implementation = None,
+    return_index: bool = False,
+) -> Array | tuple[Array, Array]:
+    """Finds the smallest element in each segment, and optionally its position.
+
+    As `segment_max`, except that an empty segment gets the dtype's highest value by default.
+
+    Examples:
+        >>> segment_min(jnp.array([3.0, 2.0, 1.0]), jnp.array([0, 0, 2]), 3).tolist()
+        [2.0, inf, 1.0]
+    """
+    return_index = arguments.flag("return_index", return_index)
+    request = Request(
+        data=data,
+        segment_ids=segment_ids,
+        num_segments=num_segments,
+        bucket_size=bucket_size,
+        mode=mode,
+        out_sharding=out_sharding,
+        axis=axis,
+        where=where,
+        skip_nan=skip_nan,
+        fill_value=fill_value,
+        implementation=implementation,
+    )
+    indices, values = call.reduce(request, smallest=True, with_values=True)
+    assert values is not None
+    return (values, indices) if return_index else values

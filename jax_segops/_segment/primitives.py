@@ -1,0 +1,105 @@
+"""The primitives, with their rules for types, batching and differentiation.
+
+A reduction's derivative takes the winners' tangents, and putting them back is its transpose.
+"""
+
+import functools
+from typing import NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.core import ShapedArray
+
+from jax_segops._core import layout
+from jax_segops._core.primitive import NamedPrimitive
+from jax_segops._core.shapes import broadcast_along, present, replace
+from jax_segops._segment import lowering
+from jax_segops._segment.operation import Moved, Operands, Reduction, Route, Winners
+
+_Operands = TypeVar("_Operands", bound=NamedTuple)
+_Results = TypeVar("_Results", bound=NamedTuple)
+
+
+def _winner_types(op: Reduction, operands: Operands[ShapedArray]) -> Winners[ShapedArray]:
+    spec = replace(layout.common_spec(map(layout.spec_of, present(operands))), op.axis, None)
+    indices = layout.result_type(operands, operands.result_shape(op), op.index_dtype, spec)
+    return Winners(indices, indices.update(dtype=operands.data.dtype) if op.with_values else None)
+
+
+def _moved_type(op: Reduction, route: Route[ShapedArray], like: ShapedArray) -> Moved[ShapedArray]:
+    """`route.x` with the length and the sharding that `like` has along the reduced axis."""
+    shape = broadcast_along(op.axis, like.shape[op.axis], route)
+    spec = layout.common_spec(map(layout.spec_of, present(route)))
+    spec = replace(spec, op.axis, layout.spec_of(like)[op.axis])
+    return Moved(layout.result_type(route, shape, route.x.dtype, spec))
+
+
+reduce_p = NamedPrimitive("segment_reduce", Operands, _winner_types, lowering.reduce)
+take_winners_p = NamedPrimitive(
+    "segment_take_winners",
+    Route,
+    lambda op, route: _moved_type(op, route, like=route.indices),
+    lowering.take_winners,
+)
+put_winners_p = NamedPrimitive(
+    "segment_put_winners",
+    Route,
+    lambda op, route: _moved_type(op, route, like=route.ids),
+    lowering.put_winners,
+)
+
+
+def _batch(
+    primitive: NamedPrimitive[Reduction, _Operands, _Results],
+    op: Reduction,
+    operands: _Operands,
+    axes: _Operands,
+) -> tuple[_Results, _Results]:
+    # Batched data stays where it is, even as a feature axis, if the rest have one entry per row.
+    is_shared_by_row = not present(axes[1:]) and all(
+        size == 1 for x in present(operands[1:]) for size in x.shape[op.axis + 1 :]
+    )
+    target = axes[0] if is_shared_by_row else 0
+
+    def move(x: Array, axis: int | None) -> Array:
+        return lax.expand_dims(x, [target]) if axis is None else jnp.moveaxis(x, axis, target)
+
+    moved = operands._make(
+        x if x is None else move(x, a) for x, a in zip(operands, axes, strict=True)
+    )
+    results = primitive.bind(op._replace(axis=op.axis + (target <= op.axis)), moved)
+    return results, jax.tree.map(lambda _: target, results)
+
+
+def _reduce_jvp(
+    op: Reduction, primals: Operands[Array], tangents: Operands[Array]
+) -> tuple[Winners[Array], Winners[Array] | None]:
+    winners = reduce_p.bind(op, primals)
+    if not op.with_values or (tangents.data is None and tangents.fill is None):
+        return winners, None
+    tangent = jnp.zeros_like(winners.values)
+    if tangents.data is not None:
+        tangent = take_winners_p.bind(op, Route(tangents.data, winners.indices, primals.ids)).x
+    if tangents.fill is not None:
+        tangent = jnp.where(winners.indices == primals.rows(op), tangents.fill, tangent)
+    return winners, Winners(None, tangent)
+
+
+def _transpose_with(
+    other: NamedPrimitive[Reduction, Route[Array], Moved[Array]],
+    op: Reduction,
+    cotangent: Array,
+    x_type: ShapedArray,
+    route: Route[Array],
+) -> Array:
+    result = other.bind(op, route._replace(x=cotangent)).x
+    broadcast = [d for d, size in enumerate(x_type.shape) if size != result.shape[d]]
+    return result.sum(broadcast, keepdims=True) if broadcast else result
+
+
+reduce_p.def_batching(functools.partial(_batch, reduce_p))
+reduce_p.def_jvp(_reduce_jvp)
+for _primitive, _other in ((take_winners_p, put_winners_p), (put_winners_p, take_winners_p)):
+    _primitive.def_batching(functools.partial(_batch, _primitive))
+    _primitive.def_transpose(functools.partial(_transpose_with, _other))

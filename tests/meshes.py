@@ -1,0 +1,42 @@
+"""Meshes of four CPU devices, and what a program exchanges between them."""
+
+import re
+
+import jax
+import numpy as np
+from jax.sharding import AxisType, NamedSharding
+from jax.sharding import PartitionSpec as P
+from oracle import assert_same
+
+EXPLICIT, AUTO = AxisType.Explicit, AxisType.Auto
+
+BOTH = ("x", "y")
+
+
+def make_mesh(*axis_types):
+    return jax.make_mesh((2, 2), BOTH, axis_types, devices=jax.devices("cpu"))
+
+
+def put(mesh, x, *spec):
+    return jax.device_put(x, NamedSharding(mesh, P(*spec)))
+
+
+def exchanged(text):
+    """The number of elements in each array that a collective of a compiled program returns."""
+    collective = (
+        r"= (.*?) (?:all-gather|all-reduce|all-to-all|collective-permute|reduce-scatter)\S*\("
+    )
+    shapes = re.findall(r"\[([\d,]*)\]", " ".join(re.findall(collective, text)))
+    return [int(np.prod([int(n) for n in shape.split(",") if n])) for shape in shapes]
+
+
+def check(f, args, expected, *, most, kernel=True):
+    """Compares results, and that no collective moves more than `most` elements."""
+    compiled = jax.jit(f).lower(*args).compile()
+    assert_same(compiled(*args), expected)
+    mesh = args[0].sharding.mesh
+    if mesh.auto_axes and mesh.explicit_axes:
+        return  # XLA gathers over the Auto axes of a mixed mesh.
+    assert max(exchanged(compiled.as_text()), default=0) <= most, "a collective moves too much"
+    if kernel:
+        assert "jax_segops_" in compiled.as_text()

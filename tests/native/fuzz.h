@@ -1,0 +1,55 @@
+// Random problems for any backend. An operation's check.cc draws one, has it solved, and compares
+// the results with a naive answer.
+#pragma once
+
+#include <cstdint>
+#include <cstdio>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "ffi/kernel.h"
+#include "random.h"
+
+namespace segops::testing {
+
+struct TestCall final : Call {
+  std::string_view kernel;                                // The solver sets it.
+  std::map<std::string_view, Buffer*> operands, results;  // Null ones are absent.
+  std::map<std::string_view, int64_t> options;
+
+  std::optional<Array> FindOperand(std::string_view name) const override;
+  std::optional<Array> FindResult(std::string_view name) const override;
+  std::optional<int64_t> FindOption(std::string_view name) const override;
+};
+
+// Fills in the call's results.
+using Solver = std::function<void(const TestCall&)>;
+// Whether the results of a problem of up to about `max_elements` are right.
+using Check = bool (*)(uint64_t seed, int64_t max_elements, const Solver&);
+
+// By the name of the kernel that they check.
+std::map<std::string_view, Check>& Checks();
+
+// Runs the check of each of `kernels`, with junk for scratch, and returns how many failed.
+template <class Context>
+int CheckAll(
+    std::span<const Kernel<Context>> kernels, Context context, int seed, int64_t max_elements,
+    const Solver& observe = [](const TestCall&) {}) {
+  int failed = 0;
+  for (const Kernel<Context>& kernel : kernels) {
+    const auto solve = [&](TestCall call) {
+      call.kernel = kernel.name;
+      observe(call);
+      Buffer scratch({kernel.scratch_bytes(call)}, kBytes);
+      kernel.run(call, scratch.AsArray(), context);
+    };
+    if (Checks().at(kernel.name)(seed, max_elements, solve)) continue;
+    std::printf("wrong %s for seed %d\n", std::string(kernel.name).c_str(), seed);
+    ++failed;
+  }
+  return failed;
+}
+
+}  // namespace segops::testing

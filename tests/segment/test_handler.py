@@ -1,0 +1,61 @@
+"""Handlers that are called directly refuse what their kernels cannot take."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from handlers import call
+
+SEGMENT = {
+    "operands": {
+        "data": ((3, 100, 2), "f4"),
+        "ids": ((1, 100, 1), "i4"),
+        "mask": ((3, 100, 1), "?"),
+    },
+    "results": {
+        "scratch": ((9999,), "u1"),
+        "indices": ((3, 4, 2), "i4"),
+        "values": ((3, 4, 2), "f4"),
+    },
+    "attributes": {
+        "smallest": np.int64(0),
+        "skip_nan": np.int64(0),
+        "clip_ids": np.int64(0),
+        "empty_value": np.int64(0),
+    },
+}
+
+
+def test_the_valid_call_works():
+    assert call("segment_reduce", SEGMENT, {})["indices"][2, :, 0].tolist() == [100, 0, 100, 100]
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"ids": None, "mask": None}, "missing operand ids"),
+        ({"indices": None, "values": None}, "missing result indices"),
+        ({"data": ((100,), "f4")}, "one rank"),
+        ({"data": ((2, 100, 2), "f4")}, "must broadcast"),
+        ({"data": ((3, 100, 2), "c8")}, "not be complex"),
+        ({"data": ((3, 100, 2), jnp.float8_e5m2)}, "unsupported dtype"),
+        ({"ids": ((100, 1), "i4")}, "rank of data"),
+        ({"ids": ((1, 99, 1), "i4")}, "per row or per element"),
+        ({"ids": ((1, 100, 1), "i2")}, "int32 or int64"),
+        ({"ids": ((1, 100, 2), "i4")}, "need a mask per element"),
+        ({"mask": ((3, 100, 1), "i4")}, "mask must be bool"),
+        ({"mask": ((3, 100, 3), "?")}, "per row or per element"),
+        ({"mask": ((2, 100, 1), "?")}, "must broadcast"),
+        ({"indices": ((3, 4, 1), "i4")}, "width of data"),
+        ({"indices": ((3, 4, 2), "f4")}, "int32 or int64"),
+        ({"values": ((3, 3, 2), "f4")}, "shape of indices"),
+        ({"values": ((3, 4, 2), "f2")}, "dtype of data"),
+        ({"scratch": ((8,), "u1")}, "scratch must be"),
+        ({"scratch": ((9999,), "f4")}, "scratch must be"),
+        ({"smallest": None}, "option smallest"),
+        ({"empty_value": np.float32(1.5)}, "option empty_value"),
+    ],
+)
+def test_segment_handler(changes, message):
+    with pytest.raises(jax.errors.JaxRuntimeError, match=f"INVALID_ARGUMENT.*{message}"):
+        call("segment_reduce", SEGMENT, changes)

@@ -1,0 +1,101 @@
+import inputs
+import jax
+import numpy as np
+import oracle
+import pytest
+from jax.sharding import NamedSharding
+from jax.sharding import PartitionSpec as P
+from meshes import BOTH, EXPLICIT, check, make_mesh, put
+from oracle import assert_same
+
+import jax_segops as so
+
+RNG = np.random.default_rng(0)
+
+ROWS, SEGMENTS = 4096, 5
+
+
+def tied_problem(shape, dtype=np.float32, axis=0):
+    """Each shard holds the same best values, and the last holds no valid id."""
+    data = np.concatenate([inputs.values(RNG, shape, dtype)] * 4, axis)
+    ids = inputs.ids(RNG, data.shape[axis], SEGMENTS - 2)
+    ids[: len(ids) // 4] = np.minimum(ids[: len(ids) // 4], 1)
+    ids[-len(ids) // 4 :] = -1
+    return data, ids
+
+
+def pool(x, ids, **options):
+    return so.segment_max(x, ids, SEGMENTS, return_index=True, **options)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int8, np.bool_])
+@pytest.mark.parametrize("features", [(), (8,)])
+def test_rows(mesh, dtype, features):
+    data, ids = tied_problem((ROWS // 4, *features), dtype)
+    with jax.enable_x64(dtype == np.float64):
+        expected = oracle.segment_extreme(data, ids, SEGMENTS)
+        args = put(mesh, data, BOTH), put(mesh, ids, BOTH)
+        kernel = not (mesh.auto_axes and features)
+        check(pool, args, expected, most=expected[0].size, kernel=kernel)
+
+
+def test_rows_eagerly_with_options(mesh, implementation):
+    (data, ids), where = tied_problem((ROWS // 4,)), RNG.random(ROWS) < 0.5
+    options = {"where": where, "skip_nan": True}
+    result = so.segment_argmin(
+        put(mesh, data, BOTH),
+        ids,
+        SEGMENTS,
+        fill_value=-1,
+        implementation=implementation,
+        **options,
+    )
+    expected = oracle.segment_arg(data, ids, SEGMENTS, smallest=True, **options)
+    assert_same(result, np.where(expected == ROWS, -1, expected))
+
+
+def test_features(mesh):
+    data, ids = tied_problem((ROWS // 4, 8))
+    expected = oracle.segment_extreme(data, ids, SEGMENTS)
+    check(pool, (put(mesh, data, None, BOTH), ids), expected, most=0, kernel=not mesh.auto_axes)
+
+
+@pytest.mark.parametrize(("spec", "most"), [((BOTH, None), 0), (BOTH, 4 * SEGMENTS)])
+def test_batch(mesh, spec, most):
+    data, ids = tied_problem((4, ROWS // 4), axis=1)
+    expected = oracle.segment_extreme(data, ids, SEGMENTS, axis=1)
+    check(jax.vmap(pool, (0, None)), (put(mesh, data, *spec), ids), expected, most=most)
+
+
+def test_operands_that_disagree(mesh):
+    data, ids = tied_problem((ROWS // 4, 8))
+    result = pool(put(mesh, data, None, "x"), put(mesh, ids, BOTH))
+    assert_same(result, oracle.segment_extreme(data, ids, SEGMENTS))
+
+
+@pytest.mark.parametrize("spec", [(BOTH, None), BOTH])
+def test_derivatives(mesh, spec):
+    data = RNG.permutation(ROWS * 8).astype(np.float32).reshape(ROWS, 8)
+    ids = inputs.ids(RNG, ROWS, SEGMENTS - 2)
+    values, winners = oracle.segment_extreme(data, ids, SEGMENTS)
+    gradient = np.float32(np.arange(ROWS)[:, None, None] == winners).sum(1)
+
+    def derivatives(x, ids):
+        def f(x):
+            return so.segment_max(x, ids, SEGMENTS, fill_value=0)
+
+        return jax.grad(lambda x: f(x).sum())(x), jax.jvp(f, (x,), (x,))[1]
+
+    args = put(mesh, data, *spec), put(mesh, ids, spec[0])
+    check(
+        derivatives, args, (gradient, values.clip(0)), most=values.size, kernel=not mesh.auto_axes
+    )
+    assert derivatives(*args)[0].sharding.is_equivalent_to(args[0].sharding, 2)
+
+
+def test_out_sharding():
+    with jax.set_mesh(mesh := make_mesh(EXPLICIT, EXPLICIT)):
+        data, ids = put(mesh, np.arange(8.0), "x"), np.arange(8) // 2
+        for sharding in (P("y"), NamedSharding(mesh, P("y"))):
+            results = so.segment_max(data, ids, 4, return_index=True, out_sharding=sharding)
+            assert [(x.sharding.spec, x.tolist()) for x in results] == [(P("y"), [1, 3, 5, 7])] * 2
