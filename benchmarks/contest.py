@@ -44,11 +44,20 @@ class Contest:
     our_xla: Compiled
     plain_jax: dict[str, Compiled]
     peers: dict[str, Peer]
+    # For results that are sums, relative to the largest.
+    tolerance: float = 0
 
     def check(self) -> None:
         result = jax.device_get(self.ours())
+
+        def compare(ours: Any, theirs: Any) -> None:
+            if self.tolerance:
+                np.testing.assert_allclose(theirs, ours, 0, self.tolerance * abs(ours).max())
+            else:
+                np.testing.assert_array_equal(theirs, ours)
+
         for call in (self.our_xla, *self.plain_jax.values()):
-            jax.tree.map(np.testing.assert_array_equal, result, call())
+            jax.tree.map(compare, result, call())
         for name, peer in self.peers.items():
             if not peer.agrees(peer.call(), result):
                 raise AssertionError(f"{name} gives another result")

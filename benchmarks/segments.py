@@ -26,7 +26,9 @@ class Segments:
     batch: int = 0
     shared_ids: bool = False
     option: Literal["where", "skip_nan", "axis", None] = None
-    job: Literal["argmax", "max", "scan", "gradient"] = "argmax"
+    job: Literal["argmax", "max", "gradient"] = "argmax"
+    # Goes through the batch in `lax.scan`, and not with `vmap`.
+    scan: bool = False
 
     def contest(self, rng: np.random.Generator) -> Contest:
         data, ids = self._data(rng), self._ids(rng)
@@ -40,7 +42,7 @@ class Segments:
             plain = {"two scatters": compile_for(self._two_scatters)}
             if self.dtype in ("float32", "bfloat16"):
                 plain["packed keys"] = compile_for(self._packed_keys)
-        is_plain = self.job == "argmax" and not (self.option or self.shared_ids)
+        is_plain = self.job == "argmax" and not (self.option or self.shared_ids or self.scan)
         return Contest(
             compile_for(functools.partial(self._ours, None)),
             compile_for(functools.partial(self._ours, "xla")),
@@ -59,6 +61,8 @@ class Segments:
             data[rng.random(shape) < 0.01] = np.nan
         if self.option == "axis":
             data = data.T.copy()
+        if self.dtype.startswith("u"):
+            data = abs(data)
         return (data > 0 if self.dtype == "bool" else data * 20).astype(self.dtype)
 
     def _ids(self, rng: np.random.Generator) -> NDArray[np.int32]:
@@ -78,13 +82,14 @@ class Segments:
             return jax.grad(lambda x: (way(x, ids, mask).clip(0) ** 2).sum())(x)  # type: ignore[no-any-return]
 
         def scan(*xs: Array) -> Array:
-            def step(total: Array, x: tuple[Array, ...]) -> tuple[Array, None]:
-                return total ^ way(*x), None
+            def step(best: Array, x: tuple[Array, ...]) -> tuple[Array, None]:
+                return jnp.maximum(best, way(*x)), None
 
-            return lax.scan(step, jnp.zeros(self.segments, int), xs)[0]
+            first = jax.eval_shape(way, *jax.tree.map(lambda x: x[0], xs))
+            return lax.scan(step, jnp.zeros(first.shape, first.dtype), xs)[0]
 
-        if self.job in ("scan", "gradient"):
-            return Compiled(scan if self.job == "scan" else gradient, data, ids, mask)
+        if self.scan or self.job == "gradient":
+            return Compiled(scan if self.scan else gradient, data, ids, mask)
         in_axes = (0, None if self.shared_ids else 0, None)
         return Compiled(jax.vmap(way, in_axes) if self.batch else way, data, ids, mask)
 

@@ -3,10 +3,11 @@
 import dataclasses
 from typing import Any
 
+from benchmarks.graphs import Graph
 from benchmarks.nonzeros import Compress, Nonzeros
 from benchmarks.segments import Segments
 
-Workload = Segments | Nonzeros | Compress
+Workload = Segments | Graph | Nonzeros | Compress
 K, M = 1000, 1_000_000
 
 TYPICAL: dict[str, Workload] = {
@@ -14,7 +15,7 @@ TYPICAL: dict[str, Workload] = {
     "niches, rising values": Segments(M, 10 * K, rising=True),
     "niches, float64": Segments(M, 10 * K, dtype="float64"),
     "niches, vmap": Segments(4 * K, K, batch=250),
-    "niches, small steps in scan": Segments(K, 10 * K, batch=500, job="scan"),
+    "niches, small steps in scan": Segments(K, 10 * K, batch=500, scan=True),
     "few segments": Segments(4 * M, 16),
     "many segments": Segments(4 * M, M),
     "sorted ids": Segments(4 * M, 40 * K, ids="sorted"),
@@ -23,6 +24,11 @@ TYPICAL: dict[str, Workload] = {
     "small graphs": Segments(8 * K, 4 * K, 64),
     "graph readout": Segments(100 * K, 4 * K, 128, ids="sorted"),
     "pooling gradient": Segments(100 * K, 8 * K, 64, job="gradient"),
+    "values alone": Segments(500 * K, 50 * K, 4, job="max"),
+    "graph layer": Graph(500 * K, 50 * K),
+    "graph layer, offsets": Graph(80 * K, 4 * K, offsets=True),
+    "graph layer and gradient": Graph(500 * K, 50 * K, job="gradient"),
+    "GraphSAGE training step": Graph(200 * K, 20 * K, job="training step"),
     "nonzero, 1%": Nonzeros((8 * M,), 0.01),
     "nonzero, 50%": Nonzeros((8 * M,), 0.5),
     "nonzero, float32": Nonzeros((4 * M,), 0.1, "float32"),
@@ -51,13 +57,32 @@ def _sweep() -> list[Workload]:
         *(Segments(n, max(n // 4, 2), batch=M // n) for n in (4, 16, 64, 256)),
         *(Segments(n, max(n // 8, 2), batch=M // n, shared_ids=True) for n in (8, 100, 10 * K)),
         *(Segments(n, max(n // 4, 2), 8, batch=M // 8 // n) for n in (4, 16)),
-        *(Segments(n, k, batch=500, job="scan") for n, k in ((10, 3), (100, 10), (K, 100))),
+        *(Segments(n, k, batch=500, scan=True) for n, k in ((10, 3), (100, 10), (K, 100))),
         *(
             Segments(M // w, M // w // n, w, job="max")
             for w in (1, 3, 16, 64, 300)
             for n in (2, 20)
         ),
         *(Segments(M // w, 100 * K // w, w, job="gradient") for w in (1, 3, 16)),
+        *(
+            Segments(n, k, w, dtype, job="max")
+            for dtype in (*dtypes, "uint8", "int16", "uint32", "bfloat16", "float32")
+            for n, k, w in (
+                (M, 10 * K, 1),
+                (100 * K, M, 1),
+                (250 * K, 25 * K, 4),
+                (50 * K, 5 * K, 64),
+            )
+        ),
+        *(Segments(M // w, 10 * K // w, w, ids=ids, job="max") for ids in skews for w in (1, 4)),
+        *(
+            Segments(n, k, w, dtype, batch=500, job="max", scan=True)
+            for dtype in ("float32", "int32")
+            for n, k, w in ((24, 8, 1), (300, 30, 4))
+        ),
+        *(Graph(M // 4, M // 40, w, job) for w in (1, 4, 16) for job in ("layer", "gradient")),
+        *(Graph(M // 4, M // 40, w, "gradient", offsets=True) for w in (1, 64)),
+        *(Graph(n, n // 10, job="gradient", hub=True) for n in (50 * K, 500 * K)),
         *(Nonzeros((10**n,), 0.1) for n in range(1, 8)),
         *(Nonzeros((M,), density) for density in (0, 0.001, 0.03, 0.25, 0.9, 1)),
         *(Nonzeros((10 * M,), 0.1, size=size) for size in (1, K)),

@@ -8,10 +8,10 @@
 
 namespace segops::cpu {
 
-enum class Strategy { kTiny, kOutputTable, kKeyTable, kRowTable, kGroupedRows };
+enum class Strategy { kTiny, kOutputTable, kKeyTable, kValueTable, kRowTable, kGroupedRows };
 inline constexpr size_t kStrategyCount = static_cast<size_t>(Strategy::kGroupedRows) + 1;
 
-Strategy ChooseStrategy(const SegmentShape& shape);
+Strategy ChooseStrategy(const SegmentProblem& problem);
 
 // Enough for any number of threads.
 int64_t ScratchBytes(const SegmentBatch& batch);

@@ -8,6 +8,7 @@ import pytest
 from meshes import AUTO, EXPLICIT, make_mesh
 
 from jax_segops import _extensions
+from jax_segops._segment import costs
 
 # Child processes and parallel workers share the GPU with this one.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
@@ -90,6 +91,8 @@ def x64():
 @pytest.fixture(
     params=[(EXPLICIT, EXPLICIT), (AUTO, AUTO), (EXPLICIT, AUTO)], ids=["explicit", "auto", "mixed"]
 )
-def mesh(request):
+def mesh(request, monkeypatch):
+    """The default then takes the kernels wherever the layout allows, however small the shards."""
+    monkeypatch.setattr(costs, "is_small", lambda *_: False)
     with jax.set_mesh(mesh := make_mesh(*request.param)):
         yield mesh

@@ -47,6 +47,12 @@ def ids(rng, shape, num_segments):
     return rng.integers(-1, num_segments + 1, shape, np.int32)
 
 
+def offsets(rng, rows, num_segments):
+    """A few fall, and a few lie out of range on either side."""
+    rising = np.sort(rng.integers(-1, rows + 2, num_segments + 1, np.int32))
+    return rising - np.int32(3) * (rng.random(len(rising)) < 0.1)
+
+
 def every_value(dtype):
     count = 16 if "4_" in dtype.name or dtype.name.endswith("int4") else 256
     return np.arange(count, dtype=np.uint8).view(dtype)

@@ -31,6 +31,41 @@ def segments(shape, k, dtype=np.float32, *, ids="random", rising=False, masked=F
     return call, oracle.segment_extreme(data, numbers, k, **options)
 
 
+def values(shape, k, dtype=np.float32):
+    data, ids = inputs.values(RNG, shape, dtype), inputs.ids(RNG, shape[0], k - 9)
+
+    def call(name):
+        return so.segment_min(data, ids, k, fill_value=1, implementation=name)
+
+    return call, oracle.segment_values(data, oracle.segment_arg(data, ids, k, smallest=True), 1)
+
+
+def graph(nodes, edges, width, *, sort=False):
+    """Both ways, with a hub that sends and receives half of the edges. The sums are exact."""
+    data = RNG.integers(-99, 99, (nodes, width)).astype(np.float32)
+    senders, receivers = (
+        np.where(RNG.random(edges) < 0.5, 7, inputs.ids(RNG, edges, nodes)) for _ in "sr"
+    )
+    arrays = {"take": senders, "segment_ids": receivers}
+    if sort:
+        arrays = {"take": senders, "offsets": np.sort(receivers).searchsorted(np.arange(nodes + 1))}
+
+    def call(name):
+        def pool(x):
+            return so.segment_max(
+                x, num_segments=nodes, **arrays, fill_value=0, implementation=name
+            )
+
+        pooled, pull_back = jax.vjp(pool, data)
+        return pool(data), pull_back(pooled)[0]
+
+    rows, ids = oracle.rows_and_ids(data, 0, **arrays)
+    winners = oracle.segment_arg(rows, ids, nodes)
+    pooled, gradient = oracle.segment_values(rows, winners, 0), np.zeros_like(data)
+    np.add.at(gradient, (np.append(senders, 0)[winners], np.arange(width)), pooled)
+    return call, (pooled, gradient)
+
+
 def nonzero(shape, density, size, *, batched=False, count=True):
     a = RNG.random(shape) < density
 
@@ -64,6 +99,11 @@ PROBLEMS = {
     "column tiles": lambda: segments((130, 2100), 3, np.int64),
     "output table": lambda: segments((5000,), 600_000),
     "a batch": lambda: segments((50, 3001), 40, axis=1),
+    "value tables": lambda: values((100_003, 3), 3000),
+    "value ranges": lambda: values((70_001,), 400_000, np.float64),
+    "grouped values": lambda: values((9001, 80), 50, np.float16),
+    "a graph": lambda: graph(2000, 30_001, 36),
+    "a graph with offsets": lambda: graph(900, 70_001, 5, sort=True),
     "sparse": lambda: nonzero((2_100_001,), 0.01, 200_000),
     "dense": lambda: nonzero((301, 3001), 0.6, 500_000),
     "streamed output": lambda: nonzero((1301, 1001), 0.8, 1_100_000),

@@ -17,6 +17,24 @@ def comparable(data):
         return data.astype(np.int8) if data.dtype.kind == "V" else data
 
 
+def rows_and_ids(data, axis, segment_ids=None, offsets=None, take=None):
+    """What stands for `take` and `offsets` in a call that has neither."""
+    rows, ids = data.shape[axis] if take is None else len(take), segment_ids
+    if offsets is not None:
+        ids, end = np.full(rows, -1), 0
+        for segment, offset in enumerate(offsets, -1):
+            begin, end = end, max(end, offset)
+            ids[begin:end] = segment
+    if take is None:
+        return data, ids
+    is_row = (take >= 0) & (take < data.shape[axis])
+    padded = np.insert(data, data.shape[axis], np.zeros((), data.dtype), axis)
+    along_axis = [-1 if ids.ndim == 1 or d == axis % data.ndim else 1 for d in range(ids.ndim)]
+    return padded.take(np.where(is_row, take, -1), axis), np.where(
+        is_row.reshape(along_axis), ids, -1
+    )
+
+
 def segment_order(
     data, ids, num_segments, *, smallest=False, axis=0, where=True, skip_nan=False, mode=None
 ):

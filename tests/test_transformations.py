@@ -71,7 +71,8 @@ def test_x64_enabled_only_while_tracing(implementation):
 
 
 def test_the_default_uses_the_kernels():
-    text = jax.jit(functools.partial(everything, implementation=None)).lower(DATA, IDS).as_text()
+    large = np.tile(DATA, 10_000), np.tile(IDS, 10_000)
+    text = jax.jit(functools.partial(everything, implementation=None)).lower(*large).as_text()
     assert text.count("jax_segops_") == 3
 
 

@@ -8,7 +8,7 @@
 #define SEGOPS_INLINE __host__ __device__ __forceinline__
 #define SEGOPS_NO_UNROLL _Pragma("unroll 1")
 #else
-#define SEGOPS_NO_UNROLL
+#define SEGOPS_NO_UNROLL _Pragma("GCC unroll 1")
 #define SEGOPS_INLINE inline __attribute__((always_inline))
 #endif
 
@@ -36,7 +36,16 @@ SEGOPS_INLINE constexpr int64_t RoundUp(int64_t a, int64_t step) { return CeilDi
 
 struct Range {
   int64_t begin, end;
+
+  SEGOPS_INLINE bool Contains(int64_t i) const {
+    return static_cast<uint64_t>(i - begin) < static_cast<uint64_t>(end - begin);
+  }
 };
+
+// One of `parts` nearly equal ranges that cover `total`.
+SEGOPS_INLINE Range ShareOf(int64_t total, int64_t number, int64_t parts) {
+  return {total * number / parts, total * (number + 1) / parts};
+}
 
 // An array of int32 or int64, as JAX's x64 setting decides.
 struct IntArray {

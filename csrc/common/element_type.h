@@ -8,7 +8,7 @@
 
 namespace segops {
 
-enum class Kind { kUnsigned, kSigned, kFloat, kComplex };
+enum class Kind { kBool, kUnsigned, kSigned, kFloat, kComplex };
 
 struct ElementType {
   Kind kind;
@@ -31,6 +31,13 @@ inline constexpr ElementType kBFloat16{Kind::kFloat, 2, 0x7f80};
 inline constexpr ElementType kFloat32{Kind::kFloat, 4, 0x7f800000};
 inline constexpr ElementType kFloat64{Kind::kFloat, 8, 0x7ff0000000000000};
 inline constexpr ElementType kComplex64{Kind::kComplex, 8};
+
+SEGOPS_INLINE uint64_t LoadBits(const void* array, int64_t i, int bytes) {
+  return bytes == 1   ? static_cast<const uint8_t*>(array)[i]
+         : bytes == 2 ? static_cast<const uint16_t*>(array)[i]
+         : bytes == 4 ? static_cast<const uint32_t*>(array)[i]
+                      : static_cast<const uint64_t*>(array)[i];
+}
 
 // The one dtype switch: calls `body` with a zero of the unsigned type that stores an element.
 template <class Body>

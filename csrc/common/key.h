@@ -16,17 +16,29 @@ struct Ordering {
   ElementType type;
   bool smallest;
   bool skip_nan;
+
+  // The value that every other beats.
+  SEGOPS_INLINE uint64_t WorstBits() const {
+    const uint64_t sign = uint64_t{1} << (8 * type.bytes - 1);
+    if (type.kind == Kind::kFloat) return smallest ? type.infinity : type.infinity | sign;
+    if (type.kind == Kind::kSigned) return smallest ? sign - 1 : sign;
+    return !smallest ? 0 : type.kind == Kind::kBool ? 1 : sign | (sign - 1);
+  }
 };
 
-template <class BitsType, bool kIsFloat>
+template <class BitsType, bool kForFloats,
+          class ScoreType = std::conditional_t<sizeof(BitsType) == 8, int64_t, int32_t>>
 class Scorer {
  public:
+  static constexpr bool kIsFloat = kForFloats;
   using Bits = BitsType;
-  using Score = std::conditional_t<sizeof(Bits) == 8, int64_t, int32_t>;
+  using Score = ScoreType;
+  // With scores as wide as the values, of which a vector holds more. They fit no key.
+  using Narrow = Scorer<Bits, kIsFloat, std::make_signed_t<Bits>>;
 
   // Narrow values move to a score's top bits, so that all widths share one formula.
   static constexpr int kShift = 8 * (sizeof(Score) - sizeof(Bits));
-  static constexpr Score kHighest = sizeof(Score) == 8 ? INT64_MAX : INT32_MAX;
+  static constexpr Score kHighest = INT64_MAX >> (64 - 8 * sizeof(Score));
   static constexpr Score kLowest = ~kHighest;
   // Only full-width integers need every score. Otherwise kLowest means "does not take part".
   static constexpr bool kLowestIsAValue = !kIsFloat && kShift == 0;
@@ -37,7 +49,7 @@ class Scorer {
     if constexpr (kIsFloat) {
       flip_ = ordering.smallest ? kLowest : 0;
     } else {
-      flip_ = ordering.type.kind == Kind::kUnsigned ? kLowest : 0;
+      flip_ = ordering.type.kind == Kind::kSigned ? 0 : kLowest;
       if (ordering.smallest) flip_ = ~flip_;
       if (kShift > 0) flip_ |= 1;
     }
@@ -46,7 +58,7 @@ class Scorer {
   // `Lanes` is Score or a vector of Score, holding zero-extended bits.
   template <class Lanes>
   SEGOPS_INLINE Lanes OfLanes(Lanes bits) const {
-    bits = bits << kShift;
+    if constexpr (kShift > 0) bits = bits << kShift;
     if constexpr (kIsFloat) {
       const Lanes magnitude = bits & kHighest;
       const Lanes score = (bits ^ flip_) < 0 ? -magnitude : magnitude;

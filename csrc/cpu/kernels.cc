@@ -2,6 +2,7 @@
 #include "cpu/kernels.h"
 
 #include "cpu/nonzero/search.h"
+#include "cpu/segment/gradient.h"
 #include "segment_argmax_kernel.h"
 
 namespace segops::cpu {
@@ -9,6 +10,7 @@ namespace segops::cpu {
 std::span<const Kernel<Threads>> Kernels() {
   static constexpr Kernel<Threads> kKernels[] = {
       Export<Threads, SegmentBatch, ScratchBytes, Run>(),
+      Export<Threads, GradientBatch, ScratchBytes, Run>(),
       Export<Threads, NonzeroProblem, ScratchBytes, Run>(),
   };
   return kKernels;

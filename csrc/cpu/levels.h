@@ -35,6 +35,14 @@ const Loops& LoopsAt([[maybe_unused]] Level level = ActiveLevel()) {
   return CompiledLoops<Loops, Level::kBaseline>();
 }
 
+#ifdef SEGOPS_LEVEL
+// For one file of loops to call another's.
+template <class Loops>
+__attribute__((always_inline)) inline const Loops& OwnLoops() {
+  return CompiledLoops<Loops, Level::SEGOPS_LEVEL>();
+}
+#endif
+
 }  // namespace segops::cpu
 
 #define SEGOPS_DEFINE_LOOPS(Loops, ...)                      \

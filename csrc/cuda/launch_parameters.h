@@ -21,6 +21,12 @@ consteval int Tuned([[maybe_unused]] int real, [[maybe_unused]] int shrunken) {
 inline constexpr int kBlockThreads = Tuned(256, 64);
 // Allows 64 registers a thread. Left to itself, the compiler aims lower and spills.
 inline constexpr int kResidentBlocks = 4;
+// Allows 40 registers a thread. The oldest GPUs hold too few threads for that to matter.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
+inline constexpr int kLeanResidentBlocks = 4;
+#else
+inline constexpr int kLeanResidentBlocks = 6;
+#endif
 // Enough to fill the largest GPUs many times. Kernels loop over whatever work remains.
 inline constexpr int64_t kMaxBlocks = Tuned(16384, 3);
 // Work per thread or block grows only while this many blocks are left to fill a GPU.

@@ -19,7 +19,7 @@ inline constexpr Dtype kDtypes[] = {
     {"float32", XLA_FFI_DataType_F32, kFloat32},
     {"int32", XLA_FFI_DataType_S32, {Kind::kSigned, 4}},
     {"uint8", XLA_FFI_DataType_U8, {Kind::kUnsigned, 1}},
-    {"bool", XLA_FFI_DataType_PRED, {Kind::kUnsigned, 1}},
+    {"bool", XLA_FFI_DataType_PRED, {Kind::kBool, 1}},
     {"int8", XLA_FFI_DataType_S8, {Kind::kSigned, 1}},
     {"int16", XLA_FFI_DataType_S16, {Kind::kSigned, 2}},
     {"int64", XLA_FFI_DataType_S64, {Kind::kSigned, 8}},

@@ -1,90 +1,165 @@
-#include "ffi/call.h"
-#include "segment/problem.h"
+#include "segment/decode.h"
+
+#include <algorithm>
 
 namespace segops {
 namespace {
 
-// Whether ids or a mask have an entry per element and not per row.
-bool IsPerElement(const Array& operand, const SegmentShape& shape, size_t rank) {
-  Require(operand.Rank() == rank, "ids and mask must have the rank of data");
-  const int64_t rows = operand.dims[rank - 2], width = operand.dims[rank - 1];
-  Require(rows == shape.rows && (width == 1 || width == shape.width),
-          "ids and mask must have an entry per row or per element of data");
-  return width == shape.width;
-}
+using Dims = std::span<const int64_t>;
 
-int64_t BatchStride(const Array& operand, size_t axis, int64_t size) {
-  const auto dims = operand.dims;
-  Require(dims[axis] == 1 || dims[axis] == size, "operands must broadcast to the result's batch");
+// Every operand and result is a batch of matrices.
+Dims BatchOf(const Array& array) {
+  Require(array.Rank() >= 2, "arrays must have at least two axes");
+  return array.dims.first(array.Rank() - 2);
+}
+int64_t RowsOf(const Array& array) { return array.dims[BatchOf(array).size()]; }
+int64_t WidthOf(const Array& array) { return array.dims[BatchOf(array).size() + 1]; }
+
+struct Operands {
+  std::optional<Array> data, ids, take, mask, fill, winners;
+};
+
+int64_t StrideOf(const std::optional<Array>& operand, Dims batch, size_t axis) {
+  if (!operand) return 0;
+  const Dims dims = operand->dims;
+  Require(dims[axis] == 1 || dims[axis] == batch[axis],
+          "operands must broadcast to the result's batch");
   int64_t stride = dims[axis] == 1 ? 0 : 1;
   for (size_t i = axis + 1; i < dims.size(); ++i) stride *= dims[i];
   return stride;
 }
 
-// Adds a slower axis, as part of the last one if every operand runs on from one to the other.
-void AddBatchAxis(SegmentBatch& batch, const SegmentBatch::Axis& axis) {
-  batch.size *= axis.size;
-  if (axis.size == 1) return;
-  if (batch.num_axes > 0) {
-    SegmentBatch::Axis& last = batch.axes[batch.num_axes - 1];
-    if (axis.data_stride == last.data_stride * last.size &&
-        axis.ids_stride == last.ids_stride * last.size &&
-        axis.mask_stride == last.mask_stride * last.size) {
-      last.size *= axis.size;
-      return;
-    }
+// Joins an axis to the next faster one if every operand runs on from one to the other.
+void DecodeBatchAxes(const Operands& in, Dims dims, BatchAxes& batch) {
+  for (const auto& operand : {&in.data, &in.ids, &in.take, &in.mask, &in.fill, &in.winners}) {
+    Require(!*operand || (*operand)->Rank() == dims.size() + 2, "all arrays must have one rank");
   }
-  Require(batch.num_axes < SegmentBatch::kMaxAxes, "too many differently broadcast batch axes");
-  batch.axes[batch.num_axes++] = axis;
+  batch.size = 1;
+  batch.num_axes = 0;
+  for (size_t axis = dims.size(); axis-- > 0;) {
+    const Strides step = {StrideOf(in.data, dims, axis), StrideOf(in.ids, dims, axis),
+                          StrideOf(in.take, dims, axis), StrideOf(in.mask, dims, axis),
+                          StrideOf(in.fill, dims, axis), StrideOf(in.winners, dims, axis)};
+    batch.size *= dims[axis];
+    if (dims[axis] == 1) continue;
+    const int last = batch.num_axes - 1;
+    if (last >= 0 && step == Strides{}.Plus(batch.sizes[last], batch.strides[last])) {
+      batch.sizes[last] *= dims[axis];
+      continue;
+    }
+    Require(batch.num_axes < BatchAxes::kMaxAxes, "too many differently broadcast batch axes");
+    batch.sizes[batch.num_axes] = dims[axis];
+    batch.strides[batch.num_axes++] = step;
+  }
+}
+
+// Whether ids or a mask have an entry per element and not per row.
+bool IsPerElement(const Array& operand, const SegmentShape& shape) {
+  const int64_t width = WidthOf(operand);
+  Require(RowsOf(operand) == shape.rows && (width == 1 || width == shape.width),
+          "ids and mask must have an entry per row or per element of data");
+  return width == shape.width;
+}
+
+// Fills in `in.ids`, `in.take`, and what they say of which rows lie in which segment.
+SegmentProblem DecodeMembership(const Call& call, Operands& in, int64_t data_rows,
+                                int64_t segments) {
+  SegmentProblem problem = {};
+  SegmentShape& shape = problem.shape;
+  in.take = call.FindOperand("take");
+  shape.has_take = in.take.has_value();
+  shape.rows = in.take ? RowsOf(*in.take) : data_rows;
+  shape.width = WidthOf(*in.data);
+  shape.segments = segments;
+  shape.data_rows = data_rows;
+  shape.value_bytes = in.data->type.bytes;
+  Require(segments >= 0 && std::max({shape.rows, data_rows, segments}) <= kMaxInt32,
+          "rows and segments must not exceed 2^31 - 1");
+  if (in.take) {
+    Require(WidthOf(*in.take) == 1, "take must have one column");
+    problem.take = in.take->Ints();
+  }
+
+  in.ids = call.FindOperand("offsets");
+  shape.has_offsets = in.ids.has_value();
+  if (shape.has_offsets) {
+    Require(RowsOf(*in.ids) == segments + 1 && WidthOf(*in.ids) == 1,
+            "offsets must be one column, with one more entry than there are segments");
+  } else {
+    in.ids = call.Operand("ids");
+    shape.ids_per_element = IsPerElement(*in.ids, shape) && shape.width > 1;
+    problem.clip_ids = call.Option("clip_ids") != 0;
+  }
+  problem.data = in.data->data;
+  problem.ids = in.ids->Ints();
+  return problem;
 }
 
 }  // namespace
 
-SegmentBatch SegmentBatch::Decode(const Call& call) {
-  const Array data = call.Operand("data"), ids = call.Operand("ids");
-  const Array indices = call.Result("indices");
-  const std::optional<Array> mask = call.FindOperand("mask"), values = call.FindResult("values");
-  const size_t rank = data.Rank();
-  Require(rank >= 2 && indices.Rank() == rank, "data and indices must have one rank, at least 2");
-
-  SegmentBatch batch{};
-  SegmentProblem& problem = batch.first;
-  problem.ordering = {data.type, call.Option("smallest") != 0, call.Option("skip_nan") != 0};
-  Require(problem.ordering.type.kind != Kind::kComplex, "data must not be complex");
-
+SegmentBatch DecodeSegmentedRows(const Call& call, Dims batch_dims, int64_t segments) {
+  Operands in = {};
+  in.data = call.Operand("data");
+  SegmentBatch batch;
+  SegmentProblem& problem = batch.first = DecodeMembership(call, in, RowsOf(*in.data), segments);
   SegmentShape& shape = problem.shape;
-  shape = {data.dims[rank - 2], data.dims[rank - 1], indices.dims[rank - 2],
-           problem.ordering.type.bytes, false};
-  Require(indices.dims[rank - 1] == shape.width, "indices must have the width of data");
-  Require(shape.rows <= kMaxInt32 && shape.segments <= kMaxInt32,
-          "rows and segments must not exceed 2^31 - 1");
-  shape.ids_per_element = IsPerElement(ids, shape, rank) && shape.width > 1;
+  Require(in.data->type.kind != Kind::kComplex, "data must not be complex");
+  problem.ordering = {in.data->type, call.Option("smallest") != 0, call.Option("skip_nan") != 0};
+  problem.empty_value = problem.ordering.WorstBits();
 
-  problem.data = data.data;
-  problem.ids = ids.Ints();
-  problem.clip_ids = call.Option("clip_ids") != 0;
-  problem.indices = indices.Ints();
-  problem.empty_value = call.Option("empty_value");
-
-  if (mask) {
-    Require(mask->type.bytes == 1, "mask must be bool");
-    problem.mask = static_cast<const uint8_t*>(mask->data);
-    problem.mask_per_element = IsPerElement(*mask, shape, rank);
-    Require(problem.mask_per_element || !shape.ids_per_element,
+  if ((in.mask = call.FindOperand("mask"))) {
+    Require(in.mask->type.bytes == 1, "mask must be bool");
+    problem.mask = static_cast<const uint8_t*>(in.mask->data);
+    shape.mask_per_element = IsPerElement(*in.mask, shape);
+    Require(shape.mask_per_element || !shape.ids_per_element,
             "ids per element need a mask per element");
   }
+  if ((in.fill = call.FindOperand("fill"))) {
+    Require(in.fill->type == in.data->type && RowsOf(*in.fill) == 1 && WidthOf(*in.fill) == 1,
+            "fill must be one value of the dtype of data");
+    problem.fill = in.fill->data;
+    shape.has_fill = true;
+  }
+  DecodeBatchAxes(in, batch_dims, batch);
+  return batch;
+}
+
+SegmentBatch SegmentBatch::Decode(const Call& call) {
+  const std::optional<Array> indices = call.FindResult("indices");
+  const std::optional<Array> values = call.FindResult("values");
+  Require(indices || values, "missing result indices or values");
+  const Array& result = indices ? *indices : *values;
+  SegmentBatch batch = DecodeSegmentedRows(call, BatchOf(result), RowsOf(result));
+  SegmentProblem& problem = batch.first;
+  Require(WidthOf(result) == problem.shape.width, "results must have the width of data");
+  problem.shape.has_indices = indices.has_value();
+  if (indices) problem.indices = indices->Ints();
   if (values) {
-    Require(values->type == data.type && values->Extends(indices, rank),
+    Require(values->type == problem.ordering.type && values->Extends(result, result.Rank()),
             "values must have the dtype of data and the shape of indices");
     problem.values = values->data;
   }
+  return batch;
+}
 
-  batch.size = 1;
-  for (size_t axis = rank - 2; axis-- > 0;) {
-    const int64_t size = indices.dims[axis];
-    AddBatchAxis(batch, {size, BatchStride(data, axis, size), BatchStride(ids, axis, size),
-                         mask ? BatchStride(*mask, axis, size) : 0});
-  }
+GradientBatch GradientBatch::Decode(const Call& call) {
+  const Array gradient = call.Result("gradient");
+  Operands in = {};
+  in.data = call.Operand("data");
+  in.winners = call.Operand("winners");
+  GradientBatch batch;
+  batch.first = DecodeMembership(call, in, RowsOf(gradient), RowsOf(*in.data));
+  const SegmentShape& shape = batch.first.shape;
+  Require(RowsOf(*in.winners) == shape.segments && WidthOf(*in.winners) == shape.width,
+          "winners must have the shape of data");
+  Require(gradient.type == in.data->type && WidthOf(gradient) == shape.width,
+          "gradient must have the dtype and the width of data");
+  Require(!shape.ids_per_element, "a gradient needs an id per row");
+  Require(!shape.has_take || gradient.type == kFloat32 || gradient.type == kFloat64,
+          "a gradient with take must be float32 or float64");
+  batch.winners = in.winners->Ints();
+  batch.gradient = gradient.data;
+  DecodeBatchAxes(in, BatchOf(gradient), batch);
   return batch;
 }
 

@@ -12,28 +12,36 @@ class Call;
 
 // All that the choice of a strategy and the size of its scratch may depend on.
 struct SegmentShape {
-  int64_t rows;
+  int64_t rows;  // With `take`, its length.
   int64_t width;
   int64_t segments;
+  int64_t data_rows;  // Those that `take` chooses from. Without it, the same as `rows`.
   int value_bytes;
-  bool ids_per_element;  // Otherwise one id per row. False when width is 1.
+  bool ids_per_element;   // Otherwise one id per row. False when width is 1.
+  bool mask_per_element;  // Otherwise none, or one per row. True for any mask when width is 1.
+  bool has_offsets;       // Then `ids` holds the segments + 1 borders of the segments.
+  bool has_take;
+  bool has_fill;
+  bool has_indices;
 
   SEGOPS_INLINE int64_t Elements() const { return rows * width; }
   SEGOPS_INLINE int64_t Slots() const { return segments * width; }
 };
 
-// Reduces row-major data[rows, width] to indices[segments, width]. An empty slot gets `rows`.
+// Reduces row-major data[rows, width] to indices and values[segments, width]. Absent arrays are
+// null. An empty slot gets `rows` and `empty_value`.
 struct SegmentProblem {
   SegmentShape shape;
   Ordering ordering;
   const void* data;
   IntArray ids;
   bool clip_ids;
-  const uint8_t* mask;    // May be null.
-  bool mask_per_element;  // Otherwise one per row. True when width is 1 or ids are per element.
-  IntArray indices;
-  void* values;  // May be null.
+  IntArray take;
+  const uint8_t* mask;
+  const void* fill;  // SegmentBatch reads it into `empty_value`.
   uint64_t empty_value;
+  IntArray indices;
+  void* values;
 
   // The segment that `id` names, or -1.
   template <class Id>
@@ -43,63 +51,113 @@ struct SegmentProblem {
     return static_cast<int32_t>(clip_ids || clipped == id ? clipped : -1);
   }
 
+  // The row of `data` that stands at `row`, or -1 for a row that takes no part.
+  SEGOPS_INLINE int64_t SourceOf(int64_t row) const {
+    if (!shape.has_take) return row;
+    const int64_t source = take.Get(row);
+    return static_cast<uint64_t>(source) < static_cast<uint64_t>(shape.data_rows) ? source : -1;
+  }
+
+  // For a row that takes part.
+  template <class Bits>
+  SEGOPS_INLINE Bits Element(int64_t row, int64_t column) const {
+    const int64_t source = shape.has_take ? take.Get(row) : row;
+    return static_cast<const Bits*>(data)[source * shape.width + column];
+  }
+
   // Stores the winner of `slot`, which lies in `column`.
   template <class Bits>
   SEGOPS_INLINE void SetWinner(int64_t slot, int64_t column, int64_t row) const {
-    indices.Set(slot, row);
+    if (indices.data != nullptr) indices.Set(slot, row);
     if (values != nullptr) SetValue<Bits>(slot, column, row);
   }
 
   template <class Bits>
   SEGOPS_INLINE void SetValue(int64_t slot, int64_t column, int64_t row) const {
     static_cast<Bits*>(values)[slot] =
-        row < shape.rows ? static_cast<const Bits*>(data)[row * shape.width + column]
-                         : static_cast<Bits>(empty_value);
+        row < shape.rows ? Element<Bits>(row, column) : static_cast<Bits>(empty_value);
   }
 };
 
-// Problems of one shape. An operand's stride is zero along the batch axes that it lacks, so
+// How far each operand moves, in elements. One that lacks a batch axis does not move along it, so
 // `vmap` copies nothing.
-struct SegmentBatch {
-  static constexpr char kName[] = "segment_reduce";
-  // data[batch..., rows, width], ids, mask? -> indices[batch..., segments, width], values?
-  static SegmentBatch Decode(const Call& call);
+struct Strides {
+  int64_t data, ids, take, mask, fill, winners;
 
+  SEGOPS_INLINE Strides Plus(int64_t steps, const Strides& step) const {
+    return {data + steps * step.data, ids + steps * step.ids,   take + steps * step.take,
+            mask + steps * step.mask, fill + steps * step.fill, winners + steps * step.winners};
+  }
+
+  bool operator==(const Strides&) const = default;
+};
+
+// The operands of one entry. Its results are left to the caller.
+SEGOPS_INLINE SegmentProblem OperandsAt(const SegmentProblem& first, const Strides& start) {
+  SegmentProblem problem = first;
+  problem.data = static_cast<const char*>(first.data) + start.data * first.shape.value_bytes;
+  problem.ids = first.ids + start.ids;
+  if (first.shape.has_take) problem.take = first.take + start.take;
+  if (first.mask != nullptr) problem.mask += start.mask;
+  return problem;
+}
+
+struct BatchAxes {
   static constexpr int kMaxAxes = 8;
 
-  struct Axis {
-    int64_t size;
-    int64_t data_stride, ids_stride, mask_stride;  // In elements.
-  };
-
-  SegmentProblem first;
   int64_t size;
   int num_axes;
-  Axis axes[kMaxAxes];  // Fastest first.
+  int64_t sizes[kMaxAxes];  // Fastest first.
+  Strides strides[kMaxAxes];
 
-  SEGOPS_INLINE SegmentProblem operator[](int64_t entry) const {
-    int64_t data = 0, ids = 0, mask = 0, rest = entry;
+  SEGOPS_INLINE Strides StartOf(int64_t entry) const {
+    Strides start = {};
     SEGOPS_NO_UNROLL
     for (int i = 0; i < num_axes; ++i) {
-      int64_t position = rest;
+      int64_t position = entry;
       if (i + 1 < num_axes) {
-        rest /= axes[i].size;
-        position -= rest * axes[i].size;
+        entry /= sizes[i];
+        position -= entry * sizes[i];
       }
-      data += position * axes[i].data_stride;
-      ids += position * axes[i].ids_stride;
-      mask += position * axes[i].mask_stride;
+      start = start.Plus(position, strides[i]);
     }
-    SegmentProblem problem = first;
+    return start;
+  }
+};
+
+// Problems of one shape.
+struct SegmentBatch : BatchAxes {
+  static constexpr char kName[] = "segment_reduce";
+  // data[batch..., data rows, width], ids or offsets, take?, mask?, fill?
+  //   -> indices?, values?[batch..., segments, width]
+  static SegmentBatch Decode(const Call& call);
+
+  SegmentProblem first;
+
+  SEGOPS_INLINE SegmentProblem operator[](int64_t entry) const {
+    const Strides start = StartOf(entry);
+    SegmentProblem problem = OperandsAt(first, start);
     const int64_t slot = entry * first.shape.Slots();
     const int bytes = first.shape.value_bytes;
-    problem.data = static_cast<const char*>(first.data) + data * bytes;
-    problem.ids = first.ids + ids;
-    problem.indices = first.indices + slot;
-    if (first.mask != nullptr) problem.mask += mask;
+    if (first.indices.data != nullptr) problem.indices = first.indices + slot;
     if (first.values != nullptr) problem.values = static_cast<char*>(first.values) + slot * bytes;
+    if (first.fill != nullptr) problem.empty_value = LoadBits(first.fill, start.fill, bytes);
     return problem;
   }
+};
+
+// The transpose of a reduction: gives each row of the data what the segments that it won hold.
+// With `take` that is a sum, of float32 or float64.
+struct GradientBatch : BatchAxes {
+  static constexpr char kName[] = "segment_gradient";
+  // data[batch..., segments, width], winners of that shape, ids or offsets, take?
+  //   -> gradient[batch..., data rows, width]
+  static GradientBatch Decode(const Call& call);
+
+  // Says which rows lie in which segment. Its `data` has a row per segment, and it has no results.
+  SegmentProblem first;
+  IntArray winners;
+  void* gradient;
 };
 
 }  // namespace segops

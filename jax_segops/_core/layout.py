@@ -1,6 +1,6 @@
 """Sharding in types: how operands are aligned, and what that makes of a result."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple, TypeVar
 
 import jax
@@ -8,7 +8,7 @@ from jax import Array, lax
 from jax.core import ShapedArray
 from jax.sharding import AbstractMesh, NamedSharding, PartitionSpec
 
-from jax_segops._core.shapes import DType, Shape, present
+from jax_segops._core.shapes import DType, Shape, broadcast_along, present, replace
 
 MeshAxes = tuple[str, ...]
 # For each array axis, the Explicit mesh axes that it is sharded over.
@@ -50,20 +50,27 @@ def with_spec(x: Array, spec: Spec, mesh: AbstractMesh | None = None) -> Array:
     return resharded
 
 
-def align(operands: _Operands) -> _Operands:
-    """Gives operands of one rank one layout, and makes them vary over the same manual axes."""
-    avals = [jax.typeof(x) for x in present(operands)]
-    common, mesh = common_spec(map(spec_of, avals)), mesh_of(avals)
-    shape = lax.broadcast_shapes(*(aval.shape for aval in avals))
+def align(operands: _Operands, axis: int, whole: Collection[str]) -> _Operands:
+    """Gives operands of one rank one layout, and makes them vary over the same manual axes.
 
-    def align_one(x: Array) -> Array:
-        if missing := _varying(avals) - jax.typeof(x).manual_axis_type.varying:
+    Those named in `whole` end up unsharded along `axis`.
+    """
+    avals = {name: jax.typeof(x) for name, x in operands._asdict().items() if x is not None}
+
+    def allowed(name: str, spec: Spec) -> Spec:
+        return replace(spec, axis, None) if name in whole else spec
+
+    common = common_spec(allowed(name, spec_of(aval)) for name, aval in avals.items())
+    shape, mesh = broadcast_along(axis, 1, avals.values()), mesh_of(avals.values())
+
+    def align_one(name: str) -> Array:
+        x: Array = getattr(operands, name)
+        if missing := _varying(avals.values()) - avals[name].manual_axis_type.varying:
             x = lax.pcast(x, tuple(missing), to="varying")
-        sizes = zip(common, x.shape, shape, strict=True)
-        return with_spec(x, tuple(entry if n == full else None for entry, n, full in sizes), mesh)
+        spec = (e if d == axis or x.shape[d] == shape[d] else None for d, e in enumerate(common))
+        return with_spec(x, allowed(name, tuple(spec)), mesh)
 
-    aligned: _Operands = jax.tree.map(align_one, operands)
-    return aligned
+    return operands._replace(**{name: align_one(name) for name in avals})
 
 
 def gather_all_but_leading(x: Array) -> Array:

@@ -61,6 +61,12 @@ def is_nan(x: Array) -> Array:
     return _magnitude(x) > np.array(np.inf, x.dtype).view(_bits_dtype(x.dtype))
 
 
+def is_nan_or_tiny(x: Array) -> Array:
+    """Whether a float is a NaN, a zero or a subnormal."""
+    smallest = np.array(jnp.finfo(x.dtype).smallest_normal, x.dtype).view(_bits_dtype(x.dtype))
+    return is_nan(x) | (_magnitude(x) < smallest)
+
+
 def is_nonzero(x: Array) -> Array:
     if jnp.issubdtype(x.dtype, jnp.complexfloating):
         return is_nonzero(x.real) | is_nonzero(x.imag)

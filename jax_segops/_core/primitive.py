@@ -4,14 +4,15 @@ The parts of JAX that this takes carry no promise of stability, so operations re
 """
 
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import jax
 from jax import Array
 from jax.core import ShapedArray
-from jax.extend.core import Primitive
-from jax.interpreters import ad, batching, xla
+from jax.extend.core import JaxprEqn, Primitive
+from jax.interpreters import ad, batching, partial_eval, xla
 
 from jax_segops._core import site
 from jax_segops._core.shapes import present
@@ -106,6 +107,21 @@ class NamedPrimitive(Generic[Op, Operands, Results]):
             ]
 
         ad.primitive_jvps[self._primitive] = jvp
+
+    def def_dropping(self, rule: Rule) -> None:
+        """`rule(op, whether each result is used)` gives the `op` that has only those results."""
+
+        def drop(used: Sequence[bool], call: JaxprEqn) -> tuple[list[bool], JaxprEqn | None]:
+            if not any(used):
+                return [False] * len(call.invars), None
+            op, names = call.params["op"], call.params["names"]
+            structure = self._structure(op, self._named(names, [x.aval for x in call.invars]))
+            return [True] * len(call.invars), call.replace(
+                params={"op": rule(op, structure.unflatten(used)), "names": names},
+                outvars=list(itertools.compress(call.outvars, used)),
+            )
+
+        partial_eval.dce_rules[self._primitive] = drop
 
     def def_transpose(self, rule: Callable[[Op, Array, ShapedArray, Operands], Array]) -> None:
         """For one result that is linear in the first operand, and constant in the others.

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -34,10 +34,20 @@ class Site:
     # Whether other mesh axes are manual or Explicit, where XLA cannot split a custom call.
     is_partly_manual: bool
 
-    def kernels(self, implementation: Implementation, can_split: bool) -> _ffi.Kernels | None:
+    def kernels(
+        self,
+        kernel: str,
+        implementation: Implementation,
+        *,
+        can_split: bool,
+        pays: Callable[[], bool],
+        platforms: Collection[str] | None = None,
+    ) -> _ffi.Kernels | None:
         """The kernels to call, or None for plain JAX.
 
-        `can_split` says that no layout over Auto axes would gather the kernel's input.
+        `can_split` says that no layout over Auto axes would gather the kernel's input, and `pays`
+        that the kernel is the faster on a CPU. A kernel that only some `platforms` have is plain
+        JAX on the others, whatever the implementation.
         """
         if self.is_symbolic and implementation == "native":
             raise ValueError(
@@ -47,12 +57,18 @@ class Site:
         may_gather = self.auto_devices > 1 and (self.is_partly_manual or not can_split)
         if implementation is None and (self.is_symbolic or may_gather):
             return None
+        if platforms is not None and self.platform in _extensions.EXTENSIONS.keys() - platforms:
+            return None
         module = _extensions.kernels_for(self.platform, implementation)
+        if module is None or kernel not in module.kernels:
+            return None
+        if implementation is None and self.platform == "cpu" and not pays():
+            return None
         types = list(self.operand_types.values())
         if not layout.mesh_of(types).empty and types[0].size == 0:
             return None  # XLA cannot partition a custom call whose operands are all empty.
         partitionable = self.auto_devices > 1 and not self.is_partly_manual
-        return None if module is None else _ffi.Kernels(module, partitionable)
+        return _ffi.Kernels(module, partitionable)
 
     def row_blocks(self, rows: int) -> int:
         """A multiple of the number of shards that Auto axes can cut `rows` into."""

@@ -4,32 +4,56 @@ import math
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from jax_segops._core import indexing, ordering
-from jax_segops._core.shapes import counting_to
+from jax_segops._core.shapes import DType, counting_to
 from jax_segops._nonzero.operation import Hits, Operands, Search
+
+_WORD = 32
 
 
 def search(op: Search, operands: Operands[Array]) -> Hits[Array]:
     array, fill = operands
     batch, dims = op.batch_shape(array), op.dims(array)
-    elements, axis = math.prod(dims), len(batch)
+    elements = math.prod(dims)
     with counting_to(jax.core.max_dim(elements, op.size)) as dtype:
-        flags = indexing.not_empty(ordering.is_nonzero(array).reshape(*batch, elements), axis)
-        count = flags.sum(-1, dtype)
-        flat = jnp.zeros((*batch, op.size), dtype)
-        if flags.size != 0 and flat.size != 0:
-            # In an export, all platforms would share the first one's lowering of `jnp.cumsum`.
-            places = jnp.where(flags, lax.cumsum(flags.astype(dtype), axis) - 1, op.size)
-            positions = lax.broadcasted_iota(dtype, flags.shape, axis)
-            flat = indexing.scatter(lax.scatter_max, positions, places, axis, op.size)
+        count, flat = _find(ordering.is_nonzero(array).reshape(*batch, elements), op.size, dtype)
         coordinates: list[Array] = []
         for dim in dims[:0:-1]:
             divisor = jnp.asarray(jax.core.max_dim(dim, 1), dtype)
             coordinates.insert(0, lax.rem(flat, divisor).astype(fill.dtype))
             flat = lax.div(flat, divisor)
         return pad(op, Hits(count, (flat.astype(fill.dtype), *coordinates)), fill)
+
+
+def _find(flags: Array, size: int, dtype: DType) -> tuple[Array, Array]:
+    """The number of set flags along the last axis, and the positions of the first `size`.
+
+    Prefix sums and scatters are slow, so they run over words of flags and over the results, and
+    never over the flags themselves.
+    """
+    *batch, length = flags.shape
+    axis, num_words = len(batch), jax.core.max_dim((length + _WORD - 1) // _WORD, 1)
+    flags = lax.pad(flags, False, [(0, 0, 0)] * axis + [(0, num_words * _WORD - length, 0)])
+    bits = flags.reshape(*batch, num_words, _WORD).astype(np.uint32)
+    words = (bits << lax.broadcasted_iota(np.uint32, bits.shape, axis + 1)).sum(-1, np.uint32)
+    # In an export, all platforms would share the first one's lowering of `jnp.cumsum`.
+    ends = lax.cumsum(lax.population_count(words).astype(dtype), axis)
+    if size == 0 or 0 in batch:
+        return ends[..., -1], jnp.zeros((*batch, size), dtype)
+
+    # A hit lies in the word that is numbered by how many words end at or before it.
+    endings = indexing.scatter(lax.scatter_add, jnp.ones_like(ends), ends, axis, size)
+    numbers = lax.cumsum(indexing.not_empty(endings, axis), axis)[..., :size]
+    word, end = (indexing.gather(x, numbers, axis) for x in (words, ends))
+    # Its bit is the highest from which that word still has this hit and all its later ones.
+    wanted = (end - lax.broadcasted_iota(dtype, end.shape, axis)).astype(np.uint32)
+    bit = jnp.zeros_like(word)
+    for step in (16, 8, 4, 2, 1):
+        bit = jnp.where(lax.population_count(word >> (bit | step)) >= wanted, bit | step, bit)
+    return ends[..., -1], numbers * _WORD + bit.astype(dtype)
 
 
 def pad(op: Search, hits: Hits[Array], fill: Array) -> Hits[Array]:

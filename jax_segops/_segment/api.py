@@ -12,6 +12,8 @@ from jax_segops._segment.call import Mode, OutSharding, Request
 
 
 class _Options(TypedDict, total=False):
+    offsets: ArrayLike | None
+    take: ArrayLike | None
     axis: int
     where: ArrayLike | None
     skip_nan: bool
@@ -21,7 +23,7 @@ class _Options(TypedDict, total=False):
 
 def segment_argmax(
     data: ArrayLike,
-    segment_ids: ArrayLike,
+    segment_ids: ArrayLike | None = None,
     num_segments: int | None = None,
     indices_are_sorted: bool = False,
     unique_indices: bool = False,
@@ -29,6 +31,8 @@ def segment_argmax(
     mode: Mode = None,
     out_sharding: OutSharding = None,
     *,
+    offsets: ArrayLike | None = None,
+    take: ArrayLike | None = None,
     axis: int = 0,
     where: ArrayLike | None = None,
     skip_nan: bool = False,
@@ -49,6 +53,11 @@ def segment_argmax(
         indices_are_sorted: Accepted as in `jax.ops`, and not needed: the kernels notice sorted ids.
         unique_indices: Accepted as in `jax.ops`, and not needed.
         bucket_size: Accepted as in `jax.ops`. It cannot change a maximum.
+        offsets: In place of `segment_ids`, 1-D integers as in a CSR matrix: segment `s` is the rows
+            from `offsets[s]` up to before `offsets[s + 1]`. They also give `num_segments`.
+        take: 1-D integers. The call then acts on `jnp.take(data, take, axis)`, which the kernels
+            never build. Ids, offsets, `where` and the result count positions in `take`. An entry
+            out of range, negative too, takes no part.
         axis: The axis to reduce.
         where: Bools, shaped by the same rule as `segment_ids`. False elements do not take part.
         skip_nan: If true, NaNs do not take part.
@@ -70,6 +79,8 @@ def segment_argmax(
         [1, 4, 3]
         >>> segment_argmax(data, ids, 3, where=data < 5, fill_value=-1).tolist()
         [0, -1, 3]
+        >>> segment_argmax(data, offsets=jnp.array([0, 2, 3]), take=jnp.array([3, 0, 2])).tolist()
+        [1, 2]
     """
     request = Request(
         data=data,
@@ -78,18 +89,22 @@ def segment_argmax(
         bucket_size=bucket_size,
         mode=mode,
         out_sharding=out_sharding,
+        offsets=offsets,
+        take=take,
         axis=axis,
         where=where,
         skip_nan=skip_nan,
         fill_value=fill_value,
         implementation=implementation,
     )
-    return call.reduce(request, smallest=False, with_values=False).indices
+    indices, _ = call.reduce(request, smallest=False, with_indices=True, with_values=False)
+    assert indices is not None
+    return indices
 
 
 def segment_argmin(
     data: ArrayLike,
-    segment_ids: ArrayLike,
+    segment_ids: ArrayLike | None = None,
     num_segments: int | None = None,
     indices_are_sorted: bool = False,
     unique_indices: bool = False,
@@ -97,6 +112,8 @@ def segment_argmin(
     mode: Mode = None,
     out_sharding: OutSharding = None,
     *,
+    offsets: ArrayLike | None = None,
+    take: ArrayLike | None = None,
     axis: int = 0,
     where: ArrayLike | None = None,
     skip_nan: bool = False,
@@ -121,19 +138,23 @@ def segment_argmin(
         bucket_size=bucket_size,
         mode=mode,
         out_sharding=out_sharding,
+        offsets=offsets,
+        take=take,
         axis=axis,
         where=where,
         skip_nan=skip_nan,
         fill_value=fill_value,
         implementation=implementation,
     )
-    return call.reduce(request, smallest=True, with_values=False).indices
+    indices, _ = call.reduce(request, smallest=True, with_indices=True, with_values=False)
+    assert indices is not None
+    return indices
 
 
 @overload
 def segment_max(
     data: ArrayLike,
-    segment_ids: ArrayLike,
+    segment_ids: ArrayLike | None = ...,
     num_segments: int | None = ...,
     indices_are_sorted: bool = ...,
     unique_indices: bool = ...,
@@ -147,7 +168,7 @@ def segment_max(
 @overload
 def segment_max(
     data: ArrayLike,
-    segment_ids: ArrayLike,
+    segment_ids: ArrayLike | None = ...,
     num_segments: int | None = ...,
     indices_are_sorted: bool = ...,
     unique_indices: bool = ...,
@@ -160,7 +181,7 @@ def segment_max(
 ) -> tuple[Array, Array]: ...
 def segment_max(
     data: ArrayLike,
-    segment_ids: ArrayLike,
+    segment_ids: ArrayLike | None = None,
     num_segments: int | None = None,
     indices_are_sorted: bool = False,
     unique_indices: bool = False,
@@ -168,6 +189,8 @@ def segment_max(
     mode: Mode = None,
     out_sharding: OutSharding = None,
     *,
+    offsets: ArrayLike | None = None,
+    take: ArrayLike | None = None,
     axis: int = 0,
     where: ArrayLike | None = None,
     skip_nan: bool = False,
@@ -204,21 +227,25 @@ def segment_max(
         bucket_size=bucket_size,
         mode=mode,
         out_sharding=out_sharding,
+        offsets=offsets,
+        take=take,
         axis=axis,
         where=where,
         skip_nan=skip_nan,
         fill_value=fill_value,
         implementation=implementation,
     )
-    indices, values = call.reduce(request, smallest=False, with_values=True)
+    indices, values = call.reduce(
+        request, smallest=False, with_indices=return_index, with_values=True
+    )
     assert values is not None
-    return (values, indices) if return_index else values
+    return values if indices is None else (values, indices)
 
 
 @overload
 def segment_min(
     data: ArrayLike,
-    segment_ids: ArrayLike,
+    segment_ids: ArrayLike | None = ...,
     num_segments: int | None = ...,
     indices_are_sorted: bool = ...,
     unique_indices: bool = ...,
@@ -232,7 +259,7 @@ def segment_min(
 @overload
 def segment_min(
     data: ArrayLike,
-    segment_ids: ArrayLike,
+    segment_ids: ArrayLike | None = ...,
     num_segments: int | None = ...,
     indices_are_sorted: bool = ...,
     unique_indices: bool = ...,
@@ -245,7 +272,7 @@ def segment_min(
 ) -> tuple[Array, Array]: ...
 def segment_min(
     data: ArrayLike,
-    segment_ids: ArrayLike,
+    segment_ids: ArrayLike | None = None,
     num_segments: int | None = None,
     indices_are_sorted: bool = False,
     unique_indices: bool = False,
@@ -253,6 +280,8 @@ def segment_min(
     mode: Mode = None,
     out_sharding: OutSharding = None,
     *,
+    offsets: ArrayLike | None = None,
+    take: ArrayLike | None = None,
     axis: int = 0,
     where: ArrayLike | None = None,
     skip_nan: bool = False,
@@ -276,12 +305,16 @@ def segment_min(
         bucket_size=bucket_size,
         mode=mode,
         out_sharding=out_sharding,
+        offsets=offsets,
+        take=take,
         axis=axis,
         where=where,
         skip_nan=skip_nan,
         fill_value=fill_value,
         implementation=implementation,
     )
-    indices, values = call.reduce(request, smallest=True, with_values=True)
+    indices, values = call.reduce(
+        request, smallest=True, with_indices=return_index, with_values=True
+    )
     assert values is not None
-    return (values, indices) if return_index else values
+    return values if indices is None else (values, indices)

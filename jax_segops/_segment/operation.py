@@ -6,6 +6,7 @@ from jax import Array
 from jax.core import ShapedArray
 
 from jax_segops._core.arguments import Implementation
+from jax_segops._core.layout import MeshAxes
 from jax_segops._core.shapes import DType, Shape, broadcast_along
 
 _T = TypeVar("_T", Array, ShapedArray, covariant=True)
@@ -17,23 +18,38 @@ class Reduction(NamedTuple):
     smallest: bool
     skip_nan: bool
     clip_ids: bool
+    with_indices: bool
     with_values: bool
     index_dtype: DType
     implementation: Implementation
 
 
 class Operands(NamedTuple, Generic[_T]):
-    """Arrays of one rank, which broadcast along all axes but the reduced one."""
+    """Arrays of one rank, which broadcast along all axes but the reduced one.
+
+    There are either `ids` or `offsets`. With `take`, the rows are those that it names, and ids,
+    offsets, mask and indices all count its positions.
+    """
 
     data: _T
-    ids: _T
+    ids: _T | None = None
+    offsets: _T | None = None
+    take: _T | None = None
     mask: _T | None = None
     # An empty segment's value, in the dtype of `data`. It has one entry along the reduced axis.
     fill: _T | None = None
 
+    def row_operand(self) -> str:
+        """The name of an operand that has an entry for each row."""
+        return "data" if self.take is None else "take"
+
+    def not_by_row(self) -> tuple[str, ...]:
+        """The names of those whose reduced axis counts something else."""
+        return ("offsets", "fill") + ("data",) * (self.take is not None)
+
     def rows(self, op: Reduction) -> int:
-        """The length of the reduced axis, which is also an empty segment's index."""
-        return self.data.shape[op.axis]
+        """The number of rows, which is also an empty segment's index."""
+        return (self.data if self.take is None else self.take).shape[op.axis]
 
     def shape(self, op: Reduction) -> Shape:
         return broadcast_along(op.axis, self.rows(op), self)
@@ -43,16 +59,29 @@ class Operands(NamedTuple, Generic[_T]):
 
 
 class Winners(NamedTuple, Generic[_T]):
-    indices: _T
+    indices: _T | None
     values: _T | None
 
 
+class Routing(NamedTuple):
+    """For derivatives: moves an array between a reduction's data and its segments."""
+
+    axis: int
+    clip_ids: bool
+    # The length of the data along `axis`, and its sharding there.
+    data_rows: int
+    data_shards: MeshAxes
+    implementation: Implementation
+
+
 class Route(NamedTuple, Generic[_T]):
-    """For derivatives: `x` moves between the rows and the segments that they won."""
+    """`x` is what moves. The others are the reduction's."""
 
     x: _T
     indices: _T
-    ids: _T
+    ids: _T | None
+    offsets: _T | None
+    take: _T | None
 
 
 class Moved(NamedTuple, Generic[_T]):

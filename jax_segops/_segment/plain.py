@@ -6,36 +6,49 @@ import numpy as np
 from jax import Array, lax
 
 from jax_segops._core import indexing, ordering
-from jax_segops._core.shapes import broadcast_along
-from jax_segops._segment.operation import Operands, Reduction, Route, Winners
+from jax_segops._segment import membership
+from jax_segops._segment.operation import Operands, Reduction, Winners
 
 
-def reduce(op: Reduction, operands: Operands[Array], *, pack_keys: bool) -> Winners[Array]:
-    """`pack_keys` asks for one scatter of 64-bit keys where values fit, and not two of 32 bits."""
-    if 0 in operands.shape(op) or 0 in operands.result_shape(op):
-        indices = jnp.full(operands.result_shape(op), operands.rows(op), op.index_dtype)
-    else:
-        indices = _find_winners(op, operands, pack_keys).astype(op.index_dtype)
-    return with_values(op, operands, indices)
+def reduce(
+    op: Reduction, operands: Operands[Array], *, pack_keys: bool, may_branch: bool
+) -> Winners[Array]:
+    """`pack_keys` asks for one scatter of 64-bit keys where values fit, and not two of 32 bits.
+
+    `may_branch` allows a conditional, which costs a small problem more than it saves.
+    """
+    shape = operands.result_shape(op)
+    if 0 in operands.shape(op) or 0 in shape or operands.data.size == 0:
+        return winners_at(op, operands, jnp.full(shape, operands.rows(op), op.index_dtype))
+    dtype = operands.data.dtype
+    can_scatter = ordering.widen(operands.data).dtype == dtype and (
+        may_branch or not ordering.is_float(dtype)
+    )
+    if not op.with_indices and can_scatter:
+        return Winners(None, _find_values(op, operands, pack_keys))
+    return winners_at(op, operands, _find_indices(op, operands, pack_keys))
 
 
-def with_values(op: Reduction, operands: Operands[Array], indices: Array) -> Winners[Array]:
-    """The winners at `indices`, with their values if `op` asks for them."""
-    if not op.with_values:
-        return Winners(indices, None)
-    data, worst = operands.data, ordering.worst_bits(operands.data.dtype, op.smallest)
-    bits = indexing.gather_or_fill(ordering.to_bits(data), indices, op.axis, worst)
-    return Winners(indices, ordering.from_bits(bits, data.dtype))
+def winners_at(op: Reduction, operands: Operands[Array], indices: Array) -> Winners[Array]:
+    """What `op` asks for, given the winners' `indices`."""
+    values = None
+    if op.with_values:
+        data, rows = operands.data, membership.sources(operands.take, indices, op.axis)
+        bits = indexing.gather_or_fill(
+            ordering.to_bits(data), rows, op.axis, _empty_bits(op, operands)
+        )
+        values = ordering.from_bits(bits, data.dtype)
+    return Winners(indices if op.with_indices else None, values)
 
 
-def _find_winners(op: Reduction, operands: Operands[Array], pack_keys: bool) -> Array:
-    data, ids, mask = operands.data, operands.ids, operands.mask
-    if op.skip_nan and ordering.is_float(data.dtype):
-        mask = ~ordering.is_nan(data) if mask is None else mask & ~ordering.is_nan(data)
-    if op.clip_ids:
-        ids = jnp.clip(ids, 0, op.num_segments - 1).astype(np.int32)
-    elif ids.dtype != np.int32:  # Clamped before they are narrowed, so that none wraps into range.
-        ids = jnp.clip(ids, -1, op.num_segments).astype(np.int32)
+def _empty_bits(op: Reduction, operands: Operands[Array]) -> Array:
+    if operands.fill is not None:
+        return ordering.to_bits(operands.fill)
+    return jnp.asarray(ordering.worst_bits(operands.data.dtype, op.smallest))
+
+
+def _find_indices(op: Reduction, operands: Operands[Array], pack_keys: bool) -> Array:
+    ids, (data, mask) = membership.segment_ids(op, operands), membership.rows_and_mask(op, operands)
     shape, scores = operands.shape(op), ordering.score(data, op.smallest)
     inverted_rows = ~lax.broadcasted_iota(np.uint32, shape, op.axis)
 
@@ -52,16 +65,39 @@ def _find_winners(op: Reduction, operands: Operands[Array], pack_keys: bool) -> 
         with jax.enable_x64(True):
             keys = scores.astype(np.uint64) << 32 | inverted_rows.astype(np.uint64)
             winners = best(keys).astype(np.uint32)
-    return jnp.minimum(~winners, jnp.asarray(operands.rows(op), np.uint32))
+    return jnp.minimum(~winners, jnp.asarray(operands.rows(op), np.uint32)).astype(op.index_dtype)
 
 
-def put_winners(op: Reduction, route: Route[Array]) -> Array:
-    """Gives each winner its segment's `x`. Each row looks its segment up, which beats a scatter."""
-    shape = broadcast_along(op.axis, route.ids.shape[op.axis], route)
-    if route.x.size == 0 or 0 in shape:
-        return jnp.zeros(shape, route.x.dtype)
-    # A dropped row won nowhere, so it may look at any segment.
-    ids = jnp.clip(route.ids, 0, op.num_segments - 1)
-    winners, updates = (indexing.gather(x, ids, op.axis) for x in (route.indices, route.x))
-    won = winners == lax.broadcasted_iota(winners.dtype, shape, op.axis)
-    return jnp.where(won, updates, jnp.zeros((), updates.dtype))
+def _find_values(op: Reduction, operands: Operands[Array], pack_keys: bool) -> Array:
+    """One scatter of the values themselves, unless that may have got the wrong bits."""
+    ids, (data, mask) = membership.segment_ids(op, operands), membership.rows_and_mask(op, operands)
+    worst = ordering.worst_bits(data.dtype, op.smallest).view(data.dtype)
+    if mask is not None and lax.broadcast_shapes(mask.shape, ids.shape) == ids.shape:
+        ids, mask = jnp.where(mask, ids, -1), None
+    candidates = data if mask is None else jnp.where(mask, data, worst)
+    combine = lax.scatter_min if op.smallest else lax.scatter_max
+    found = indexing.scatter(combine, candidates, ids, op.axis, op.num_segments, worst)
+    values = found
+    if operands.fill is not None:
+        takes_part = jnp.ones_like(ids, bool) if mask is None else mask
+        is_used = indexing.scatter(
+            lax.scatter_max, takes_part, ids, op.axis, op.num_segments, False
+        )
+        values = ordering.select_exactly(is_used, found, operands.fill)
+    if not ordering.is_float(data.dtype):
+        return values
+
+    # XLA's maximum returns any NaN and either zero, and may flush subnormals. Such a result is
+    # rare, and data that can make it wrong is rarer, so the checks come in that order.
+    def exact_values() -> Array:
+        winners = winners_at(op, operands, _find_indices(op, operands, pack_keys))
+        assert winners.values is not None
+        return ordering.to_bits(winners.values)
+
+    def if_data_is_awkward() -> Array:
+        is_awkward = ordering.is_nan_or_tiny(operands.data) & (ordering.to_bits(operands.data) != 0)
+        return lax.cond(is_awkward.any(), exact_values, lambda: bits)  # type: ignore[no-any-return]
+
+    bits = ordering.to_bits(values)
+    is_doubtful = ordering.is_nan_or_tiny(found).any()
+    return ordering.from_bits(lax.cond(is_doubtful, if_data_is_awkward, lambda: bits), data.dtype)

@@ -15,8 +15,9 @@ from jax_segops._core import layout
 from jax_segops._core.primitive import NamedPrimitive
 from jax_segops._core.shapes import broadcast_along, present, replace
 from jax_segops._segment import lowering
-from jax_segops._segment.operation import Moved, Operands, Reduction, Route, Winners
+from jax_segops._segment.operation import Moved, Operands, Reduction, Route, Routing, Winners
 
+_Op = TypeVar("_Op", Reduction, Routing)
 _Operands = TypeVar("_Operands", bound=NamedTuple)
 _Results = TypeVar("_Results", bound=NamedTuple)
 
@@ -24,35 +25,38 @@ _Results = TypeVar("_Results", bound=NamedTuple)
 def _winner_types(op: Reduction, operands: Operands[ShapedArray]) -> Winners[ShapedArray]:
     spec = replace(layout.common_spec(map(layout.spec_of, present(operands))), op.axis, None)
     indices = layout.result_type(operands, operands.result_shape(op), op.index_dtype, spec)
-    return Winners(indices, indices.update(dtype=operands.data.dtype) if op.with_values else None)
+    values = indices.update(dtype=operands.data.dtype)
+    return Winners(indices if op.with_indices else None, values if op.with_values else None)
 
 
-def _moved_type(op: Reduction, route: Route[ShapedArray], like: ShapedArray) -> Moved[ShapedArray]:
-    """`route.x` with the length and the sharding that `like` has along the reduced axis."""
-    shape = broadcast_along(op.axis, like.shape[op.axis], route)
+def _moved_type(
+    op: Routing, route: Route[ShapedArray], length: int, shards: layout.MeshAxes
+) -> Moved[ShapedArray]:
     spec = layout.common_spec(map(layout.spec_of, present(route)))
-    spec = replace(spec, op.axis, layout.spec_of(like)[op.axis])
-    return Moved(layout.result_type(route, shape, route.x.dtype, spec))
+    shape = broadcast_along(op.axis, length, route)
+    return Moved(
+        layout.result_type(route, shape, route.x.dtype, replace(spec, op.axis, shards or None))
+    )
 
 
 reduce_p = NamedPrimitive("segment_reduce", Operands, _winner_types, lowering.reduce)
 take_winners_p = NamedPrimitive(
     "segment_take_winners",
     Route,
-    lambda op, route: _moved_type(op, route, like=route.indices),
+    lambda op, route: _moved_type(op, route, route.indices.shape[op.axis], ()),
     lowering.take_winners,
 )
 put_winners_p = NamedPrimitive(
     "segment_put_winners",
     Route,
-    lambda op, route: _moved_type(op, route, like=route.ids),
+    lambda op, route: _moved_type(op, route, op.data_rows, op.data_shards),
     lowering.put_winners,
 )
 
 
 def _batch(
-    primitive: NamedPrimitive[Reduction, _Operands, _Results],
-    op: Reduction,
+    primitive: NamedPrimitive[_Op, _Operands, _Results],
+    op: _Op,
     operands: _Operands,
     axes: _Operands,
 ) -> tuple[_Results, _Results]:
@@ -75,20 +79,32 @@ def _batch(
 def _reduce_jvp(
     op: Reduction, primals: Operands[Array], tangents: Operands[Array]
 ) -> tuple[Winners[Array], Winners[Array] | None]:
-    winners = reduce_p.bind(op, primals)
     if not op.with_values or (tangents.data is None and tangents.fill is None):
-        return winners, None
-    tangent = jnp.zeros_like(winners.values)
+        return reduce_p.bind(op, primals), None
+    indices, values = reduce_p.bind(op._replace(with_indices=True), primals)
+    tangent = jnp.zeros_like(values)
     if tangents.data is not None:
-        tangent = take_winners_p.bind(op, Route(tangents.data, winners.indices, primals.ids)).x
+        route = Route(tangents.data, indices, primals.ids, primals.offsets, primals.take)
+        tangent = take_winners_p.bind(routing_of(op, primals.data), route).x
     if tangents.fill is not None:
-        tangent = jnp.where(winners.indices == primals.rows(op), tangents.fill, tangent)
-    return winners, Winners(None, tangent)
+        tangent = jnp.where(indices == primals.rows(op), tangents.fill, tangent)
+    return Winners(indices if op.with_indices else None, values), Winners(None, tangent)
+
+
+def routing_of(op: Reduction, data: Array) -> Routing:
+    shards = layout.mesh_axes(layout.spec_of(jax.typeof(data))[op.axis])
+    return Routing(op.axis, op.clip_ids, data.shape[op.axis], shards, op.implementation)
+
+
+def _drop_unused(op: Reduction, used: tuple[bool | None, bool | None]) -> Reduction:
+    """Values alone are much cheaper, as after `stop_gradient` or with an index that is ignored."""
+    indices, values = used
+    return op._replace(with_indices=bool(indices), with_values=bool(values))
 
 
 def _transpose_with(
-    other: NamedPrimitive[Reduction, Route[Array], Moved[Array]],
-    op: Reduction,
+    other: NamedPrimitive[Routing, Route[Array], Moved[Array]],
+    op: Routing,
     cotangent: Array,
     x_type: ShapedArray,
     route: Route[Array],
@@ -100,6 +116,7 @@ def _transpose_with(
 
 reduce_p.def_batching(functools.partial(_batch, reduce_p))
 reduce_p.def_jvp(_reduce_jvp)
+reduce_p.def_dropping(_drop_unused)
 for _primitive, _other in ((take_winners_p, put_winners_p), (put_winners_p, take_winners_p)):
     _primitive.def_batching(functools.partial(_batch, _primitive))
     _primitive.def_transpose(functools.partial(_transpose_with, _other))

@@ -11,12 +11,13 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from jax_segops._core import indexing, ordering
 from jax_segops._core.layout import MeshAxes
-from jax_segops._segment import plain
-from jax_segops._segment.operation import Operands, Reduction, Route, Winners
+from jax_segops._segment import gradient
+from jax_segops._segment.operation import Operands, Reduction, Route, Routing, Winners
 
 Reducer = Callable[[Reduction, Operands[Array]], Winners[Array]]
 
@@ -35,6 +36,7 @@ class _Blocks(NamedTuple):
 
 def _merge(op: Reduction, blocks: _Blocks, local: Winners[Array]) -> Winners[Array]:
     """The best score of any block, and then the first row that has it."""
+    assert local.indices is not None
     assert local.values is not None
     found = local.indices < blocks.rows
     scores = jnp.where(found, ordering.score(local.values, op.smallest), 0)
@@ -45,11 +47,17 @@ def _merge(op: Reduction, blocks: _Blocks, local: Winners[Array]) -> Winners[Arr
         return Winners(indices, None)
     # In an empty segment every block "wins", and holds the same value.
     bits = jnp.where(candidates == indices, ordering.to_bits(local.values).astype(scores.dtype), 0)
-    return Winners(indices, ordering.from_bits(blocks.largest(bits), local.values.dtype))
+    values = ordering.from_bits(blocks.largest(bits), local.values.dtype)
+    return Winners(indices if op.with_indices else None, values)
 
 
-def _first_row(op: Reduction, shards: MeshAxes, rows: int) -> Array:
-    return lax.axis_index(shards).astype(op.index_dtype) * rows
+def first_row_of_shard(shards: MeshAxes, rows: int) -> Array:
+    return lax.axis_index(shards).astype(np.int32) * rows
+
+
+def offsets_from(first_row: Array, offsets: Array | None) -> Array | None:
+    """The offsets as the block that starts at `first_row` sees them."""
+    return None if offsets is None else jnp.maximum(offsets, 0) - first_row.astype(offsets.dtype)
 
 
 def reduce_shards(
@@ -61,11 +69,30 @@ def reduce_shards(
     blocks = _Blocks(
         count=lax.axis_size(shards),
         rows=operands.rows(op),
-        first_row=_first_row(op, shards, operands.rows(op)),
+        first_row=first_row_of_shard(shards, operands.rows(op)).astype(op.index_dtype),
         largest=functools.partial(lax.pmax, axis_name=shards),
         smallest=functools.partial(lax.pmin, axis_name=shards),
     )
-    return _merge(op, blocks, reduce(op._replace(with_values=True), operands))
+    own = operands._replace(offsets=offsets_from(blocks.first_row, operands.offsets))
+    return _merge(op, blocks, reduce(op._replace(with_indices=True, with_values=True), own))
+
+
+def split_into_blocks(
+    count: int, op: Reduction, operands: Operands[Array]
+) -> tuple[Operands[Array], Array]:
+    """The operands with a new axis of blocks before the reduced one, and each block's first row."""
+
+    def split(name: str, x: Array) -> Array:
+        if name in operands.not_by_row():
+            return lax.expand_dims(x, [op.axis])
+        return indexing.split_axis(x, op.axis, count)
+
+    blocked = Operands(
+        **{name: split(name, x) for name, x in operands._asdict().items() if x is not None}
+    )
+    shape = [count if d == op.axis else 1 for d in range(blocked.data.ndim)]
+    first_row = lax.broadcasted_iota(op.index_dtype, shape, op.axis) * (operands.rows(op) // count)
+    return blocked._replace(offsets=offsets_from(first_row, blocked.offsets)), first_row
 
 
 def reduce_blocks(
@@ -74,13 +101,12 @@ def reduce_blocks(
     """Reduces `count` blocks of the rows as a batch, which XLA may split over Auto axes."""
     if count == 1:
         return reduce(op, operands)
-    rows = operands.rows(op) // count
-    blocked = jax.tree.map(lambda x: indexing.split_axis(x, op.axis, count), operands)
-    local = reduce(op._replace(axis=op.axis + 1, with_values=True), blocked)
+    blocked, first_row = split_into_blocks(count, op, operands)
+    local = reduce(op._replace(axis=op.axis + 1, with_indices=True, with_values=True), blocked)
     blocks = _Blocks(
         count=count,
-        rows=rows,
-        first_row=lax.broadcasted_iota(op.index_dtype, local.indices.shape, op.axis) * rows,
+        rows=operands.rows(op) // count,
+        first_row=first_row,
         largest=functools.partial(jnp.max, axis=op.axis, keepdims=True),
         smallest=functools.partial(jnp.min, axis=op.axis, keepdims=True),
     )
@@ -88,17 +114,32 @@ def reduce_blocks(
     return merged
 
 
-def take_from_shards(shards: MeshAxes, op: Reduction, route: Route[Array]) -> Array:
-    """Each winner's `x`. Only the device that holds it adds anything to the sum."""
+def _own_part(shards: MeshAxes, op: Routing, route: Route[Array]) -> tuple[Routing, Route[Array]]:
+    """The route as this device sees it, where another's winners are out of range."""
+    if route.take is None:
+        op = op._replace(data_rows=op.data_rows // lax.axis_size(shards))
+    first_row = first_row_of_shard(
+        shards, op.data_rows if route.take is None else route.take.shape[op.axis]
+    )
+    indices = route.indices - first_row.astype(route.indices.dtype)
+    return op, route._replace(indices=indices, offsets=offsets_from(first_row, route.offsets))
+
+
+def take_from_shards(shards: MeshAxes, op: Routing, route: Route[Array]) -> Array:
     if not shards:
-        return indexing.gather_or_fill(route.x, route.indices, op.axis)
-    indices = route.indices - _first_row(op, shards, route.x.shape[op.axis])
-    total: Array = lax.psum(indexing.gather_or_fill(route.x, indices, op.axis), shards)
+        return gradient.take_winners(op, route)
+    total: Array = lax.psum(gradient.take_winners(*_own_part(shards, op, route)), shards)
     return total
 
 
-def put_into_shards(shards: MeshAxes, op: Reduction, route: Route[Array]) -> Array:
-    if shards:
-        first_row = _first_row(op, shards, route.ids.shape[op.axis])
-        route = route._replace(indices=route.indices - first_row)
-    return plain.put_winners(op, route)
+def put_into_shards(
+    put: Callable[[Routing, Route[Array]], Array],
+    shards: MeshAxes,
+    op: Routing,
+    route: Route[Array],
+) -> Array:
+    if not shards:
+        return put(op, route)
+    own = put(*_own_part(shards, op, route))
+    # With `take`, any device may have something for any row of the data.
+    return own if route.take is None else lax.psum(own, shards)

@@ -12,6 +12,10 @@
 #include "fuzz.h"
 #include "segment_argmax_kernel.h"
 
+#if defined(__SSE2__)
+#include <xmmintrin.h>
+#endif
+
 using namespace segops;
 
 namespace {
@@ -36,6 +40,9 @@ class ThreadPerTask final : public cpu::Pool {
 }  // namespace
 
 int main(int, char** argv) {
+#if defined(__SSE2__)
+  _mm_setcsr(_mm_getcsr() | 0x8040);  // Flushes subnormals, as XLA does. New threads inherit it.
+#endif
   const int seeds = std::atoi(argv[1]);
   const size_t levels = cpu::SupportedLevels().size();
   int failed = levels < static_cast<size_t>(std::atoi(argv[2]));
@@ -45,7 +52,7 @@ int main(int, char** argv) {
     std::set<cpu::Strategy> reached;
     const auto note_strategy = [&](const testing::TestCall& call) {
       if (call.kernel != SegmentBatch::kName) return;
-      reached.insert(cpu::ChooseStrategy(SegmentBatch::Decode(call).first.shape));
+      reached.insert(cpu::ChooseStrategy(SegmentBatch::Decode(call).first));
     };
     for (int seed = 0; seed < seeds; ++seed) {
       // Only large problems use threads, and only small ones are quick to check.

@@ -34,3 +34,32 @@ def test_segments_match_the_oracle(shape, dtype, num_segments, rng, data):
                 values, ids, num_segments, return_index=True, implementation=name, **options
             )
             assert_same(result, expected)
+
+
+@given(shapes, st.sampled_from(inputs.DTYPES), st.integers(0, 40), generators, st.data())
+def test_take_and_offsets_match_the_rows_taken(shape, dtype, num_segments, rng, data):
+    axis = data.draw(st.integers(0, len(shape) - 1))
+    selector_shapes = st.sampled_from([shape, (shape[axis],)])
+    source_shape = (*shape[:axis], data.draw(st.integers(0, 9)), *shape[axis + 1 :])
+    values = inputs.values(rng, source_shape, dtype)
+    arrays = {"take": inputs.ids(rng, shape[axis], source_shape[axis])}
+    if data.draw(st.booleans()):
+        arrays["offsets"] = inputs.offsets(rng, shape[axis], num_segments)
+    else:
+        arrays["segment_ids"] = inputs.ids(rng, data.draw(selector_shapes), num_segments)
+    options = {"axis": axis, "skip_nan": data.draw(st.booleans()), "num_segments": num_segments}
+    if data.draw(st.booleans()):
+        options["where"] = rng.random(data.draw(selector_shapes)) < 0.7
+
+    @jax.jit
+    def both(values, arrays):
+        return [
+            so.segment_min(values, **arrays, **options, return_index=True, implementation=name)
+            for name in ("native", "xla")
+        ]
+
+    with jax.enable_x64(dtype.itemsize == 8):
+        rows, ids = oracle.rows_and_ids(values, axis, **arrays)
+        assert_same(
+            both(values, arrays), [oracle.segment_extreme(rows, ids, smallest=True, **options)] * 2
+        )

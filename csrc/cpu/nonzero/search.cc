@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "cpu/entries.h"
 #include "cpu/levels.h"
 #include "cpu/nonzero/search_loops.h"
 #include "cpu/nonzero/thresholds.h"
@@ -63,16 +64,14 @@ void Run(const NonzeroProblem& problem, void*, Threads threads) {
   const NonzeroLoops& loops = LoopsAt<NonzeroLoops>();
   const int64_t entry_bytes = problem.elements * problem.type.bytes +
                               problem.size * problem.num_axes * 4 + kEntryOverheadBytes;
-  threads = threads.AtMost(problem.batch * entry_bytes / kBytesPerThread);
-  const Threads across = threads.AtMost(problem.batch), within = threads.Split(across.count());
-  across.ForEachRange(problem.batch, across.ChunkOf(problem.batch),
-                      [&](int64_t begin, int64_t end, int64_t) {
-                        if (problem.elements <= kMaxTinyNonzero && problem.size <= kNonzeroBlock)
-                          return loops.search_tiny(problem, {begin, end});
-                        for (int64_t entry = begin; entry < end; ++entry) {
-                          SearchEntry(problem, loops, entry, within);
-                        }
-                      });
+  const EntryPlan plan = {problem.batch, 0, UsefulThreads(0, problem.batch * entry_bytes)};
+  plan.ForEachRange(nullptr, threads, [&](Range entries, char*, Threads within) {
+    if (problem.elements <= kMaxTinyNonzero && problem.size <= kNonzeroBlock) {
+      return loops.search_tiny(problem, entries);
+    }
+    for (int64_t entry = entries.begin; entry < entries.end; ++entry)
+      SearchEntry(problem, loops, entry, within);
+  });
 }
 
 }  // namespace segops::cpu

@@ -1,8 +1,9 @@
-// Chunks cut the walk through all groups into equal steps, a step being a row or a segment's end,
-// so one giant segment spreads over threads as well as many empty ones do.
 #include "cpu/segment/grouped_rows.h"
 
-#include <algorithm>
+#include <cstring>
+
+#include "cpu/segment/row_sort.h"
+#include "cpu/segment/sizing.h"
 
 namespace segops::cpu {
 namespace {
@@ -11,62 +12,80 @@ int64_t MaxChunks(const SegmentShape& shape) {
   return Clamp((shape.rows + shape.segments) / kMinRowsPerChunk, 1, kMaxThreads * kChunksPerThread);
 }
 
-GroupCursor CursorAfter(int64_t steps, Groups groups, int64_t segments) {
-  const int32_t* current =
-      std::partition_point(groups.ends, groups.ends + segments,
-                           [&](const int32_t& end) { return end + (&end - groups.ends) < steps; });
-  return {current - groups.ends, steps - (current - groups.ends)};
+// The winners among a part of one segment's rows: the head or the tail of a chunk.
+int64_t PartBytes(const SegmentShape& shape) {
+  return RoundUp(shape.width * (shape.value_bytes + sizeof(int32_t)) + sizeof(int32_t), 8);
 }
 
-// Lets `earlier`, the winners among a segment's earlier rows, challenge its results.
-void MergeUnfinished(const SegmentProblem& problem, int64_t segment, const int32_t* earlier) {
+SpanResults PartAt(char* parts, const SegmentShape& shape, int64_t number) {
+  char* values = parts + number * PartBytes(shape);
+  return {{values + RoundUp(shape.width * shape.value_bytes, sizeof(int32_t)), false}, values};
+}
+
+SpanResults ResultsFrom(const SegmentProblem& problem, int64_t segment) {
+  const int64_t slot = segment * problem.shape.width;
+  char* values = static_cast<char*>(problem.values);
+  return {problem.indices.data ? problem.indices + slot : IntArray{},
+          values ? values + slot * problem.shape.value_bytes : nullptr};
+}
+
+// Lets the winners of `later` rows challenge those of `earlier` ones.
+void Challenge(const SegmentProblem& problem, SpanResults earlier, SpanResults later) {
   VisitScorer(problem.ordering, [&]<class Scorer>(Scorer scorer) {
-    using Bits = typename Scorer::Bits;
-    const int64_t none = problem.shape.rows, width = problem.shape.width;
-    for (int64_t column = 0; column < width; ++column) {
-      const auto score = [&](int64_t row) {
-        return scorer(static_cast<const Bits*>(problem.data)[row * width + column]);
-      };
-      const int64_t slot = segment * width + column, later = problem.indices.Get(slot);
-      if (earlier[column] != none && (later == none || score(earlier[column]) >= score(later))) {
-        problem.SetWinner<Bits>(slot, column, earlier[column]);
+    auto *best = static_cast<typename Scorer::Bits*>(earlier.values),
+         *rivals = static_cast<typename Scorer::Bits*>(later.values);
+    const int64_t none = problem.shape.rows;
+    for (int64_t c = 0; c < problem.shape.width; ++c) {
+      if (later.indices.Get(c) == none) continue;
+      if (earlier.indices.Get(c) == none || scorer(rivals[c]) > scorer(best[c])) {
+        earlier.indices.Set(c, later.indices.Get(c));
+        best[c] = rivals[c];
       }
     }
   });
 }
 
+void Publish(const SegmentProblem& problem, SpanResults part, int64_t segment) {
+  const SpanResults results = ResultsFrom(problem, segment);
+  const int64_t width = problem.shape.width;
+  for (int64_t c = 0; results.indices.data && c < width; ++c)
+    results.indices.Set(c, part.indices.Get(c));
+  if (results.values) std::memcpy(results.values, part.values, width * problem.shape.value_bytes);
+}
+
 }  // namespace
 
 int64_t GroupedRowsScratchBytes(const SegmentShape& shape) {
-  return sizeof(int32_t) * (RowSortScratchInts(shape) + (MaxChunks(shape) - 1) * shape.width);
+  const int64_t chunks = MaxChunks(shape);
+  return RowSortScratchBytes(shape) + (chunks > 1 ? 2 * chunks * PartBytes(shape) : 0);
 }
 
-void ReduceWithGroupedRows(const SegmentProblem& problem, char* memory, Threads threads) {
-  const auto& loops = LoopsAt<GroupedRowsLoops>(LevelForRows(ScoreBytesPerRow(problem.shape)));
+void ReduceWithGroupedRows(const SegmentProblem& problem, char* scratch, Threads threads) {
   const SegmentShape& shape = problem.shape;
-  int32_t* scratch = reinterpret_cast<int32_t*>(memory);
-  const Groups groups = SortRows(problem, scratch, threads);
-
-  const int64_t steps = groups.ends[shape.segments - 1] + shape.segments;
+  const auto& loops = LoopsAt<GroupedRowsLoops>(LevelForRows(shape.width * shape.value_bytes));
+  const Groups groups = GroupRows(problem, scratch, threads);
+  const GroupWalk walk(groups, shape.segments);
   const int64_t tiles = CeilDiv(shape.width, kColumnTile);
-  const int64_t chunks =
-      Min(CeilDiv(CeilDiv(steps, threads.ChunkOf(steps)), tiles), MaxChunks(shape));
-  const auto start_of = [&](int64_t chunk) {
-    return CursorAfter(steps * chunk / chunks, groups, shape.segments);
-  };
-  int32_t* const first_unfinished = scratch + RowSortScratchInts(shape);
-  const auto unfinished = [&](int64_t chunk) {
-    return chunk + 1 < chunks ? first_unfinished + chunk * shape.width : nullptr;
-  };
+  const int64_t tasks = CeilDiv(walk.Steps(), threads.ChunkOf(walk.Steps()));
+  const int64_t chunks = Min(CeilDiv(tasks, tiles), MaxChunks(shape));
+
+  char* const parts = scratch + RowSortScratchBytes(shape);
   threads.ForEach(chunks * tiles, [&](int64_t task, int64_t) {
-    const int64_t chunk = task / tiles;
-    loops.reduce(problem, groups, start_of(chunk), start_of(chunk + 1), task % tiles * kColumnTile,
-                 unfinished(chunk));
+    const int64_t number = task / tiles, column = task % tiles * kColumnTile;
+    const auto [head, whole, tail] = walk.Chunk(number, chunks);
+    loops.reduce(problem, groups, whole, column, ResultsFrom(problem, whole.segments.begin));
+    if (chunks == 1) return;
+    loops.reduce(problem, groups, head, column, PartAt(parts, shape, 2 * number));
+    loops.reduce(problem, groups, tail, column, PartAt(parts, shape, 2 * number + 1));
   });
-  // Backwards, so that each challenger is earlier than the winner it meets.
-  for (int64_t chunk = chunks - 2; chunk >= 0; --chunk) {
-    MergeUnfinished(problem, start_of(chunk + 1).segment, unfinished(chunk));
-  }
+  JoinParts(
+      walk, chunks,
+      [&](int64_t first, int64_t later) {
+        Challenge(problem, PartAt(parts, shape, first), PartAt(parts, shape, later));
+      },
+      [&](int64_t first, int64_t segment) {
+        Publish(problem, PartAt(parts, shape, first), segment);
+      });
 }
 
 }  // namespace segops::cpu

@@ -1,11 +1,12 @@
-// Sorts row numbers by segment, then reduces one segment at a time. Needs an id per row.
+// Reduces one segment at a time, having sorted the row numbers if there are no offsets. Needs an
+// id per row.
 #pragma once
 
 #include <cstdint>
 
-#include "cpu/segment/row_sort.h"
-#include "cpu/segment/sizing.h"
+#include "cpu/segment/groups.h"
 #include "cpu/threads.h"
+#include "segment/problem.h"
 
 namespace segops::cpu {
 
@@ -13,17 +14,16 @@ namespace segops::cpu {
 int64_t GroupedRowsScratchBytes(const SegmentShape& shape);
 void ReduceWithGroupedRows(const SegmentProblem& problem, char* scratch, Threads threads);
 
-// A point in the walk through all groups: the current segment, and a position in `rows`.
-struct GroupCursor {
-  int64_t segment;
-  int64_t position;
+// Matrices with a row for each segment of a span. Either may be null.
+struct SpanResults {
+  IntArray indices;
+  void* values;
 };
 
 struct GroupedRowsLoops {
-  // Reduces one tile of columns. Writes the results of the segments that end in [begin, end), and
-  // the winners so far of the one that goes on to `unfinished`.
-  void (*reduce)(const SegmentProblem&, Groups, GroupCursor begin, GroupCursor end,
-                 int64_t first_column, int32_t* unfinished);
+  // Reduces the tile of columns that starts at `first_column`.
+  void (*reduce)(const SegmentProblem&, Groups, const GroupSpan&, int64_t first_column,
+                 SpanResults);
 };
 
 }  // namespace segops::cpu

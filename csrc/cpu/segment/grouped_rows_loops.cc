@@ -1,170 +1,237 @@
-// Reduces wide rows one segment at a time, with lanes across columns.
-
-#include "cpu/segment/grouped_rows.h"
-#include "cpu/segment/winners.h"
+// Reduces rows one segment at a time, with lanes across columns.
+#include "cpu/segment/column_winners.h"
+#include "cpu/segment/thresholds.h"
 
 namespace segops::cpu {
 namespace {
 
-// The running winners of one tile of columns.
-template <class Scorer, bool kMasked>
-class TileReducer {
+// Where the rows at some consecutive positions lie, found once for all columns.
+class RowWindow {
  public:
-  using Bits = typename Scorer::Bits;
-  using Score = typename Scorer::Score;
-  using Lanes = Vector<Score>;
-  static constexpr int kStep = kLanes<Score>;
+  Range positions = {0, 0};
+  int32_t rows[kRowWindow + 2 * kRowSquare];
+  int64_t
+      starts[kRowWindow + 2 * kRowSquare];  // In elements. Negative for a row that takes no part.
 
-  // `rows` may be read up to before `rows_end`.
-  SEGOPS_INLINE TileReducer(const SegmentProblem& problem, Scorer scorer, int64_t first_column,
-                            const int32_t* rows, int64_t rows_end)
-      : problem_(problem),
-        scorer_(scorer),
-        first_column_(first_column),
-        columns_(Min(kColumnTile, problem.shape.width - first_column)),
-        rows_(rows),
-        rows_end_(rows_end) {}
+  // The row to prefetch while at row `i`: one of the next square of rows, by columns. Rows that lie
+  // in order then arrive as several streams, which a core fetches faster than one.
+  SEGOPS_INLINE int64_t StartAhead(uint64_t i) const { return starts[kAhead.of[i]]; }
 
-  // Starts anew with rows[begin] up to before rows[end].
-  SEGOPS_INLINE void Reduce(int64_t begin, int64_t end) {
-    if (begin == end) {
-      for (int64_t c = 0; c < columns_; c += kStep) Store(winners_ + c, None());
+  __attribute__((noinline)) void MoveTo(int64_t first, int64_t end, const SegmentProblem& problem,
+                                        Groups groups) {
+    const SegmentShape shape = problem.shape;
+    positions = {first, Min(first + kRowWindow, end)};
+    const int64_t wanted = RoundUp(positions.end - first, kRowSquare) + kRowSquare;
+    const int32_t count = Min(wanted, end - first);
+    for (int32_t i = 0; i < count; ++i) rows[i] = groups.rows ? groups.rows[first + i] : first + i;
+    if (shape.has_take) {
+      problem.take.Visit([&](const auto* take) {
+        for (int32_t i = 0; i < count; ++i) {
+          const uint64_t source = take[rows[i]];
+          starts[i] = source < static_cast<uint64_t>(shape.data_rows) ? source * shape.width : -1;
+        }
+      });
+    } else {
+      for (int32_t i = 0; i < count; ++i) starts[i] = rows[i] * shape.width;
     }
-    for (int64_t first = begin; first < end; first += kRowBatch) {
-      const Range batch = {first, Min(first + kRowBatch, end)};
-      int64_t c = 0;
-      for (; c + 4 * kStep <= columns_; c += 4 * kStep) Offer<4, true>(batch, first == begin, c);
-      for (; c + 2 * kStep <= columns_; c += 2 * kStep) Offer<2, true>(batch, first == begin, c);
-      for (; c + kStep <= columns_; c += kStep) Offer<1, true>(batch, first == begin, c);
-      if (c < columns_) Offer<1, false>(batch, first == begin, c);
+    // Sorting has left out the masked rows, but offsets have not.
+    if (shape.has_offsets && problem.mask != nullptr && !shape.mask_per_element) {
+      for (int32_t i = 0; i < count; ++i) starts[i] = problem.mask[rows[i]] ? starts[i] : -1;
     }
-  }
-
-  // `positions` are the ones just reduced, so their rows are in the cache.
-  SEGOPS_INLINE void WriteResults(int64_t segment, Range positions) const {
-    const int64_t slot = segment * problem_.shape.width + first_column_;
-    CopyWinners(problem_.indices + slot);
-    if (problem_.values == nullptr) return;
-    int64_t c = 0;
-    if (positions.end - positions.begin <= kStep) {  // Then a vector per row beats a load per lane.
-      for (; c + kStep <= columns_; c += kStep) PickValues(positions, slot + c, c);
-      if (c > 0 && c < columns_) {
-        return PickValues(positions, slot + columns_ - kStep, columns_ - kStep);
-      }
-    }
-    for (; c < columns_; ++c) {
-      problem_.template SetValue<Bits>(slot + c, first_column_ + c, winners_[c]);
-    }
-  }
-
-  SEGOPS_INLINE void CopyWinners(IntArray to) const {
-    to.Visit([&]<class Index>(Index* indices) __attribute__((always_inline)) {
-      int64_t c = 0;
-      for (; c + kStep <= columns_; c += kStep) {
-        Store(indices + c,
-              __builtin_convertvector(Load<Score>(winners_ + c), Vector<Index, kStep>));
-      }
-      for (; c < columns_; ++c) indices[c] = winners_[c];
-    });
+    Fill<int64_t>(starts + count, wanted - count, 0);
   }
 
  private:
-  SEGOPS_INLINE Lanes None() const { return Splat<Score>(problem_.shape.rows); }
-
-  SEGOPS_INLINE int64_t Element(int64_t position, int64_t column) const {
-    return rows_[position] * problem_.shape.width + first_column_ + column;
-  }
-
-  SEGOPS_INLINE void PickValues(Range positions, int64_t slot, int64_t column) const {
-    const Bits* data = static_cast<const Bits*>(problem_.data);
-    const Lanes winners = Load<Score>(winners_ + column);
-    Lanes values = Splat<Score>(problem_.empty_value);
-    for (int64_t position = positions.begin; position < positions.end; ++position) {
-      const Lanes candidates = Load<Score>(data + Element(position, column));
-      values = winners == rows_[position] ? candidates : values;
+  struct Ahead {
+    uint16_t of[kRowWindow];
+  };
+  static constexpr Ahead kAhead = [] {
+    Ahead ahead;
+    for (int i = 0; i < kRowWindow; ++i) {
+      const int transposed = i % kRowStreams * kRowStreams + i / kRowStreams % kRowStreams;
+      ahead.of[i] = i - i % kRowSquare + kRowSquare + transposed;
     }
-    Store(static_cast<Bits*>(problem_.values) + slot,
-          __builtin_convertvector(values, Vector<Bits, kStep>));
-  }
-
-  // The position to prefetch while at `position`: one in the next square of positions, by columns.
-  // Sorted rows then arrive as several streams, which a core fetches faster than one.
-  SEGOPS_INLINE int64_t Ahead(uint64_t position) const {
-    constexpr uint64_t kSide = kRowStreams, kSquare = kSide * kSide;
-    const uint64_t transposed = position % kSide * kSide + position / kSide % kSide;
-    return Min<int64_t>(position - position % kSquare + kSquare + transposed, rows_end_ - 1);
-  }
-
-  // Keeps the winners of kVectors vectors from `column` on in registers while the rows go by.
-  template <int kVectors, bool kIsWhole>
-  SEGOPS_INLINE void Offer(Range positions, bool is_first, int64_t column) {
-    const Lanes none = None();
-    Winners<Scorer> best[kVectors];
-#pragma GCC unroll 4
-    for (int v = 0; v < kVectors; ++v) {
-      const int64_t c = column + v * kStep;
-      best[v] = is_first ? Winners<Scorer>::Empty(none)
-                         : Winners<Scorer>{Load<Score>(scores_ + c), Load<Score>(winners_ + c)};
-    }
-    const Bits* data = static_cast<const Bits*>(problem_.data);
-    for (int64_t position = positions.begin; position < positions.end; ++position) {
-      const int64_t start = Element(position, column);
-      const Bits* ahead = data + Element(Ahead(position), column);
-      const Lanes row = Splat<Score>(rows_[position]);
-      // A partial vector reads on into the next row. Those lanes are never written out.
-      const int64_t available = kIsWhole ? kStep : problem_.shape.Elements() - start;
-      PrefetchToL2(ahead + kVectors * kStep - 1);  // A row need not start on a cache line.
-#pragma GCC unroll 4
-      for (int v = 0; v < kVectors; ++v) {
-        if (v * kStep * sizeof(Bits) % kCacheLine == 0) PrefetchToL2(ahead + v * kStep);
-        const Lanes score = scorer_.OfLanes(LoadAtMost<Score>(data + start + v * kStep, available));
-        if constexpr (kMasked) {
-          const Lanes mask = LoadAtMost<Score>(problem_.mask + start + v * kStep, available);
-          best[v].OfferWhere(mask != 0, score, row, none);
-        } else {
-          best[v].Offer(score, row, none);
-        }
-      }
-    }
-#pragma GCC unroll 4
-    for (int v = 0; v < kVectors; ++v) {
-      Store(scores_ + column + v * kStep, best[v].scores);
-      Store(winners_ + column + v * kStep, best[v].indices);
-    }
-  }
-
-  const SegmentProblem problem_;
-  const Scorer scorer_;
-  const int64_t first_column_, columns_;
-  const int32_t* const rows_;
-  const int64_t rows_end_;
-  alignas(kCacheLine) Score scores_[kColumnTile];
-  alignas(kCacheLine) Score winners_[kColumnTile];
+    return ahead;
+  }();
 };
 
-template <bool kMasked, class Scorer>
-__attribute__((noinline)) void ReduceTile(const SegmentProblem& problem, Scorer scorer,
-                                          Groups groups, GroupCursor begin, GroupCursor end,
-                                          int64_t first_column, int32_t* unfinished) {
-  TileReducer<Scorer, kMasked> reducer(problem, scorer, first_column, groups.rows, end.position);
-  for (int64_t segment = begin.segment, position = begin.position;; ++segment) {
-    const int64_t stop = segment < end.segment ? groups.ends[segment] : end.position;
-    reducer.Reduce(position, stop);
-    if (segment == end.segment) break;
-    reducer.WriteResults(segment, {position, stop});
-    position = stop;
+// The columns of one tile, in some segments.
+struct Tile {
+  Groups groups;
+  GroupSpan span;
+  Range columns;
+  SpanResults results;
+};
+
+template <class Winners>
+class TileReducer {
+ public:
+  using Lane = typename Winners::Lane;
+  using Lanes = Vector<Lane>;
+  static constexpr int kStep = kLanes<Lane>;
+  static constexpr bool kFailsOnNan = Winners::kFailsOnNan;
+
+  // Returns the first segment from `first` on that it could not reduce, or `end`.
+  __attribute__((noinline)) static int64_t Reduce(const SegmentProblem& problem, const Tile& tile,
+                                                  int64_t first, int64_t end, RowWindow& window) {
+    TileReducer reducer(problem, tile, window);
+    while (first < end && reducer.ReduceSegment(first)) ++first;
+    return first;
   }
-  if (unfinished != nullptr) reducer.CopyWinners({unfinished + first_column, false});
+
+ private:
+  // Up to kRowBatch rows of one segment, as places in the window.
+  struct Batch {
+    Range rows;
+    int64_t row_slot;  // Where the segment's results start.
+    bool is_first, is_last;
+  };
+
+  SEGOPS_INLINE TileReducer(const SegmentProblem& problem, const Tile& tile, RowWindow& window)
+      : shared_(problem),
+        problem_(problem),
+        scorer_(problem.ordering),
+        tile_(tile),
+        window_(window) {}
+
+  SEGOPS_INLINE bool ReduceSegment(int64_t segment) {
+    Range left = tile_.span.PositionsOf(tile_.groups, segment);
+    Batch batch = {{}, (segment - tile_.span.segments.begin) * problem_.shape.width, true, false};
+    while (!batch.is_last) {
+      if (left.begin < left.end && !window_.positions.Contains(left.begin)) {
+        window_.MoveTo(left.begin, tile_.span.positions.end, shared_, tile_.groups);
+      }
+      const int64_t count = Clamp(Min(left.end, window_.positions.end) - left.begin, 0, kRowBatch);
+      batch.rows = {left.begin - window_.positions.begin,
+                    left.begin - window_.positions.begin + count};
+      left.begin += count;
+      batch.is_last = left.begin >= left.end;
+      // A first batch starts with a row that takes part, unless the segment has none.
+      while (batch.is_first && batch.rows.begin < batch.rows.end &&
+             window_.starts[batch.rows.begin] < 0)
+        ++batch.rows.begin;
+      if (batch.is_first && batch.rows.begin == batch.rows.end && !batch.is_last) continue;
+
+      constexpr int kVectors = Winners::kVectors;
+      Lanes nans = {};
+      int64_t c = tile_.columns.begin;
+      for (; c + kVectors * kStep <= tile_.columns.end; c += kVectors * kStep)
+        Offer<kVectors>(batch, c, nans);
+      for (; c < tile_.columns.end; c += kStep) Offer<1>(batch, c, nans);
+      if (kFailsOnNan && ToBits(nans) != 0) return false;
+      batch.is_first = false;
+    }
+    return true;
+  }
+
+  SEGOPS_INLINE Winners Start(const Batch& batch) const {
+    if constexpr (kFailsOnNan) {
+      if (batch.rows.begin < batch.rows.end)
+        return Winners::Before(problem_, window_.rows[batch.rows.begin]);
+    }
+    return Winners::Empty(problem_);
+  }
+
+  // Keeps the winners of kCount vectors in registers while the rows go by. A single vector may be
+  // partial. It then reads on into the next row, and writes only its own columns.
+  template <int kCount>
+  SEGOPS_INLINE void Offer(const Batch& batch, int64_t column, Lanes& nans) {
+    const SegmentShape& shape = problem_.shape;
+    Winners* const saved = saved_ + (column - tile_.columns.begin) / kStep;
+    Winners best[kCount];
+#pragma GCC unroll 4
+    for (int v = 0; v < kCount; ++v) best[v] = batch.is_first ? Start(batch) : saved[v];
+
+    const Lane* data = static_cast<const Lane*>(problem_.data) + column;
+    for (int64_t i = batch.rows.begin; i < batch.rows.end; ++i) {
+      const int64_t start = window_.starts[i];
+      if (start < 0) continue;
+      const auto row = RowNumbers<Lane>::All(window_.rows[i]);
+      const int64_t readable = kCount > 1 ? kStep : shape.data_rows * shape.width - start - column;
+      const Lane* ahead = data + window_.StartAhead(i);
+      PrefetchToL2(ahead + kCount * kStep - 1);  // A row need not start on a cache line.
+#pragma GCC unroll 4
+      for (int v = 0; v < kCount; ++v) {
+        if (v * kVectorBytes % kCacheLine == 0) PrefetchToL2(ahead + v * kStep);
+        const Lanes bits = LoadAtMost<Lane>(data + start + v * kStep, readable);
+        Lanes unmasked = ~Lanes{};
+        if constexpr (Winners::kMasked) {
+          const int64_t first = window_.rows[i] * shape.width + column + v * kStep;
+          unmasked = LoadAtMost<Lane>(problem_.mask + first,
+                                      kCount > 1 ? kStep : shape.Elements() - first) != 0;
+        }
+        if constexpr (kFailsOnNan)
+          nans |= Lanes(typename Winners::Floats(bits) != typename Winners::Floats(bits));
+        best[v].Offer(scorer_, bits, row, unmasked);
+      }
+    }
+
+#pragma GCC unroll 4
+    for (int v = 0; v < kCount; ++v) {
+      if (batch.is_last) {
+        const int64_t count = kCount > 1 ? kStep : Min<int64_t>(tile_.columns.end - column, kStep);
+        Write(best[v], batch.row_slot + column + v * kStep, count);
+      } else {
+        saved[v] = best[v];
+      }
+    }
+  }
+
+  SEGOPS_INLINE void Write(const Winners& best, int64_t slot, int64_t count) const {
+    const SpanResults& to = tile_.results;
+    if (Winners::kKeep.values && to.values)
+      StoreAtMost(static_cast<Lane*>(to.values) + slot, best.Bits(), count);
+    if (Winners::kKeep.indices && to.indices.data) best.rows.Write(to.indices + slot, count);
+  }
+
+  const SegmentProblem& shared_;
+  const SegmentProblem problem_;  // A copy, which stores to the results cannot alias.
+  const typename Winners::Scorer scorer_;
+  const Tile tile_;
+  RowWindow& window_;
+  Winners saved_[kColumnTile / kStep];  // Between the batches of a long segment.
+};
+
+template <class Winners>
+constexpr auto kReduce = TileReducer<Winners>::Reduce;
+
+template <class Scorer>
+void ReduceTile(const SegmentProblem& problem, const Tile& tile) {
+  const bool has_indices = tile.results.indices.data != nullptr;
+  auto exact = problem.shape.mask_per_element
+                   ? kReduce<ScoredWinners<Scorer, Keep{true, true}, true>>
+                   : kReduce<ScoredWinners<Scorer, Keep{true, true}>>;
+  auto quick = exact;
+  if constexpr (kComparesAsFloats<Scorer>) {
+    if (problem.ordering.smallest) {
+      quick = has_indices ? kReduce<FloatWinners<Scorer, true, true>>
+                          : kReduce<FloatWinners<Scorer, false, true>>;
+    } else {
+      quick = has_indices ? kReduce<FloatWinners<Scorer, true, false>>
+                          : kReduce<FloatWinners<Scorer, false, false>>;
+    }
+  } else if (!has_indices) {
+    quick = kReduce<ScoredWinners<Scorer, Keep{false, true}>>;
+  } else if constexpr (Scorer::kIsFloat) {
+    if (tile.results.values == nullptr) quick = kReduce<ScoredWinners<Scorer, Keep{true, false}>>;
+  }
+  if (problem.shape.mask_per_element) quick = exact;
+
+  RowWindow window;
+  const int64_t end = tile.span.segments.end;
+  for (int64_t next = tile.span.segments.begin; next < end;) {
+    next = quick(problem, tile, next, end, window);
+    // Where there is one NaN there are usually more.
+    next = exact(problem, tile, next, Min(next + kSegmentsAfterNan, end), window);
+  }
 }
 
-void ReduceGroups(const SegmentProblem& problem, Groups groups, GroupCursor begin, GroupCursor end,
-                  int64_t first_column, int32_t* unfinished) {
-  VisitScorer(problem.ordering, [&](auto scorer) {
-    if (problem.mask != nullptr && problem.mask_per_element) {
-      ReduceTile<true>(problem, scorer, groups, begin, end, first_column, unfinished);
-    } else {
-      ReduceTile<false>(problem, scorer, groups, begin, end, first_column, unfinished);
-    }
+void ReduceGroups(const SegmentProblem& problem, Groups groups, const GroupSpan& span,
+                  int64_t first_column, SpanResults results) {
+  const KeepSubnormals keep_subnormals;
+  const Range columns = {first_column, Min(first_column + kColumnTile, problem.shape.width)};
+  VisitScorer(problem.ordering, [&]<class Wide>(Wide) {
+    ReduceTile<typename Wide::Narrow>(problem, {groups, span, columns, results});
   });
 }
 

@@ -1,36 +1,31 @@
-// Turns ids of any width and layout into int32, a block at a time, so that the loops that reduce
-// need only one form. Whatever is out of range in the result is to be dropped.
+// Turns ids or offsets, masks and `take` into int32, a block of rows at a time, so that the loops
+// that reduce need only one form of each.
 #pragma once
 
-#include "cpu/segment/thresholds.h"
-#include "cpu/simd/vector.h"
+#include <cstdint>
+
+#include "cpu/levels.h"
+#include "cpu/tuning.h"
 #include "segment/problem.h"
 
 namespace segops::cpu {
-namespace {
 
-inline const int32_t* NarrowIds(const SegmentProblem& problem, int64_t first, int64_t count,
-                                int32_t* buffer) {
-  if (!problem.ids.is_64bit && !problem.clip_ids) {
-    return static_cast<const int32_t*>(problem.ids.data) + first;
-  }
-  // A copy, which stores to `buffer` cannot alias.
-  const SegmentProblem local = problem;
-  local.ids.Visit([&](const auto* ids) {
-    for (int64_t i = 0; i < count; ++i) buffer[i] = local.SegmentOf(ids[first + i]);
-  });
-  return buffer;
+// Offsets must have been through WithCleanOffsets.
+struct IdLoops {
+  // `count` ids from `first` on, in `buffer` or where they are. Any out of range is to be dropped.
+  const int32_t* (*narrow_ids)(const SegmentProblem&, int64_t first, int64_t count,
+                               int32_t* buffer);
+  // The segment of each of `count` rows, or the number of segments for one that takes no part.
+  void (*segments_of_rows)(const SegmentProblem&, int64_t first, int64_t count, int32_t* segments);
+  // The row of the data for each of them. One that takes no part gets row 0.
+  void (*sources_of_rows)(const SegmentProblem&, int64_t first, int64_t count, int32_t* sources);
+};
+
+SEGOPS_INLINE int64_t CleanOffsetsBytes(const SegmentShape& shape) {
+  return shape.has_offsets ? RoundUp((shape.segments + 1) * sizeof(int32_t), kCacheLine) : 0;
 }
 
-inline void SegmentsOfRows(const SegmentProblem& problem, int64_t first, int64_t count,
-                           int32_t* segments) {
-  const int32_t* ids = NarrowIds(problem, first, count, segments);
-  const uint32_t dropped = problem.shape.segments;
-  for (int64_t i = 0; i < count; ++i) segments[i] = Min<uint32_t>(ids[i], dropped);
-  if (problem.mask == nullptr || problem.mask_per_element) return;
-  const uint8_t* mask = problem.mask + first;
-  for (int64_t i = 0; i < count; ++i) segments[i] = mask[i] ? segments[i] : dropped;
-}
+// `problem` with its offsets, if any, in `scratch`: as int32, within the rows, and never falling.
+SegmentProblem WithCleanOffsets(SegmentProblem problem, char* scratch);
 
-}  // namespace
 }  // namespace segops::cpu

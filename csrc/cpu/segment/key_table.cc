@@ -8,10 +8,6 @@ namespace {
 
 int64_t AllKeysBytes(const SegmentShape& shape) { return shape.Slots() * KeyBytes(shape); }
 
-int64_t MaxRanges(const SegmentShape& shape) {
-  return Clamp(AllKeysBytes(shape) / kMinRangeBytes, 1, kMaxRanges);
-}
-
 // With its spare slot, and padded so that no two threads write to one cache line.
 int64_t TableBytes(const SegmentShape& shape, int64_t slots) {
   return RoundUp((slots + 1) * KeyBytes(shape), kCacheLine);
@@ -54,14 +50,14 @@ void ReduceSlots(const SegmentProblem& problem, int64_t first_slot, int64_t slot
 int64_t KeyTableScratchBytes(const SegmentShape& shape) {
   // Splitting a table into ranges adds a spare slot and padding to each.
   return MaxTables(shape, AllKeysBytes(shape)) *
-         (TableBytes(shape, shape.Slots()) + (MaxRanges(shape) - 1) * 2 * kCacheLine);
+         (TableBytes(shape, shape.Slots()) + (MaxRanges(AllKeysBytes(shape)) - 1) * 2 * kCacheLine);
 }
 
 void ReduceWithKeyTable(const SegmentProblem& problem, char* scratch, Threads threads) {
   const SegmentShape& shape = problem.shape;
   if (threads.count() == 1) return ReduceSlots(problem, 0, shape.Slots(), scratch, threads);
   const Threads by_rows = threads.AtMost(MaxTables(shape, AllKeysBytes(shape)));
-  const Threads by_slots = threads.Split(by_rows.count()).AtMost(MaxRanges(shape));
+  const Threads by_slots = threads.Split(by_rows.count()).AtMost(MaxRanges(AllKeysBytes(shape)));
   const int64_t step = CeilDiv(shape.Slots(), by_slots.count());
   const int64_t range_bytes = by_rows.count() * TableBytes(shape, step);
   by_slots.ForEachRange(shape.Slots(), step, [&](int64_t begin, int64_t end, int64_t worker) {

@@ -21,10 +21,10 @@ class TableBlock {
   static constexpr int kStep = kLanes<Score>;
 
   SEGOPS_INLINE TableBlock(const SegmentProblem& problem, Scorer scorer, const KeyTable& table,
-                           int64_t first, const int32_t* slots)
+                           int64_t first, const Bits* data, const int32_t* slots)
       : scorer_(scorer),
-        data_(static_cast<const Bits*>(problem.data) + first),
-        mask_(problem.mask != nullptr && problem.mask_per_element ? problem.mask + first : nullptr),
+        data_(data),
+        mask_(problem.shape.mask_per_element ? problem.mask + first : nullptr),
         slots_(slots),
         first_(first),
         keys_(static_cast<Key*>(table.keys)),

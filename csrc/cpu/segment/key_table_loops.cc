@@ -24,12 +24,17 @@ struct SlotBuffer {
 const int32_t* SlotsOfElements(const SegmentProblem& problem, int64_t first, int64_t count,
                                SlotBuffer& buffer) {
   const uint32_t width = problem.shape.width, segments = problem.shape.segments;
-  if (width == 1) return NarrowIds(problem, first, count, buffer.segments);
+  const IdLoops& id_loops = OwnLoops<IdLoops>();
+  if (width == 1 && (problem.shape.has_offsets || problem.shape.has_take)) {
+    id_loops.segments_of_rows(problem, first, count, buffer.segments);
+    return buffer.segments;
+  }
+  if (width == 1) return id_loops.narrow_ids(problem, first, count, buffer.segments);
 
   int32_t* slots = buffer.slots + SlotBuffer::kMargin;
   const uint32_t first_column = first % width;
   if (problem.shape.ids_per_element) {
-    const int32_t* ids = NarrowIds(problem, first, count, buffer.segments);
+    const int32_t* ids = id_loops.narrow_ids(problem, first, count, buffer.segments);
     const OffsetDivider rows(first_column, width);
     for (int32_t i = 0; i < static_cast<int32_t>(count); ++i) {
       const uint32_t column = first_column + i - rows.Quotient(i) * width;
@@ -38,7 +43,7 @@ const int32_t* SlotsOfElements(const SegmentProblem& problem, int64_t first, int
     return slots;
   }
   const int64_t rows = CeilDiv(first_column + count, width);
-  SegmentsOfRows(problem, first / width, rows, buffer.segments);
+  id_loops.segments_of_rows(problem, first / width, rows, buffer.segments);
   int32_t* row_slots = slots - first_column;
   for (int64_t row = 0; row < rows; ++row, row_slots += width) {
     const uint32_t slot = buffer.segments[row] * width;
@@ -47,6 +52,18 @@ const int32_t* SlotsOfElements(const SegmentProblem& problem, int64_t first, int
     }
   }
   return slots;
+}
+
+// `count` elements from `first` on, where they are or else in `buffer`. With `take` the width is 1.
+template <class Bits>
+__attribute__((noinline)) const Bits* ValuesOfElements(const SegmentProblem& problem, int64_t first,
+                                                       int64_t count, Bits* buffer) {
+  const Bits* data = static_cast<const Bits*>(problem.data);
+  if (!problem.shape.has_take) return data + first;
+  int32_t sources[kTableBlock];
+  OwnLoops<IdLoops>().sources_of_rows(problem, first, count, sources);
+  for (int64_t i = 0; i < count; ++i) buffer[i] = data[sources[i]];
+  return buffer;
 }
 
 // The worst of all slots' best scores. Nothing up to it can win anywhere.
@@ -82,18 +99,18 @@ SEGOPS_INLINE bool StartsWithRuns(const int32_t* slots, int64_t count) {
 template <class Scorer>
 __attribute__((noinline)) void FoldBlocks(const SegmentProblem& problem, Scorer scorer,
                                           int64_t begin, int64_t end, KeyTable& table) {
-  const auto* data = static_cast<const typename Scorer::Bits*>(problem.data);
+  alignas(kCacheLine) typename Scorer::Bits taken[kTableBlock];
   auto to_beat = Scorer::kLowest;
   SlotBuffer buffer;
   for (int64_t first = begin; first < end; first += kTableBlock) {
     const int64_t count = Min(kTableBlock, end - first);
+    const auto* data = ValuesOfElements(problem, first, count, taken);
     // Once a few segments all hold high values, most blocks end here, their ids unread.
-    if (to_beat != Scorer::kLowest && count == kTableBlock &&
-        !AnyBeats(scorer, data + first, to_beat)) {
+    if (to_beat != Scorer::kLowest && count == kTableBlock && !AnyBeats(scorer, data, to_beat)) {
       continue;
     }
     const int32_t* slots = SlotsOfElements(problem, first, count, buffer);
-    const TableBlock<Scorer> block(problem, scorer, table, first, slots);
+    const TableBlock<Scorer> block(problem, scorer, table, first, data, slots);
     const int64_t runs_end = StartsWithRuns(slots, count) ? block.FoldRuns(count) : 0;
     // What is left after the last whole vector goes one element at a time.
     const int64_t vectors_end = count - (count - runs_end) % block.kStep;
@@ -132,13 +149,19 @@ void WriteTables(const SegmentProblem& problem, const KeyTable& first, int64_t c
     const int64_t width = problem.shape.width;
     const uint32_t none = problem.shape.Elements();
     const double reciprocal = 1.0 / static_cast<double>(width);
-    (problem.indices + first.first_slot).Visit([=](auto* indices) {
+    const auto write_indices = [=](auto* indices) {
       for (int64_t i = begin; i < end; ++i) {
         const int32_t element = IndexOfKey(keys[i], none);
         indices[i] = width == 1 ? element : static_cast<int32_t>((element + 0.5) * reciprocal);
       }
-    });
+    };
+    if (problem.shape.has_indices) (problem.indices + first.first_slot).Visit(write_indices);
     if (problem.values == nullptr) return;
+    if (problem.shape.has_take) {
+      for (int64_t i = begin; i < end; ++i)
+        problem.SetValue<Bits>(first.first_slot + i, 0, IndexOfKey(keys[i], none));
+      return;
+    }
     const Bits* data = static_cast<const Bits*>(problem.data);
     Bits* values = static_cast<Bits*>(problem.values) + first.first_slot;
     const Bits empty = problem.empty_value;

@@ -1,24 +1,26 @@
 // Each thread owns a part of the output.
-
 #include "cpu/segment/output_table.h"
 
-#include "cpu/levels.h"
-#include "cpu/segment/thresholds.h"
+#include "cpu/segment/sizing.h"
 
 namespace segops::cpu {
 
-void ReduceWithOutputTable(const SegmentBatch& batch, Range entries, Threads threads) {
+int64_t OutputTableScratchBytes(const SegmentShape& shape) {
+  return shape.has_indices ? 0 : shape.Slots() * sizeof(int32_t);
+}
+
+void ReduceWithOutputTable(const SegmentProblem& given, char* scratch, Threads threads) {
+  SegmentProblem problem = given;
+  const SegmentShape& shape = problem.shape;
+  if (!shape.has_indices) problem.indices = {scratch, false};
+  const auto& loops = LoopsAt<OutputTableLoops>();
+  if (threads.count() == 1) return loops.reduce(problem, {0, shape.segments}, {0, shape.width});
   // Parts by column share no work, so they come first.
-  const SegmentShape& shape = batch.first.shape;
   const int64_t column_parts = Clamp(shape.width / kCacheLine, 1, threads.count());
   const int64_t segment_parts = Min(threads.count() / column_parts, kMaxRanges);
   threads.ForEach(column_parts * segment_parts, [&](int64_t part, int64_t) {
-    const auto share = [](int64_t total, int64_t i, int64_t parts) {
-      return Range{total * i / parts, total * (i + 1) / parts};
-    };
-    LoopsAt<OutputTableLoops>().reduce(batch, entries,
-                                       share(shape.segments, part / column_parts, segment_parts),
-                                       share(shape.width, part % column_parts, column_parts));
+    loops.reduce(problem, ShareOf(shape.segments, part / column_parts, segment_parts),
+                 ShareOf(shape.width, part % column_parts, column_parts));
   });
 }
 

@@ -1,16 +1,20 @@
-// Keeps the winners in the output itself, without scratch. Takes any shape.
+// Keeps each slot's winning row in the output itself. Takes any shape.
 #pragma once
+
+#include <cstdint>
 
 #include "cpu/threads.h"
 #include "segment/problem.h"
 
 namespace segops::cpu {
 
-void ReduceWithOutputTable(const SegmentBatch& batch, Range entries, Threads threads);
+// Scratch holds the indices if the caller wants none.
+int64_t OutputTableScratchBytes(const SegmentShape& shape);
+void ReduceWithOutputTable(const SegmentProblem& problem, char* scratch, Threads threads);
 
 struct OutputTableLoops {
-  // Computes a part of the output of some batch entries, without scratch.
-  void (*reduce)(const SegmentBatch&, Range entries, Range segments, Range columns);
+  // Computes a part of the output.
+  void (*reduce)(const SegmentProblem&, Range segments, Range columns);
 };
 
 }  // namespace segops::cpu

@@ -1,14 +1,15 @@
-// Keeps each slot's winning row in the output, and looks its value up when a rival comes.
-
-#include "cpu/levels.h"
+// A slot holds only its winning row, whose value is looked up when a rival comes.
 #include "cpu/segment/id_blocks.h"
 #include "cpu/segment/output_table.h"
+#include "cpu/segment/thresholds.h"
+#include "cpu/simd/vector.h"
 
 namespace segops::cpu {
 namespace {
 
 template <class T>
-SEGOPS_INLINE void FillPart(T* result, T value, Range segments, Range columns, int64_t width) {
+__attribute__((noinline)) void FillPart(T* result, T value, Range segments, Range columns,
+                                        int64_t width) {
   if (columns.end - columns.begin == width) {
     return Fill(result + segments.begin * width, (segments.end - segments.begin) * width, value);
   }
@@ -17,94 +18,110 @@ SEGOPS_INLINE void FillPart(T* result, T value, Range segments, Range columns, i
   }
 }
 
-// With `kIsPlain`, the width is 1 and there is no mask or NaN to skip.
-template <bool kIsPlain, class Scorer, class Index>
-__attribute__((noinline)) void ReducePart(const SegmentProblem& shared, Scorer scorer,
-                                          Index* indices, Range segments, Range columns) {
+// Offers `row` in `columns`, to the segment that `segment_of` gives for each.
+template <class Scorer, class SegmentOf>
+SEGOPS_INLINE void OfferRow(const SegmentProblem& problem, Scorer scorer, int64_t row,
+                            Range columns, SegmentOf segment_of) {
   using Bits = typename Scorer::Bits;
-  const SegmentProblem problem = shared;  // A copy, which stores to the output cannot alias.
-  const Bits* data = static_cast<const Bits*>(problem.data);
-  Bits* values = static_cast<Bits*>(problem.values);
-  const int64_t none = problem.shape.rows, width = kIsPlain ? 1 : problem.shape.width;
-  const uint8_t* mask = kIsPlain || !problem.mask_per_element ? nullptr : problem.mask;
-  if (kIsPlain) columns = {0, 1};
-  FillPart<Index>(indices, none, segments, columns, width);
-  if (values != nullptr) FillPart<Bits>(values, problem.empty_value, segments, columns, width);
-
-  const auto is_own = [&](int64_t segment) __attribute__((always_inline)) {
-    return static_cast<uint64_t>(segment - segments.begin) <
-           static_cast<uint64_t>(segments.end - segments.begin);
-  };
-  const auto offer = [&](int64_t row, int64_t column,
-                         int64_t segment) __attribute__((always_inline)) {
-    const int64_t element = row * width + column, slot = segment * width + column;
-    if (!kIsPlain && ((mask && !mask[element]) || !Scorer::TakesPart(scorer(data[element]))))
-      return;
+  const SegmentShape& shape = problem.shape;
+  SEGOPS_NO_UNROLL
+  for (int64_t column = columns.begin; column < columns.end; ++column) {
+    const int64_t element = row * shape.width + column, segment = segment_of(element);
+    if (segment < 0 || (shape.mask_per_element && !problem.mask[element])) continue;
+    const auto score = scorer(problem.Element<Bits>(row, column));
+    if (!Scorer::TakesPart(score)) continue;
+    const int64_t slot = segment * shape.width + column, rival = problem.indices.Get(slot);
     int64_t winner = row;
-    if (const int64_t rival = indices[slot]; rival != none) {
-      const bool wins = scorer(data[element]) > scorer(data[rival * width + column]);
+    if (rival != shape.rows) {
+      const bool wins = score > scorer(problem.Element<Bits>(rival, column));
       winner = rival + ((row - rival) & -int64_t{wins});
     }
-    indices[slot] = static_cast<Index>(winner);
-    if (values != nullptr) values[slot] = data[winner * width + column];
-  };
+    problem.SetWinner<Bits>(slot, column, winner);
+  }
+}
 
-  if (!kIsPlain && problem.shape.ids_per_element) {
-    for (int64_t row = 0; row < none; ++row) {
-      for (int64_t column = columns.begin; column < columns.end; ++column) {
-        const int64_t segment = problem.SegmentOf(problem.ids.Get(row * width + column));
-        if (is_own(segment)) offer(row, column, segment);
-      }
+// For single values in a table that stays in cache. Most rows find their slot empty and take it
+// without a branch. Lists the others in `contested`, and returns how many they are.
+template <class Bits, class Index>
+__attribute__((noinline)) int64_t ClaimSlots(const SegmentProblem& problem, Range own,
+                                             int64_t first, int32_t count, const int32_t* segments,
+                                             int32_t* contested) {
+  Index* const indices = static_cast<Index*>(problem.indices.data);
+  Bits* const values = static_cast<Bits*>(problem.values);
+  const Bits* const data = static_cast<const Bits*>(problem.data);
+  const Index none = problem.shape.rows;
+  int64_t listed = 0;
+  for (int32_t i = 0; i < count; ++i) {
+    const int64_t segment = segments[i];
+    if (__builtin_expect(!own.Contains(segment), false)) continue;
+    const Index rival = indices[segment], holder = Min<Index>(rival, first + i);
+    indices[segment] = holder;
+    if (values != nullptr) values[segment] = data[holder];
+    contested[listed] = i;
+    listed += rival != none;
+  }
+  return listed;
+}
+
+__attribute__((noinline)) int64_t ListAndPrefetch(const SegmentProblem& problem, Range own,
+                                                  int32_t count, const int32_t* segments,
+                                                  int32_t* listed_rows) {
+  int64_t listed = 0;
+  for (int32_t i = 0; i < count; ++i) {
+    listed_rows[listed] = i;
+    listed += own.Contains(segments[i]);
+  }
+  for (int64_t j = 0; j < listed; ++j) {
+    PrefetchToL2((problem.indices + segments[listed_rows[j]] * problem.shape.width).data);
+  }
+  return listed;
+}
+
+template <class Scorer>
+__attribute__((noinline)) void Reduce(const SegmentProblem& shared, Scorer scorer, Range own,
+                                      Range columns) {
+  using Bits = typename Scorer::Bits;
+  const SegmentProblem problem = shared;  // A copy, which stores to the output cannot alias.
+  const SegmentShape& shape = problem.shape;
+  problem.indices.Visit([&]<class Index>(Index* indices) {
+    FillPart<Index>(indices, shape.rows, own, columns, shape.width);
+  });
+  if (Bits* values = static_cast<Bits*>(problem.values))
+    FillPart<Bits>(values, problem.empty_value, own, columns, shape.width);
+
+  if (shape.ids_per_element) {
+    for (int64_t row = 0; row < shape.rows; ++row) {
+      if (problem.SourceOf(row) < 0) continue;
+      OfferRow(problem, scorer, row, columns, [&](int64_t element) __attribute__((always_inline)) {
+        const int64_t segment = problem.SegmentOf(problem.ids.Get(element));
+        return own.Contains(segment) ? segment : -1;
+      });
     }
     return;
   }
-  int32_t ids[kTableBlock], pending[kTableBlock];
-  for (int64_t first = 0; first < none; first += kTableBlock) {
-    const int64_t count = Min(kTableBlock, none - first);
-    SegmentsOfRows(shared, first, count, ids);
-    int64_t listed = 0;
-    if (kIsPlain && problem.shape.Slots() < kMinPrefetchedSlots) {
-      // Most rows find their slot empty. Listing the others avoids a mispredicted branch for each.
-      for (int32_t i = 0; i < count; ++i) {
-        const int64_t segment = ids[i];
-        if (__builtin_expect(!is_own(segment), false)) continue;
-        const Index rival = indices[segment], holder = Min<Index>(rival, first + i);
-        indices[segment] = holder;
-        if (values != nullptr) values[segment] = data[holder];
-        pending[listed] = i;
-        listed += rival != none;
-      }
-    } else {
-      for (int32_t i = 0; i < count; ++i) {
-        pending[listed] = i;
-        listed += is_own(ids[i]);
-      }
-      for (int64_t j = 0; j < listed; ++j) PrefetchToL2(indices + ids[pending[j]] * width);
-    }
+  const bool can_claim = shape.width == 1 && !shape.has_take && !problem.ordering.skip_nan &&
+                         shape.Slots() < kMinPrefetchedSlots;
+  const auto claim =
+      problem.indices.is_64bit ? ClaimSlots<Bits, int64_t> : ClaimSlots<Bits, int32_t>;
+  int32_t segments[kTableBlock], pending[kTableBlock];
+  for (int64_t first = 0; first < shape.rows; first += kTableBlock) {
+    const int64_t count = Min(kTableBlock, shape.rows - first);
+    OwnLoops<IdLoops>().segments_of_rows(shared, first, count, segments);
+    const int64_t listed = can_claim ? claim(shared, own, first, count, segments, pending)
+                                     : ListAndPrefetch(shared, own, count, segments, pending);
     for (int64_t j = 0; j < listed; ++j) {
-      for (int64_t column = columns.begin; column < columns.end; ++column) {
-        offer(first + pending[j], column, ids[pending[j]]);
-      }
+      OfferRow(problem, scorer, first + pending[j], columns,
+               [&](int64_t) { return segments[pending[j]]; });
     }
   }
 }
 
-void ReduceParts(const SegmentBatch& batch, Range entries, Range segments, Range columns) {
-  const SegmentProblem& first = batch.first;
-  const bool is_plain = first.shape.width == 1 && first.mask == nullptr && !first.ordering.skip_nan;
-  VisitScorer(first.ordering, [&](auto scorer) {
-    for (int64_t entry = entries.begin; entry < entries.end; ++entry) {
-      const SegmentProblem problem = batch[entry];
-      problem.indices.Visit([&](auto* indices) {
-        is_plain ? ReducePart<true>(problem, scorer, indices, segments, columns)
-                 : ReducePart<false>(problem, scorer, indices, segments, columns);
-      });
-    }
-  });
+void ReducePart(const SegmentProblem& problem, Range segments, Range columns) {
+  VisitScorer(problem.ordering, [&](auto scorer) { Reduce(problem, scorer, segments, columns); });
 }
 
 }  // namespace
 
-SEGOPS_DEFINE_LOOPS(OutputTableLoops, .reduce = ReduceParts)
+SEGOPS_DEFINE_LOOPS(OutputTableLoops, .reduce = ReducePart)
 
 }  // namespace segops::cpu

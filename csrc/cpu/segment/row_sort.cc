@@ -7,7 +7,7 @@
 #include <cstring>
 #include <utility>
 
-#include "cpu/levels.h"
+#include "cpu/segment/id_blocks.h"
 #include "cpu/segment/thresholds.h"
 
 namespace segops::cpu {
@@ -34,7 +34,7 @@ struct Sorted {
 };
 
 void SortPart(const SegmentProblem& problem, Range rows, Sorted part) {
-  const auto& loops = LoopsAt<RowSortLoops>();
+  const auto& loops = LoopsAt<IdLoops>();
   int32_t block[kTableBlock];
   const auto for_each_block = [&](auto body) {
     for (int64_t first = rows.begin; first < rows.end; first += kTableBlock) {
@@ -84,14 +84,18 @@ void Interleave(PartAt part_at, int64_t parts, Range segments, Sorted whole) {
 
 }  // namespace
 
-int64_t RowSortScratchInts(const SegmentShape& shape) {
+int64_t RowSortScratchBytes(const SegmentShape& shape) {
+  if (shape.has_offsets) return 0;
   const int64_t whole = Sorted::Ints(shape.segments, shape.rows), parts = MaxParts(shape);
   // However many parts there are, each holds its share of the rows, rounded up to a line.
-  return parts == 1 ? whole
-                    : whole + shape.rows + parts * Sorted::Ints(shape.segments, kIntsPerLine);
+  const int64_t in_parts = shape.rows + parts * Sorted::Ints(shape.segments, kIntsPerLine);
+  return RoundUp((parts == 1 ? whole : whole + in_parts) * sizeof(int32_t), kCacheLine);
 }
 
-Groups SortRows(const SegmentProblem& problem, int32_t* scratch, Threads threads) {
+Groups GroupRows(const SegmentProblem& problem, char* memory, Threads threads) {
+  if (problem.shape.has_offsets)
+    return {nullptr, static_cast<const int32_t*>(problem.ids.data) + 1};
+  int32_t* const scratch = reinterpret_cast<int32_t*>(memory);
   const int64_t rows = problem.shape.rows, segments = problem.shape.segments;
   const Sorted whole(scratch, segments);
   threads = threads.AtMost(MaxParts(problem.shape));
@@ -100,6 +104,7 @@ Groups SortRows(const SegmentProblem& problem, int32_t* scratch, Threads threads
     return {whole.rows, whole.ends};
   }
 
+  whole.ends[-1] = 0;
   const int64_t step = CeilDiv(rows, threads.count());
   int32_t* const first_part = scratch + Sorted::Ints(segments, rows);
   const auto part_at = [=, ints = Sorted::Ints(segments, step)](int64_t p) {

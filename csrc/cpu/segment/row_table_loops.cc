@@ -7,11 +7,14 @@ void FoldIntoRowTable(const SegmentProblem& problem, Range rows, void* memory, b
   VisitScorer(problem.ordering, [&]<class Scorer>(Scorer scorer) {
     const RowTable<Scorer> table(problem, memory);
     if (is_new) table.Clear();
-    int32_t segments[kTableBlock];
+    const SegmentShape& shape = problem.shape;
+    int32_t segments[kTableBlock], sources[kTableBlock];
     for (int64_t first = rows.begin; first < rows.end; first += kTableBlock) {
       const int64_t count = Min(kTableBlock, rows.end - first);
-      SegmentsOfRows(problem, first, count, segments);
-      table.Offer(scorer, {first, first + count}, segments, problem.shape.Elements());
+      OwnLoops<IdLoops>().segments_of_rows(problem, first, count, segments);
+      if (shape.has_take) OwnLoops<IdLoops>().sources_of_rows(problem, first, count, sources);
+      table.Offer(scorer, {first, first + count}, segments, shape.has_take ? sources : nullptr,
+                  shape.data_rows * shape.width);
     }
   });
 }

@@ -27,19 +27,20 @@ class RowTable {
     Fill(winners_, (problem_.shape.segments + 1) * vectors_, Winners<Scorer>::Empty(none_));
   }
 
-  // Offers `rows`, which follow all earlier ones, to their `segments`. A row's last vector reads on
-  // into the next row, as long as that is among the `readable` elements.
+  // Offers `rows`, which follow all earlier ones, to their `segments`. They lie in the rows
+  // `sources` of the data, or in order if that is null. A row's last vector reads on into the next
+  // row, as long as that is among the `readable` elements.
   SEGOPS_INLINE void Offer(Scorer scorer, Range rows, const int32_t* segments,
-                           int64_t readable) const {
+                           const int32_t* sources, int64_t readable) const {
     const Bits* data = static_cast<const Bits*>(problem_.data);
-    const uint8_t* mask = problem_.mask_per_element ? problem_.mask : nullptr;
+    const uint8_t* mask = problem_.shape.mask_per_element ? problem_.mask : nullptr;
     const int64_t width = problem_.shape.width, count = rows.end - rows.begin, vectors = vectors_;
     const Lanes none = none_;
     for (int64_t v = 0; v < vectors; ++v) {
       Winners<Scorer>* const best = winners_ + v;
       Lanes row = Splat<Score>(rows.begin);
       int64_t element = rows.begin * width + v * kStep;
-      if (mask == nullptr && element + (count - 1) * width + kStep <= readable) {
+      if (!mask && !sources && element + (count - 1) * width + kStep <= readable) {
         for (int64_t i = 0; i < count; ++i, row += 1, element += width) {
           __builtin_prefetch(data + element + kPrefetchBytes / sizeof(Bits));
           best[segments[i] * vectors].Offer(scorer.OfLanes(Load<Score>(data + element)), row, none);
@@ -47,7 +48,8 @@ class RowTable {
         continue;
       }
       for (int64_t i = 0; i < count; ++i, row += 1, element += width) {
-        const Lanes score = scorer.OfLanes(LoadAtMost<Score>(data + element, readable - element));
+        const int64_t from = sources ? sources[i] * width + v * kStep : element;
+        const Lanes score = scorer.OfLanes(LoadAtMost<Score>(data + from, readable - from));
         const int64_t left = problem_.shape.Elements() - element;
         const Lanes unmasked = mask ? LoadAtMost<Score>(mask + element, left) != 0 : ~Lanes{};
         best[segments[i] * vectors].OfferWhere(unmasked, score, row, none);
@@ -63,7 +65,7 @@ class RowTable {
 
   SEGOPS_INLINE void WriteResults(Range segments) const {
     const int64_t width = problem_.shape.width;
-    problem_.indices.Visit([&]<class Index>(Index* indices) __attribute__((always_inline)) {
+    const auto write_indices = [&]<class Index>(Index* indices) __attribute__((always_inline)) {
       const Winners<Scorer>* best = winners_ + segments.begin * vectors_;
       for (int64_t row_start = segments.begin * width; row_start < segments.end * width;
            row_start += width) {
@@ -76,13 +78,16 @@ class RowTable {
           }
         }
       }
-      if (problem_.values == nullptr) return;
-      for (int64_t slot = segments.begin * width; slot < segments.end * width; slot += width) {
-        for (int64_t column = 0; column < width; ++column) {
-          problem_.template SetValue<Bits>(slot + column, column, indices[slot + column]);
-        }
+    };
+    if (problem_.shape.has_indices) problem_.indices.Visit(write_indices);
+    if (problem_.values == nullptr) return;
+    for (int64_t segment = segments.begin; segment < segments.end; ++segment) {
+      SEGOPS_NO_UNROLL
+      for (int64_t column = 0; column < width; ++column) {
+        const Score row = winners_[segment * vectors_ + column / kStep].indices[column % kStep];
+        problem_.template SetValue<Bits>(segment * width + column, column, row);
       }
-    });
+    }
   }
 
  private:

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "cpu/entries.h"
 #include "cpu/levels.h"
 #include "cpu/segment/thresholds.h"
 #include "segment/problem.h"
@@ -25,11 +26,21 @@ inline Level LevelForRows(int64_t row_bytes) {
   return row_bytes <= kShortRowBytes ? Min(ActiveLevel(), Level::kAvx2) : ActiveLevel();
 }
 
+// With the narrowest ids. Rows that are taken do not count, since they are never built.
+inline int64_t InputBytes(const SegmentShape& shape) {
+  const int64_t ids = shape.ids_per_element ? shape.Elements() : shape.rows;
+  return 4 * ids + (shape.has_take ? 4 * shape.rows : shape.Elements() * shape.value_bytes);
+}
+
+// Into how many ranges of slots, each with a thread, it pays to split a table.
+inline int64_t MaxRanges(int64_t table_bytes) {
+  return Clamp(table_bytes / kMinRangeBytes, 1, kMaxRanges);
+}
+
 // How many threads can have a table of `table_bytes` each, in time and in memory.
 inline int64_t TablesPaidFor(const SegmentShape& shape, int64_t table_bytes) {
-  const int64_t input_bytes = shape.Elements() * shape.value_bytes + 4 * shape.rows;
   return Min(shape.rows / (kRowsPerSegmentPerTable * shape.segments),
-             2 * input_bytes / table_bytes);
+             2 * InputBytes(shape) / table_bytes);
 }
 
 // As many of those as have enough elements to be worth a thread, and at least one.

@@ -31,6 +31,19 @@ inline constexpr int64_t kMaxSegmentsPerRowForTable = 2;
 // An output of this many slots misses L2, so the output table prefetches them.
 inline constexpr int64_t kMinPrefetchedSlots = 128 << 10;
 
+// Value table
+
+// Single values with more rows per segment than this go faster through the key table's filter.
+inline constexpr int64_t kMaxRowsPerSingleValue = 256;
+// Wider rows go faster grouped, and fewer bytes suffice for that in a table beyond the cache.
+inline constexpr int64_t kMaxValueRowBytes = 128;
+inline constexpr int64_t kMaxWideValueTableBytes = 4 << 20;
+inline constexpr int64_t kMaxLargeValueRowBytes = 64;
+// Rows of this size, and slots in a table beyond L2, are requested this many rows ahead.
+inline constexpr int64_t kMinPrefetchedValueTableBytes = 512 << 10;
+inline constexpr int64_t kMinPrefetchedRowBytes = 16;
+inline constexpr int64_t kValueRowsAhead = 24;
+
 // Key table
 
 // Elements scored at a time: their scores, slots and keys stay in L1.
@@ -70,8 +83,19 @@ static_assert(kColumnTile % kWidestVectorBytes == 0, "winners are stored in whol
 // Rows that go by while winners are in registers: few enough to stay in L1 across a row's width.
 inline constexpr int64_t kRowBatch = 16;
 // Rows are prefetched about the square of this many ahead, which covers memory latency.
-inline constexpr int64_t kRowStreams = 8;
+inline constexpr int64_t kRowStreams = 8, kRowSquare = kRowStreams * kRowStreams;
+// Rows located at a time. Each window locates a square beyond its own.
+inline constexpr int64_t kRowWindow = 8 * kRowSquare;
+// Segments that go without float comparisons after those have met a NaN.
+inline constexpr int64_t kSegmentsAfterNan = 8;
 // A chunk's last segment is merged element by element, which this many rows make negligible.
 inline constexpr int64_t kMinRowsPerChunk = 256;
+
+// Gradient
+
+// A row's segment is requested this many rows before it is read.
+inline constexpr int64_t kGradientRowsAhead = 16;
+// Enough that the two sums which a chunk shares with its neighbours cost nothing in time or memory.
+inline constexpr int64_t kRowsPerChunkOfSums = 4096;
 
 }  // namespace segops::cpu

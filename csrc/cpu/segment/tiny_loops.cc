@@ -40,8 +40,8 @@ SEGOPS_INLINE void ReduceTinyRows(const SegmentProblem& problem, Scorer scorer, 
   const RowTable<Scorer> table(problem, memory);
   table.Clear();
   int32_t segments[kMaxTinyRows];
-  SegmentsOfRows(problem, 0, problem.shape.rows, segments);
-  table.Offer(scorer, {0, problem.shape.rows}, segments, readable);
+  OwnLoops<IdLoops>().segments_of_rows(problem, 0, problem.shape.rows, segments);
+  table.Offer(scorer, {0, problem.shape.rows}, segments, nullptr, readable);
   table.WriteResults({0, problem.shape.segments});
 }
 

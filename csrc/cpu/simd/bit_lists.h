@@ -64,7 +64,11 @@ SEGOPS_INLINE void AppendDense(uint64_t word, uint16_t base, uint16_t* offsets) 
 SEGOPS_INLINE void AppendSparse(uint64_t word, uint16_t base, uint16_t* offsets) {
   do {
     for (int i = 0; i < kSparseStep; ++i, word &= word - 1) {
+#if defined(__BMI__)
+      *offsets++ = base + _tzcnt_u64(word);
+#else
       *offsets++ = base + __builtin_ctzll(word | uint64_t{1} << 63);
+#endif
     }
   } while (word != 0);
 }

@@ -81,6 +81,8 @@ SEGOPS_INLINE Vector<Lane> Load(const T* from) {
   if constexpr (sizeof(T) == sizeof(Lane)) {
     return LoadAs<V>(from);
 #if defined(__AVX512F__)
+  } else if constexpr (sizeof(Lane) == 2) {
+    return V(_mm512_cvtepu8_epi16(LoadAs<__m256i>(from)));
   } else if constexpr (sizeof(Lane) == 4 && sizeof(T) == 1) {
     return V(_mm512_maskz_cvtepu8_epi32(-1, LoadAs<__m128i>(from)));
   } else if constexpr (sizeof(Lane) == 4) {
@@ -90,6 +92,8 @@ SEGOPS_INLINE Vector<Lane> Load(const T* from) {
   } else {
     return V(_mm512_maskz_cvtepu32_epi64(-1, LoadAs<__m256i>(from)));
 #elif defined(__AVX2__)
+  } else if constexpr (sizeof(Lane) == 2) {
+    return V(_mm256_cvtepu8_epi16(LoadAs<__m128i>(from)));
   } else if constexpr (sizeof(Lane) == 4 && sizeof(T) == 1) {
     return V(_mm256_cvtepu8_epi32(_mm_loadu_si64(from)));
   } else if constexpr (sizeof(Lane) == 4) {
@@ -119,6 +123,49 @@ SEGOPS_INLINE Vector<Lane> LoadAtMost(const T* from, int64_t available) {
   T padded[kLanes<Lane>] = {};
   std::memcpy(padded, from, available * sizeof(T));
   return Load<Lane>(padded);
+}
+
+// Stores the first `count` lanes, or all if there are no more.
+template <class T, class V>
+SEGOPS_INLINE void StoreAtMost(T* to, const V& vector, int64_t count) {
+  if (count * sizeof(T) >= sizeof vector) return Store(to, vector);
+  const V copy = vector;
+  const char* from = reinterpret_cast<const char*>(&copy);
+  char* bytes = reinterpret_cast<char*>(to);
+  // In pieces of fixed sizes, which takes no call.
+#pragma GCC unroll 8
+  for (size_t size = sizeof vector / 2; size >= sizeof(T); size /= 2) {
+    if ((count * sizeof(T) & size) == 0) continue;
+    std::memcpy(bytes, from, size);
+    bytes += size;
+    from += size;
+  }
+}
+
+template <int kBytes>
+using UnsignedOfSize = std::conditional_t<
+    kBytes == 1, uint8_t,
+    std::conditional_t<kBytes == 2, uint16_t, std::conditional_t<kBytes == 4, uint32_t, uint64_t>>>;
+
+// The first kBytes of a vector, which is all of it or else at most 8 of 16. The rest is zero.
+template <class V, int kBytes>
+SEGOPS_INLINE V LoadBytes(const void* from) {
+  if constexpr (kBytes == sizeof(V)) {
+    return LoadAs<V>(from);
+  } else {
+    using Word = UnsignedOfSize<Max(kBytes, 4)>;
+    return V(Vector<Word, 16 / sizeof(Word)>{LoadAs<UnsignedOfSize<kBytes>>(from)});
+  }
+}
+
+template <int kBytes, class V>
+SEGOPS_INLINE void StoreBytes(void* to, V vector) {
+  if constexpr (kBytes == sizeof(V)) {
+    Store(static_cast<char*>(to), vector);
+  } else {
+    const UnsignedOfSize<kBytes> word = Vector<UnsignedOfSize<kBytes>, 16 / kBytes>(vector)[0];
+    Store(static_cast<char*>(to), word);
+  }
 }
 
 // A bit per lane of `mask`.
@@ -157,6 +204,20 @@ SEGOPS_INLINE uint64_t ToBits(V mask) {
   for (int lane = 0; lane < kVectorBytes / kSize; ++lane) bits |= (mask[lane] & 1u) << lane;
   return bits;
 #endif
+}
+
+// Whether any lane is set in a mask of any size.
+template <class V>
+SEGOPS_INLINE bool Any(V mask) {
+  if constexpr (sizeof(V) == kVectorBytes) {
+    return ToBits(mask) != 0;
+#if defined(__AVX2__)
+  } else if constexpr (sizeof(V) == 32) {
+    return _mm256_movemask_epi8(__m256i(mask)) != 0;
+  } else {
+    return _mm_movemask_epi8(__m128i(mask)) != 0;
+#endif
+  }
 }
 
 // Every lane gets the largest.

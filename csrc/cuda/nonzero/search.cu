@@ -21,8 +21,9 @@ __device__ __forceinline__ void WriteHit(const NonzeroProblem& problem, int64_t 
                                          int64_t position, int64_t element) {
   SEGOPS_NO_UNROLL
   for (int axis = problem.num_axes - 1; axis > 0; --axis) {
-    problem.Coordinates(axis, entry).Set(position, element % problem.dims[axis]);
-    element /= problem.dims[axis];
+    const int64_t carry = Quotient(element, problem.dims[axis]);
+    problem.Coordinates(axis, entry).Set(position, element - carry * problem.dims[axis]);
+    element = carry;
   }
   problem.Coordinates(0, entry).Set(position, element);
 }
@@ -39,7 +40,7 @@ __device__ __forceinline__ void WritePadding(const NonzeroProblem& problem, int6
 template <class FirstPadding>
 __device__ __forceinline__ void PadAll(const NonzeroProblem& problem, FirstPadding first_padding) {
   for (int64_t i = GridThread(); i < problem.batch * problem.size; i += GridThreads()) {
-    const int64_t entry = i / problem.size, position = i % problem.size;
+    const int64_t entry = Quotient(i, problem.size), position = i - entry * problem.size;
     if (position >= first_padding(entry)) WritePadding(problem, entry, position);
   }
 }
@@ -51,12 +52,21 @@ SEGOPS_KERNEL SearchShortEntries(const __grid_constant__ NonzeroProblem problem)
        entry += GridThreads() / kWarpSize) {
     const Bits* data = static_cast<const Bits*>(problem.data) + entry * problem.elements;
     int64_t found = 0;
-    for (int64_t i = Lane(); i - Lane() < problem.elements; i += kWarpSize) {
-      const bool hit = i < problem.elements && (data[i] & nonzero_bits) != 0;
-      const unsigned hits = __ballot_sync(kAllLanes, hit);
-      const int64_t position = found + __popc(hits & ((1u << Lane()) - 1));
-      if (hit && position < problem.size) WriteHit(problem, entry, position, i);
-      found += __popc(hits);
+    for (int first = 0; first < problem.elements; first += kLoadsInFlight * kWarpSize) {
+      uint32_t marks = 0;
+      for (int load = 0, i = first + Lane(); load < kLoadsInFlight; ++load, i += kWarpSize) {
+        marks |= uint32_t{i < problem.elements && (data[i] & nonzero_bits) != 0} << load;
+      }
+      SEGOPS_NO_UNROLL
+      for (int load = 0; load < kLoadsInFlight && first + load * kWarpSize < problem.elements;
+           ++load) {
+        const bool hit = marks >> load & 1;
+        const unsigned hits = __ballot_sync(kAllLanes, hit);
+        const int64_t position = found + __popc(hits & ((1u << Lane()) - 1));
+        if (hit && position < problem.size)
+          WriteHit(problem, entry, position, first + load * kWarpSize + Lane());
+        found += __popc(hits);
+      }
     }
     if (Lane() == 0) problem.SetCount(entry, found);
     for (int64_t i = found + Lane(); i < Min(problem.size, problem.elements); i += kWarpSize) {
@@ -69,24 +79,42 @@ SEGOPS_KERNEL SearchShortEntries(const __grid_constant__ NonzeroProblem problem)
 template <class Bits>
 SEGOPS_KERNEL MarkTiles(const __grid_constant__ NonzeroProblem problem, Tiles tiles) {
   constexpr int kPack = 16 / sizeof(Bits), kLanesPerWord = 32 / kPack;
+  constexpr int kStride = kBlockThreads * kPack,
+                kLoads = Min(kTileElements / kStride, kLoadsInFlight);
+  using Loaded = Pack<Bits, kPack>;
   const Bits nonzero_bits = static_cast<Bits>(problem.type.NonzeroBits());
   for (int64_t tile = blockIdx.x; tile < problem.batch * tiles.per_entry; tile += gridDim.x) {
     const Bits* data =
         static_cast<const Bits*>(problem.data) + tile / tiles.per_entry * problem.elements;
     const int64_t begin = tile % tiles.per_entry * kTileElements;
     int hits = 0;
-    for (int offset = threadIdx.x * kPack; offset < kTileElements;
-         offset += kBlockThreads * kPack) {
-      const int64_t first = Min(begin + offset, problem.elements);
-      const auto pack = LoadPack<kPack>(data + first, problem.elements - first);
-      uint32_t word = 0;
-      for (int i = 0; i < kPack; ++i) word |= uint32_t{(pack.items[i] & nonzero_bits) != 0} << i;
-      hits += __popc(word);
-      word <<= offset % 32;
-      for (int lanes = 1; lanes < kLanesPerWord; lanes *= 2) {
-        word |= __shfl_xor_sync(kAllLanes, word, lanes);
+    const bool is_whole = begin + kTileElements <= problem.elements &&
+                          reinterpret_cast<uintptr_t>(data) % sizeof(Loaded) == 0;
+    SEGOPS_NO_UNROLL
+    for (int round = threadIdx.x * kPack; round < kTileElements; round += kLoads * kStride) {
+      uint32_t words[kLoads];
+      const auto mark = [&](const Loaded& pack) {
+        uint32_t word = 0;
+        for (int i = 0; i < kPack; ++i) word |= uint32_t{(pack.items[i] & nonzero_bits) != 0} << i;
+        return word;
+      };
+      if (is_whole) {  // No branch lies between these loads, so they are in flight together.
+        const Loaded* packs = reinterpret_cast<const Loaded*>(data + begin + round);
+        for (int load = 0; load < kLoads; ++load) words[load] = mark(packs[load * kBlockThreads]);
+      } else {
+        for (int load = 0; load < kLoads; ++load) {
+          const int64_t first = Min(begin + round + load * kStride, problem.elements);
+          words[load] = mark(LoadPack<kPack>(data + first, problem.elements - first));
+        }
       }
-      if (offset % 32 == 0) tiles.words[tile * kBlockThreads + offset / 32] = word;
+      for (int load = 0; load < kLoads; ++load) {
+        const int offset = round + load * kStride;
+        hits += __popc(words[load]);
+        uint32_t word = words[load] << offset % 32;
+        for (int lanes = 1; lanes < kLanesPerWord; lanes *= 2)
+          word |= __shfl_xor_sync(kAllLanes, word, lanes);
+        if (offset % 32 == 0) tiles.words[tile * kBlockThreads + offset / 32] = word;
+      }
     }
     const int total = ScanBlock(hits).total;
     if (threadIdx.x == 0) tiles.hits[tile] = total;

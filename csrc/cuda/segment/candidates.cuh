@@ -1,7 +1,5 @@
-// Turns elements into (slot, key) candidates, and offers those to a table.
+// Turns elements into keys, each with the slot that it competes for.
 #pragma once
-
-#include <cuda/atomic>
 
 #include "cuda/device.cuh"
 #include "segment/problem.h"
@@ -11,108 +9,125 @@ namespace segops::cuda {
 using Key = unsigned long long;  // The type that atomicMax takes.
 
 // A key of zero is no candidate.
+template <class Slot>
 struct Candidate {
-  int64_t slot;
+  Slot slot;
   Key key;
 };
 
-// Offers keys to consecutive slots. Most lose, and a read costs far less than an atomic. Keys only
-// grow, so a stale read can cause a needless atomic but never lose a winner.
-template <::cuda::thread_scope kScope, int kCount>
-__device__ __forceinline__ void OfferPack(Key* table, int64_t slot, const Pack<Key, kCount>& keys) {
-  if (slot < 0) return;
-  Key best[kCount];
-  for (int i = 0; i < kCount; ++i) {
-    best[i] = ::cuda::atomic_ref<Key, kScope>(table[slot + i]).load(::cuda::memory_order_relaxed);
+// Scratch for offsets[batch, segments + 1] as int32, within the rows, and never falling.
+int64_t CleanOffsetsBytes(const SegmentBatch& batch);
+void CleanOffsets(const SegmentBatch& batch, int32_t* clean, cudaStream_t stream);
+
+// The segment that `row` lies in, or -1. `guess` is tried first.
+__device__ __forceinline__ int32_t SearchOffsets(const int32_t* offsets, int32_t segments,
+                                                 int32_t row, int32_t guess) {
+  if (guess >= 0 && offsets[guess] <= row && row < offsets[guess + 1]) return guess;
+  if (row < offsets[0] || row >= offsets[segments]) return -1;
+  int32_t low = 0;
+  SEGOPS_NO_UNROLL
+  for (int32_t high = segments; high - low > 1;) {
+    const int32_t middle = low + (high - low) / 2;
+    (offsets[middle] <= row ? low : high) = middle;
   }
-  for (int i = 0; i < kCount; ++i) {
-    if (best[i] < keys.items[i]) atomicMax(table + slot + i, keys.items[i]);
-  }
+  return low;
 }
 
-template <::cuda::thread_scope kScope>
-__device__ __forceinline__ void Offer(Key* table, Candidate candidate) {
-  if (candidate.key != 0) OfferPack<kScope, 1>(table, candidate.slot, {candidate.key});
-}
-
-// Merges `next` into `run` if they share a slot. Otherwise offers `run` and starts anew.
-template <::cuda::thread_scope kScope>
-__device__ __forceinline__ void ExtendRun(Key* table, Candidate& run, Candidate next) {
-  if (next.slot == run.slot) {
-    run.key = Max(run.key, next.key);
-  } else if (next.slot >= 0) {
-    Offer<kScope>(table, run);
-    run = next;
-  }
-}
-
-// Offers a candidate per lane, once per run of equal slots in lanes `stride` apart. Sorted ids
-// would otherwise queue a whole warp on one address. All lanes must call this.
-template <::cuda::thread_scope kScope>
-__device__ __forceinline__ void OfferByWarp(Key* table, Candidate candidate, int stride) {
-  const int64_t previous = __shfl_up_sync(kAllLanes, candidate.slot, stride);
-  const bool follows = Lane() >= stride && previous == candidate.slot && candidate.slot >= 0;
-  if (__ballot_sync(kAllLanes, follows) != 0) {
-    for (int distance = stride; distance < kWarpSize; distance *= 2) {
-      const int64_t slot = __shfl_down_sync(kAllLanes, candidate.slot, distance);
-      const Key key = __shfl_down_sync(kAllLanes, candidate.key, distance);
-      if (slot == candidate.slot) candidate.key = Max(candidate.key, key);
-    }
-  }
-  if (!follows) Offer<kScope>(table, candidate);
-}
-
-// One pass over a batch, into keys[batch, segments, width].
+// One pass over a batch with any options. It serves all dtypes of one size, to keep the code small.
 //
 // A 64-bit score leaves no room for an index, so it takes two. The first finds each slot's best
 // score. The second gets those as `best_scores`, and finds the first row that has it.
-template <class Scorer>
+template <class Bits>
 struct Pass {
-  SegmentBatch batch;
-  Scorer scorer;
-  Key* keys;
-  const Key* best_scores;
+  static constexpr bool kMayBeFloat = sizeof(Bits) > 1;
 
-  // The candidates of kCount elements of `problem`, which is batch[entry], from (row, column) on.
-  // They lie in one row and share an id, or with kDownRows the width is 1. One that is dropped or
-  // not `available` has slot -1.
+  Pass(const SegmentBatch& batch, const int32_t* clean_offsets, const Key* best_scores)
+      : batch(batch),
+        clean_offsets(clean_offsets),
+        best_scores(best_scores),
+        float_scorer(batch.first.ordering),
+        integer_scorer(batch.first.ordering) {}
+
+  SegmentBatch batch;
+  const int32_t* clean_offsets;
+  const Key* best_scores;
+  Scorer<Bits, kMayBeFloat> float_scorer;
+  Scorer<Bits, false> integer_scorer;
+
+  __device__ __forceinline__ SegmentProblem Entry(int64_t entry) const {
+    return batch.size == 1 ? batch.first : OperandsAt(batch.first, batch.StartOf(entry));
+  }
+
+  // The candidates of kCount elements of `problem`, which is Entry(entry), from (row, column) on.
+  // They lie in one row and share an id, or with kDownRows the width is 1 and there is no `take`.
+  // One that is dropped or not `available` has slot -1. `segment` is a guess, and is updated.
   template <int kCount, bool kDownRows>
-  __device__ __forceinline__ Pack<Candidate, kCount> Load(const SegmentProblem& problem,
-                                                          int64_t entry, int64_t row,
-                                                          int64_t column, int64_t available) const {
-    const int64_t width = kDownRows ? 1 : problem.shape.width, element = row * width + column;
+  __device__ __forceinline__ Pack<Candidate<int64_t>, kCount> Load(const SegmentProblem& problem,
+                                                                   int64_t entry, int64_t row,
+                                                                   int64_t column,
+                                                                   int64_t available,
+                                                                   int32_t& segment) const {
+    const SegmentShape& shape = batch.first.shape;
+    const int64_t width = kDownRows ? 1 : shape.width, element = row * width + column;
+    const int64_t source = kDownRows ? row : problem.SourceOf(row);
+    if (source < 0) available = 0;
     const auto data = LoadPack<kCount>(
-        static_cast<const typename Scorer::Bits*>(problem.data) + element, available);
+        static_cast<const Bits*>(problem.data) + Max<int64_t>(source, 0) * width + column,
+        available);
 
     int32_t segments[kCount];
-    problem.ids.Visit([&](const auto* ids) {
-      if (kDownRows || (kCount == 1 && problem.shape.ids_per_element)) {
-        const auto pack = LoadPack<kCount>(ids + element, available);
-        for (int i = 0; i < kCount; ++i) segments[i] = problem.SegmentOf(pack.items[i]);
-      } else {
-        for (int i = 0; i < kCount; ++i) segments[i] = problem.SegmentOf(ids[row]);
+    if (shape.has_offsets) {
+      const int32_t* offsets = clean_offsets + entry * (shape.segments + 1);
+      for (int i = 0; i < kCount; ++i) {
+        if (i == 0 || (kDownRows && i < available))
+          segment = SearchOffsets(offsets, shape.segments, row + i, segment);
+        segments[i] = segment;
       }
-    });
+    } else {
+      problem.ids.Visit([&](const auto* ids) {
+        if (kDownRows || (kCount == 1 && shape.ids_per_element)) {
+          const auto pack = LoadPack<kCount>(ids + element, available);
+          for (int i = 0; i < kCount; ++i) segments[i] = problem.SegmentOf(pack.items[i]);
+        } else {
+          for (int i = 0; i < kCount; ++i) segments[i] = problem.SegmentOf(ids[row]);
+        }
+      });
+    }
     Pack<uint8_t, kCount> mask;
-    if (problem.mask != nullptr && problem.mask_per_element) {
+    if (shape.mask_per_element) {
       mask = LoadPack<kCount>(problem.mask + element, available);
     } else {
       for (int i = 0; i < kCount; ++i) mask.items[i] = problem.mask == nullptr || problem.mask[row];
     }
 
-    Pack<Candidate, kCount> candidates;
+    const bool is_float = kMayBeFloat && batch.first.ordering.type.kind == Kind::kFloat;
+    Pack<Candidate<int64_t>, kCount> candidates;
     for (int i = 0; i < kCount; ++i) {
-      Candidate& candidate = candidates.items[i] = {-1, 0};
+      Candidate<int64_t>& candidate = candidates.items[i] = {-1, 0};
       if (i >= available || segments[i] < 0) continue;
-      candidate.slot =
-          entry * problem.shape.Slots() + segments[i] * width + (kDownRows ? 0 : column + i);
-      const auto score = scorer(data.items[i]);
-      if (mask.items[i] && Scorer::TakesPart(score)) {
+      candidate.slot = entry * shape.Slots() + segments[i] * width + (kDownRows ? 0 : column + i);
+      const auto score = is_float ? float_scorer(data.items[i]) : integer_scorer(data.items[i]);
+      if (mask.items[i] && (!is_float || float_scorer.TakesPart(score))) {
         candidate.key =
             KeyOf(score, static_cast<uint32_t>(kDownRows ? row + i : row), candidate.slot);
       }
     }
     return candidates;
+  }
+
+  // For kernels that number the elements of an entry in order. One past its end is no candidate.
+  template <int kCount>
+  __device__ __forceinline__ Pack<Candidate<int64_t>, kCount> LoadAt(int64_t entry,
+                                                                     int64_t element) const {
+    const SegmentShape& shape = batch.first.shape;
+    Pack<Candidate<int64_t>, kCount> candidates;
+    for (int i = 0; i < kCount; ++i) candidates.items[i] = {-1, 0};
+    if (element >= shape.Elements()) return candidates;
+    const int64_t row = kCount > 1 ? element : Quotient(element, shape.width);
+    int32_t segment = -1;
+    return Load<kCount, (kCount > 1)>(Entry(entry), entry, row,
+                                      kCount > 1 ? 0 : element - row * shape.width,
+                                      shape.Elements() - element, segment);
   }
 
  private:

@@ -69,6 +69,14 @@ inline unsigned long long atomicMax(unsigned long long* address, unsigned long l
   return old;
 }
 
+struct alignas(16) ulonglong2 {
+  unsigned long long x, y;
+};
+
+inline ulonglong2 __ldcg(const ulonglong2* pair) {
+  return {__atomic_load_n(&pair->x, __ATOMIC_RELAXED), __atomic_load_n(&pair->y, __ATOMIC_RELAXED)};
+}
+
 inline unsigned __ballot_sync(unsigned lanes, bool vote) { return emulator::Ballot(lanes, vote); }
 
 template <class T>

@@ -1,3 +1,5 @@
+#include <bit>
+
 #include "segment/inputs.h"
 
 namespace segops::testing {
@@ -8,37 +10,67 @@ bool CheckReduction(uint64_t seed, int64_t max_elements, const Solver& solve) {
   Segments in(random, max_elements);
   const Shape shape = {in.batch, in.segments, in.width};
   Buffer indices(shape, random.IntType()), values(shape, in.type);
-  const bool with_values = random.OneIn(2);
+  Buffer fill({in.SharedOrNot(random), 1, 1}, in.type);
+  for (uint8_t& byte : fill.memory) byte = random.Bits();
+  const bool with_indices = random.OneIn(2), with_values = !with_indices || random.OneIn(2);
+  const bool with_fill = random.OneIn(2);
   TestCall call = in.AsCall();
-  call.results = {{"indices", &indices}, {"values", with_values ? &values : nullptr}};
-  call.options["empty_value"] = 42;
+  call.operands["fill"] = with_fill ? &fill : nullptr;
+  call.results = {{"indices", with_indices ? &indices : nullptr},
+                  {"values", with_values ? &values : nullptr}};
   solve(call);
 
-  const int64_t slots = in.segments * in.width;
-  for (int64_t entry = 0; entry < in.batch; ++entry) {
-    std::vector<int64_t> winners(slots, in.rows);
-    std::vector<long double> best(slots);
-    for (int64_t element = 0; element < in.rows * in.width; ++element) {
-      const int64_t row = element / in.width, column = element % in.width;
-      const int64_t segment = in.Segment(entry, row, column), slot = segment * in.width + column;
-      if (segment < 0) continue;
-      const long double value = in.Value(entry, row, column);
-      if (winners[slot] == in.rows || in.IsBetter(value, best[slot])) {
-        winners[slot] = row;
-        best[slot] = value;
-      }
-    }
-    for (int64_t slot = 0; slot < slots; ++slot) {
-      const int64_t at = entry * slots + slot, row = winners[slot];
-      if (indices.GetInt(at) != row) return false;
-      const uint64_t value = row < in.rows ? in.Bits(entry, row, slot % in.width) : 42;
+  for (int64_t entry = 0, at = 0; entry < in.batch; ++entry) {
+    const uint64_t empty = with_fill ? fill.Get(fill.Broadcast(entry, 0, 0)) : in.WorstBits();
+    for (const int64_t row : in.Winners(entry)) {
+      if (with_indices && indices.GetInt(at) != row) return false;
+      const uint64_t value = row < in.rows ? in.Bits(entry, row, at % in.width) : empty;
       if (with_values && values.Get(at) != value) return false;
+      ++at;
     }
   }
   return true;
 }
 
-const Check kRegistered = Checks()["segment_reduce"] = CheckReduction;
+// With `take`, the cotangents are small whole numbers, whose sums are exact in any order.
+bool CheckGradient(uint64_t seed, int64_t max_elements, const Solver& solve) {
+  Random random(seed);
+  Segments in(random, max_elements);
+  if (in.ids.dims[2] != 1) return true;
+  const ElementType type = !in.has_take ? in.type : random.OneIn(2) ? kFloat32 : kFloat64;
+  const auto bits_of = [&](int64_t number) -> uint64_t {
+    if (!in.has_take) return number;
+    return type == kFloat32 ? std::bit_cast<uint32_t>(float(number))
+                            : std::bit_cast<uint64_t>(double(number));
+  };
+  const int64_t slots = in.segments * in.width, elements = in.data.dims[1] * in.width;
+  Buffer cotangents({in.SharedOrNot(random), in.segments, in.width}, type);
+  Buffer winners({in.batch, in.segments, in.width}, random.IntType());
+  Buffer gradient({in.batch, in.data.dims[1], in.width}, type);
+  for (int64_t i = 0; i < cotangents.Size(); ++i) cotangents.Set(i, bits_of(1 + i % 7));
+  std::vector<int64_t> expected(gradient.Size());
+  for (int64_t entry = 0, at = 0; entry < in.batch; ++entry) {
+    for (const int64_t row : in.Winners(entry)) {
+      const int64_t cotangent = 1 + (cotangents.dims[0] == 1 ? at % slots : at) % 7;
+      if (row < in.rows)
+        expected[entry * elements + in.Source(entry, row) * in.width + at % in.width] += cotangent;
+      winners.Set(at++, row);
+    }
+  }
+  TestCall call = in.AsCall();
+  call.operands["data"] = &cotangents;
+  call.operands["winners"] = &winners;
+  call.results = {{"gradient", &gradient}};
+  solve(call);
+
+  for (int64_t i = 0; i < gradient.Size(); ++i) {
+    if (gradient.Get(i) != bits_of(expected[i])) return false;
+  }
+  return true;
+}
+
+const Check kReduction = Checks()["segment_reduce"] = CheckReduction;
+const Check kGradient = Checks()["segment_gradient"] = CheckGradient;
 
 }  // namespace
 }  // namespace segops::testing

@@ -9,34 +9,48 @@ namespace segops::testing {
 
 class Segments {
  public:
-  Segments(Random& random, int64_t max_elements)
+  Segments(Random& random, int64_t max_elements, bool may_take = true)
       : type(random.Type()),
         batch(random.OneIn(3) ? random.Size(9) : 1),
         width(random.OneIn(2) ? 1 : random.Size(random.OneIn(8) ? 2500 : 70)),
-        rows(random.Size(max_elements / std::max<int64_t>(batch * width, 1))),
-        segments(random.Size(max_elements / std::max<int64_t>(batch * width, 1))),
+        rows(Length(random, max_elements)),
+        segments(Length(random, max_elements)),
         smallest(random.OneIn(2)),
         skip_nan(random.OneIn(2)),
-        clip_ids(random.OneIn(4)),
-        data({SharedOrNot(random), rows, width}, type),
-        ids({SharedOrNot(random), rows, random.OneIn(4) ? width : 1}, random.IntType()) {
+        has_offsets(random.OneIn(4)),
+        clip_ids(!has_offsets && random.OneIn(4)),
+        has_take(may_take && random.OneIn(4)),
+        data({SharedOrNot(random), has_take ? Length(random, max_elements) : rows, width}, type),
+        ids({SharedOrNot(random), has_offsets ? segments + 1 : rows,
+             !has_offsets && random.OneIn(4) ? width : 1},
+            random.IntType()),
+        take({SharedOrNot(random), has_take ? rows : 0, 1}, random.IntType()) {
     FillData(random);
-    FillIds(random);
+    has_offsets ? FillOffsets(random) : FillIds(ids, segments, random);
+    FillIds(take, data.dims[1], random);
     if (random.OneIn(3)) {
-      mask.emplace(Shape{SharedOrNot(random), rows, random.OneIn(2) ? width : ids.dims[2]}, kBytes);
+      const bool per_element = (width > 1 && ids.dims[2] == width) || random.OneIn(2);
+      mask.emplace(Shape{SharedOrNot(random), rows, per_element ? width : 1}, kBytes);
       for (uint8_t& keep : mask->memory) keep = !random.OneIn(3);
     }
   }
 
   TestCall AsCall() {
     TestCall call;
-    call.operands = {{"data", &data}, {"ids", &ids}, {"mask", mask ? &*mask : nullptr}};
+    call.operands = {{"data", &data},
+                     {has_offsets ? "offsets" : "ids", &ids},
+                     {"take", has_take ? &take : nullptr},
+                     {"mask", mask ? &*mask : nullptr}};
     call.options = {{"smallest", smallest}, {"skip_nan", skip_nan}, {"clip_ids", clip_ids}};
     return call;
   }
 
+  int64_t Source(int64_t entry, int64_t row) const {
+    return has_take ? take.GetInt(take.Broadcast(entry, row, 0)) : row;
+  }
+
   uint64_t Bits(int64_t entry, int64_t row, int64_t column) const {
-    return data.Get(data.Broadcast(entry, row, column));
+    return data.Get(data.Broadcast(entry, Source(entry, row), column));
   }
 
   long double Value(int64_t entry, int64_t row, int64_t column) const {
@@ -45,11 +59,41 @@ class Segments {
 
   // -1 for an element that takes no part.
   int64_t Segment(int64_t entry, int64_t row, int64_t column) const {
-    int64_t id = ids.GetInt(ids.Broadcast(entry, row, column));
+    int64_t id = has_offsets ? ids_of_offsets_[(ids.dims[0] == 1 ? 0 : entry) * rows + row]
+                             : ids.GetInt(ids.Broadcast(entry, row, column));
     if (clip_ids) id = std::min(std::max<int64_t>(id, 0), segments - 1);
     if (id < 0 || id >= segments) return -1;
+    if (Source(entry, row) < 0 || Source(entry, row) >= data.dims[1]) return -1;
     if (mask && !mask->Get(mask->Broadcast(entry, row, column))) return -1;
     return skip_nan && std::isnan(Value(entry, row, column)) ? -1 : id;
+  }
+
+  // Each slot's winning row, or `rows`.
+  std::vector<int64_t> Winners(int64_t entry) const {
+    std::vector<int64_t> winners(segments * width, rows);
+    std::vector<long double> best(winners.size());
+    for (int64_t element = 0; element < rows * width; ++element) {
+      const int64_t row = element / width, column = element % width;
+      const int64_t segment = Segment(entry, row, column), slot = segment * width + column;
+      if (segment < 0) continue;
+      const long double value = Value(entry, row, column);
+      if (winners[slot] == rows || IsBetter(value, best[slot])) {
+        winners[slot] = row;
+        best[slot] = value;
+      }
+    }
+    return winners;
+  }
+
+  // Compares the extremes of the type, so as to share nothing with the kernels.
+  uint64_t WorstBits() const {
+    const uint64_t sign = uint64_t{1} << (8 * type.bytes - 1);
+    uint64_t worst = 0;
+    for (const uint64_t bits :
+         {sign, sign - 1, sign | (sign - 1), type.infinity, type.infinity | sign}) {
+      if (IsBetter(Number(worst, type), Number(bits, type))) worst = bits;
+    }
+    return worst;
   }
 
   bool IsBetter(long double a, long double b) const {
@@ -58,12 +102,34 @@ class Segments {
 
   const ElementType type;
   const int64_t batch, width, rows, segments;
-  const bool smallest, skip_nan, clip_ids;
-  Buffer data, ids;
+  const bool smallest, skip_nan, has_offsets, clip_ids, has_take;
+  Buffer data, ids, take;
   std::optional<Buffer> mask;
 
- private:
   int64_t SharedOrNot(Random& random) const { return random.OneIn(4) ? 1 : batch; }
+
+ private:
+  int64_t Length(Random& random, int64_t max_elements) const {
+    return random.Size(max_elements / std::max<int64_t>(batch * width, 1));
+  }
+
+  void FillOffsets(Random& random) {
+    const bool wild = random.OneIn(3);
+    const int64_t odds_of_rows = random.OneIn(2) ? 1 : random.Size(segments);
+    ids_of_offsets_.assign(ids.dims[0] * rows, -1);
+    for (int64_t entry = 0; entry < ids.dims[0]; ++entry) {
+      int64_t offset = random.Below(5) - 2, end = 0;
+      for (int64_t i = 0; i <= segments; ++i) {
+        const int64_t at = entry * (segments + 1) + i, begin = end;
+        ids.Set(at,
+                wild && random.OneIn(segments) ? random.Wild() : offset - wild * random.Below(9));
+        end = std::max(begin, std::min(ids.GetInt(at), rows));
+        std::fill_n(ids_of_offsets_.begin() + entry * rows + begin, end - begin, i - 1);
+        if (random.OneIn(odds_of_rows))
+          offset += random.Below(2 * odds_of_rows * rows / (segments + 1) + 2);
+      }
+    }
+  }
 
   void FillData(Random& random) {
     const int64_t special_odds = random.OneIn(2) ? 1 << 20 : random.Size(100);
@@ -75,7 +141,7 @@ class Segments {
     }
   }
 
-  void FillIds(Random& random) {
+  static void FillIds(Buffer& ids, int64_t segments, Random& random) {
     const int64_t run = random.OneIn(2) ? 1 : random.Size(3000);
     const bool sorted = random.OneIn(4), padded = random.OneIn(4), wild = random.OneIn(2);
     int64_t id = 0;
@@ -86,6 +152,8 @@ class Segments {
       ids.Set(i, wild && random.OneIn(50) ? random.Wild() : id);
     }
   }
+
+  std::vector<int64_t> ids_of_offsets_;
 };
 
 }  // namespace segops::testing

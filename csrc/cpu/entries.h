@@ -1,0 +1,52 @@
+// Shares threads and scratch among the entries of a batch.
+#pragma once
+
+#include <cstdint>
+
+#include "cpu/threads.h"
+
+namespace segops::cpu {
+
+// How many threads it pays to wake for so many scattered elements, or bytes read in order.
+inline int64_t UsefulThreads(int64_t scattered, int64_t bytes) {
+  return Clamp(Max(scattered / kElementsPerThread, bytes / kBytesPerThread), 1, kMaxThreads);
+}
+
+// Follows from shapes alone, so that scratch is sized before the number of threads is known.
+struct EntryPlan {
+  int64_t entries;
+  int64_t entry_scratch_bytes;
+  int64_t useful_threads;
+
+  // For as many entries as can run at once, and a cache line more, so that it can be aligned.
+  int64_t ScratchBytes() const {
+    const int64_t bytes = Stride() * Min(entries, useful_threads);
+    return bytes == 0 ? 0 : bytes + kCacheLine;
+  }
+
+  // Calls body(some entries, scratch for one, the threads for one). Scratch starts on a cache line.
+  template <class Body>
+  void ForEachRange(void* scratch, Threads threads, const Body& body) const {
+    char* memory = static_cast<char*>(scratch);
+    if (ScratchBytes() > 0) memory += -reinterpret_cast<uintptr_t>(scratch) % kCacheLine;
+    threads = threads.AtMost(useful_threads);
+    const Threads across = threads.AtMost(entries), within = threads.Split(across.count());
+    across.ForEachRange(entries, across.ChunkOf(entries),
+                        [&](int64_t begin, int64_t end, int64_t worker) {
+                          body(Range{begin, end}, memory + worker * Stride(), within);
+                        });
+  }
+
+  // The same, for one entry at a time.
+  template <class Body>
+  void ForEachEntry(void* scratch, Threads threads, const Body& body) const {
+    ForEachRange(scratch, threads, [&](Range some, char* memory, Threads within) {
+      for (int64_t entry = some.begin; entry < some.end; ++entry) body(entry, memory, within);
+    });
+  }
+
+ private:
+  int64_t Stride() const { return RoundUp(entry_scratch_bytes, kCacheLine); }
+};
+
+}  // namespace segops::cpu

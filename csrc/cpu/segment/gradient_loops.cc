@@ -1,0 +1,128 @@
+#include "cpu/segment/gradient.h"
+#include "cpu/segment/id_blocks.h"
+#include "cpu/segment/thresholds.h"
+#include "cpu/simd/vector.h"
+
+namespace segops::cpu {
+namespace {
+
+// What the segments hold, and who won it. `Lane` is a signed integer as wide as a value.
+template <class Lane, class Index>
+struct Prizes {
+  static constexpr int kStep = Min(kLanes<Lane>, kLanes<Index>);
+  using Lanes = Vector<Lane, kStep>;
+
+  SEGOPS_INLINE explicit Prizes(const GradientProblem& problem)
+      : values(static_cast<const Lane*>(problem.rows.data)),
+        winners(static_cast<const Index*>(problem.winners.data)),
+        slots(problem.rows.shape.Slots()) {}
+
+  // The bits of the value in `slot` if `row` won it, and otherwise zero.
+  SEGOPS_INLINE Lane WonBy(int64_t row, int64_t slot) const {
+    return values[slot] & -Lane{winners[slot] == row};
+  }
+
+  // The same for kStep slots, which must all be there.
+  SEGOPS_INLINE Lanes AllWonBy(int64_t row, int64_t slot) const {
+    const auto won = LoadAs<Vector<Index, kStep>>(winners + slot) == static_cast<Index>(row);
+    return LoadAs<Lanes>(values + slot) & __builtin_convertvector(won, Lanes);
+  }
+
+  SEGOPS_INLINE void Prefetch(int64_t slot) const {
+    PrefetchToL2(values + slot);
+    PrefetchToL2(winners + slot);
+  }
+
+  const Lane* values;
+  const Index* winners;
+  int64_t slots;
+};
+
+template <class Lane, class Index>
+void PutRows(const GradientProblem& problem, Range rows, Lane* gradient) {
+  const Prizes<Lane, Index> prizes(problem);
+  constexpr int kStep = prizes.kStep;
+  const int64_t width = problem.rows.shape.width, last_segment = problem.rows.shape.segments - 1;
+  // A row's last vector may spill into the next row, which then overwrites it.
+  const int64_t padded = RoundUp(width, kStep);
+  int32_t segments[kTableBlock];
+  for (int64_t first = rows.begin; first < rows.end; first += kTableBlock) {
+    const int64_t count = Min(kTableBlock, rows.end - first);
+    OwnLoops<IdLoops>().segments_of_rows(problem.rows, first, count, segments);
+    // A dropped row won nowhere, so it may look at any segment.
+    for (int64_t i = 0; i < count; ++i) segments[i] = Min<int32_t>(segments[i], last_segment);
+    for (int64_t i = 0; width == 1 && i < count; ++i)
+      gradient[first + i] = prizes.WonBy(first + i, segments[i]);
+    for (int64_t i = 0; width > 1 && i < count; ++i) {
+      const int64_t row = first + i, slot = segments[i] * width;
+      const int64_t ahead = segments[Min(i + kGradientRowsAhead, count - 1)] * width;
+      Lane* const to = gradient + row * width;
+      if (slot + padded <= prizes.slots && row * width + padded <= rows.end * width) {
+        for (int64_t c = 0; c < width; c += kStep) {
+          prizes.Prefetch(ahead + c);
+          Store(to + c, prizes.AllWonBy(row, slot + c));
+        }
+      } else {
+        for (int64_t c = 0; c < width; ++c) to[c] = prizes.WonBy(row, slot + c);
+      }
+    }
+  }
+}
+
+void Put(const GradientProblem& problem, Range rows, void* gradient) {
+  VisitBits(problem.rows.shape.value_bytes, [&]<class Bits>(Bits) {
+    using Lane = std::make_signed_t<Bits>;
+    problem.winners.Visit([&]<class Index>(Index*) {
+      PutRows<Lane, Index>(problem, rows, static_cast<Lane*>(gradient));
+    });
+  });
+}
+
+// Each column adds its rows up in their order, so the instruction set does not change a sum.
+template <class Float, class Lane, class Index>
+void AddUpSpan(const GradientProblem& problem, const int32_t* segments, Groups groups,
+               const GroupSpan& span, Float* sums) {
+  const Prizes<Lane, Index> prizes(problem);
+  constexpr int kStep = prizes.kStep;
+  using Floats = Vector<Float, kStep>;
+  const int64_t width = problem.rows.shape.width, last_segment = problem.rows.shape.segments - 1;
+  const int64_t last_position = span.positions.end - 1;
+  const auto slot_at = [&](int64_t position) __attribute__((always_inline)) {
+    return Min<int64_t>(segments[groups.rows[Min(position, last_position)]], last_segment) * width;
+  };
+  for (int64_t source = span.segments.begin; source < span.segments.end; ++source, sums += width) {
+    const Range positions = span.PositionsOf(groups, source);
+    Fill<Float>(sums, width, 0);
+    for (int64_t position = positions.begin; position < positions.end; ++position) {
+      __builtin_prefetch(segments +
+                         groups.rows[Min(position + 2 * kGradientRowsAhead, last_position)]);
+      const int64_t row = groups.rows[position], slot = slot_at(position);
+      const int64_t ahead = slot_at(position + kGradientRowsAhead);
+      int64_t c = 0;
+      for (; c + kStep <= width; c += kStep) {
+        prizes.Prefetch(ahead + c);
+        Store(sums + c, LoadAs<Floats>(sums + c) + Floats(prizes.AllWonBy(row, slot + c)));
+      }
+      prizes.Prefetch(ahead + width - 1);
+      for (; c < width; ++c) sums[c] += __builtin_bit_cast(Float, prizes.WonBy(row, slot + c));
+    }
+  }
+}
+
+void AddUp(const GradientProblem& problem, const int32_t* segments, Groups groups,
+           const GroupSpan& span, void* sums) {
+  problem.winners.Visit([&]<class Index>(Index*) {
+    if (problem.rows.shape.value_bytes == sizeof(float)) {
+      AddUpSpan<float, int32_t, Index>(problem, segments, groups, span, static_cast<float*>(sums));
+    } else {
+      AddUpSpan<double, int64_t, Index>(problem, segments, groups, span,
+                                        static_cast<double*>(sums));
+    }
+  });
+}
+
+}  // namespace
+
+SEGOPS_DEFINE_LOOPS(GradientLoops, .put = Put, .add_up = AddUp)
+
+}  // namespace segops::cpu

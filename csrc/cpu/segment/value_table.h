@@ -1,0 +1,30 @@
+// For values alone: keeps each slot's best value, as it is, in the output. Needs an id per row, and
+// that a row takes part as a whole or not at all.
+#pragma once
+
+#include <cstdint>
+
+#include "cpu/threads.h"
+#include "segment/problem.h"
+
+namespace segops::cpu {
+
+// Scratch starts on a cache line.
+int64_t ValueTableScratchBytes(const SegmentShape& shape);
+void ReduceWithValueTable(const SegmentProblem& problem, char* scratch, Threads threads);
+
+// Values start as the worst that there is, so they cannot tell an empty segment from one that
+// holds that value.
+struct ValueTable {
+  void* values;
+  uint8_t* is_used;  // For each segment. Null if the empty value is the worst anyway.
+};
+
+struct ValueTableLoops {
+  // Clears `segments`, and offers them those of `rows` that are theirs.
+  void (*fold)(const SegmentProblem&, Range rows, Range segments, ValueTable);
+  // Offers `segments` what a table of later rows holds for them.
+  void (*merge)(const SegmentProblem&, Range segments, ValueTable, ValueTable later);
+};
+
+}  // namespace segops::cpu

@@ -1,0 +1,55 @@
+"""When plain JAX is the faster on a CPU. docs/benchmarks.md has the sweep behind the numbers."""
+
+import math
+
+from jax import Array
+
+from jax_segops._core import ordering
+from jax_segops._segment.operation import Operands, Reduction, Route, Routing
+
+# A kernel call takes about a microsecond, and XLA cannot fuse it with the steps around it, so its
+# operands and results pass through memory. Up to these sizes, that outweighs what it saves.
+_SMALL_SINGLE_VALUES = 8192
+_SMALL_ROWS_OF_VALUES = 1024
+_SMALL_RESULT = 256 * 1024
+# XLA's own scatter gives an integer maximum exactly, and for shorter rows as fast as the kernels.
+_MIN_INTEGER_ROW_BYTES = 128
+# With this many rows per segment, the kernels skip most single values without a scatter.
+_MIN_ROWS_TO_SKIP = 1024
+
+
+def width_of(shape: tuple[int, ...], axis: int) -> int:
+    return math.prod(shape[axis + 1 :])
+
+
+def is_small(op: Reduction, operands: Operands[Array]) -> bool:
+    shape = operands.shape(op)
+    fits_a_key = operands.data.dtype.itemsize <= 4
+    is_single = width_of(shape, op.axis) == 1 and operands.offsets is None and fits_a_key
+    limit = _SMALL_SINGLE_VALUES if is_single else _SMALL_ROWS_OF_VALUES
+    # For floats, plain JAX must look up each winner, even where no index is asked for.
+    looks_up = not op.with_indices and ordering.is_float(operands.data.dtype)
+    slots = math.prod(operands.result_shape(op))
+    return math.prod(shape) <= limit and slots <= (math.prod(shape) if looks_up else _SMALL_RESULT)
+
+
+def kernel_pays(op: Reduction, operands: Operands[Array]) -> bool:
+    if is_small(op, operands):
+        return False
+    data, _, *extras = operands
+    if op.with_indices or ordering.is_float(data.dtype) or any(x is not None for x in extras):
+        return True
+    width = width_of(operands.shape(op), op.axis)
+    return width * data.dtype.itemsize >= _MIN_INTEGER_ROW_BYTES or (
+        width == 1 and operands.rows(op) >= _MIN_ROWS_TO_SKIP * op.num_segments
+    )
+
+
+def gradient_kernel_pays(op: Routing, route: Route[Array]) -> bool:
+    rows = op.data_rows if route.take is None else route.take.shape[op.axis]
+    width = width_of(route.x.shape, op.axis)
+    elements = math.prod(route.x.shape[: op.axis]) * rows * width
+    # Plain JAX scatters the winners, where the kernel first sorts all the rows taken.
+    return elements > _SMALL_SINGLE_VALUES and (
+        route.take is None or route.x.size > elements // width
+    )

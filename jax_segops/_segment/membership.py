@@ -1,0 +1,56 @@
+"""Which rows lie in which segment, in plain JAX."""
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jax_segops._core import indexing, ordering
+from jax_segops._core.shapes import replace
+from jax_segops._segment.operation import Operands, Reduction
+
+
+def ids_of_offsets(offsets: Array, rows: int, axis: int) -> Array:
+    """Gives -1 before the first segment, and the number of segments after the last."""
+    borders = lax.cummax(jnp.clip(offsets, 0, rows).astype(np.int32), axis)
+    count = borders.shape[axis]
+    positions = lax.broadcasted_iota(np.int32, replace(borders.shape, axis, rows), axis)
+    # A binary search for each row, which unlike a prefix sum leaves sharded rows where they are.
+    passed = jnp.zeros_like(positions)
+    for bit in reversed(range(count.bit_length() if isinstance(count, int) else 31)):
+        further = passed | 1 << bit
+        reaches = (further <= count) & (indexing.gather(borders, further - 1, axis) <= positions)
+        passed = jnp.where(reaches, further, passed)
+    return passed - 1
+
+
+def segment_ids(op: Reduction, operands: Operands[Array]) -> Array:
+    """As int32. Rows that their ids, the offsets or `take` leave out get one out of range."""
+    if operands.offsets is not None:
+        ids = ids_of_offsets(operands.offsets, operands.rows(op), op.axis)
+    else:
+        assert operands.ids is not None
+        ids = operands.ids
+        if op.clip_ids:
+            ids = jnp.clip(ids, 0, op.num_segments - 1).astype(np.int32)
+        elif ids.dtype != np.int32:  # Clamped before they are narrowed, so that none wraps.
+            ids = jnp.clip(ids, -1, op.num_segments).astype(np.int32)
+    if (take := operands.take) is not None:
+        ids = jnp.where((take >= 0) & (take < operands.data.shape[op.axis]), ids, -1)
+    return ids
+
+
+def rows_and_mask(op: Reduction, operands: Operands[Array]) -> tuple[Array, Array | None]:
+    """The data of each row, and which elements `where` and `skip_nan` leave in."""
+    data, mask = operands.data, operands.mask
+    if operands.take is not None:
+        data = ordering.from_bits(
+            indexing.gather(ordering.to_bits(data), operands.take, op.axis), data.dtype
+        )
+    if op.skip_nan and ordering.is_float(data.dtype):
+        mask = ~ordering.is_nan(data) if mask is None else mask & ~ordering.is_nan(data)
+    return data, mask
+
+
+def sources(take: Array | None, indices: Array, axis: int) -> Array:
+    """The rows of the data that `indices` stand for. Those out of range stay so."""
+    return indices if take is None else indexing.gather_or_fill(take, indices, axis, -1)
