@@ -15,6 +15,20 @@ import jax_segops
 from benchmarks.contest import Compiled, Contest, Peer, has_peer
 
 
+def rising_bits(x: Array) -> Array:
+    """Integers in the order of the floats, with no care for NaN or -0.0."""
+    bits = x.astype(np.float32).view(np.int32)
+    return bits ^ (bits >> 31 & 0x7FFFFFFF)
+
+
+def packed_argmax(x: Array, ids: Array, segments: int, is_sorted: bool = False) -> Array:
+    """One maximum of int64 keys."""
+    order, from_end = rising_bits(x), len(x) - lax.broadcasted_iota(np.int32, x.shape, 0)
+    with jax.enable_x64(True):
+        keys = order.astype(np.int64) << 32 | from_end.astype(np.int64)
+        return len(x) - jax.ops.segment_max(keys, ids, segments, is_sorted).astype(np.int32)
+
+
 @dataclasses.dataclass(frozen=True)
 class Segments:
     rows: int
@@ -130,17 +144,9 @@ class Segments:
         return self._by_columns(reduce, data, ids, mask)
 
     def _packed_keys(self, data: Array, ids: Array, mask: Array | None) -> Array:
-        """One maximum of int64 keys, with no care for NaN or -0.0."""
-
-        def reduce(x: Array, ids: Array) -> Array:
-            bits = x.astype(np.float32).view(np.int32)
-            order = bits ^ (bits >> 31 & 0x7FFFFFFF)
-            from_end = self.rows - lax.broadcasted_iota(np.int32, x.shape, 0)
-            with jax.enable_x64(True):
-                keys = order.astype(np.int64) << 32 | from_end.astype(np.int64)
-                best = jax.ops.segment_max(keys, ids, self.segments, self.ids == "sorted")
-                return self.rows - best.astype(np.int32)
-
+        reduce = functools.partial(
+            packed_argmax, segments=self.segments, is_sorted=self.ids == "sorted"
+        )
         return self._by_columns(reduce, data, ids, mask)
 
     def _peers(self, data: NDArray[Any], ids: NDArray[np.int32]) -> dict[str, Peer]:

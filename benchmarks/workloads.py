@@ -5,9 +5,10 @@ from typing import Any
 
 from benchmarks.graphs import Graph
 from benchmarks.nonzeros import Compress, Nonzeros
+from benchmarks.orders import Order
 from benchmarks.segments import Segments
 
-Workload = Segments | Graph | Nonzeros | Compress
+Workload = Segments | Graph | Order | Nonzeros | Compress
 K, M = 1000, 1_000_000
 
 TYPICAL: dict[str, Workload] = {
@@ -29,6 +30,11 @@ TYPICAL: dict[str, Workload] = {
     "graph layer, offsets": Graph(80 * K, 4 * K, offsets=True),
     "graph layer and gradient": Graph(500 * K, 50 * K, job="gradient"),
     "GraphSAGE training step": Graph(200 * K, 20 * K, job="training step"),
+    "top 4 per niche": Order(M, 10 * K, 4),
+    "top 32 per niche": Order(M, K, 32),
+    "top 30 per graph": Order(250 * K, K, 30, ids="sorted"),
+    "rank by value": Order(250 * K, K),
+    "rank by position": Order(M, 4 * K, values="none"),
     "nonzero, 1%": Nonzeros((8 * M,), 0.01),
     "nonzero, 50%": Nonzeros((8 * M,), 0.5),
     "nonzero, float32": Nonzeros((4 * M,), 0.1, "float32"),
@@ -40,6 +46,8 @@ TYPICAL: dict[str, Workload] = {
 
 def _sweep() -> list[Workload]:
     skews: tuple[Any, ...] = ("sorted", "equal", "power law", "half padding")
+    orders: tuple[Any, ...] = ("rising", "equal")
+    jobs: tuple[Any, ...] = ("layer", "gradient")
     options: tuple[Any, ...] = ("where", "skip_nan")
     dtypes = ("bool", "int8", "int32", "int64", "float16", "float64")
     return [
@@ -80,9 +88,18 @@ def _sweep() -> list[Workload]:
             for dtype in ("float32", "int32")
             for n, k, w in ((24, 8, 1), (300, 30, 4))
         ),
-        *(Graph(M // 4, M // 40, w, job) for w in (1, 4, 16) for job in ("layer", "gradient")),
+        *(Graph(M // 4, M // 40, w, job) for w in (1, 4, 16) for job in jobs),
         *(Graph(M // 4, M // 40, w, "gradient", offsets=True) for w in (1, 64)),
         *(Graph(n, n // 10, job="gradient", hub=True) for n in (50 * K, 500 * K)),
+        *(Order(M // 4, n, k) for n in (1, 300, 25 * K, M // 4) for k in (1, 16, None)),
+        *(Order(M // 4, n, k) for n, k in ((1, K), (1, M // 2), (300, 200), (300, K))),
+        *(Order(M // 4, 300, k, values=v) for v in orders for k in (16, 100, None)),
+        *(Order(M // 4, 300, k, ids="sorted") for k in (16, None)),
+        *(Order(M // 4, 300, k, dtype="float64") for k in (16, None)),
+        *(Order(M // 64, 300, k, 16) for k in (4, None)),
+        *(Order(n, k) for n in (K, M // 4) for k in (10 * M, 2**31 - 1)),
+        Order(K, 10 * K),
+        *(Order(M // 4, n, values="none") for n in (1, M // 4, 2**31 - 1)),
         *(Nonzeros((10**n,), 0.1) for n in range(1, 8)),
         *(Nonzeros((M,), density) for density in (0, 0.001, 0.03, 0.25, 0.9, 1)),
         *(Nonzeros((10 * M,), 0.1, size=size) for size in (1, K)),

@@ -1,7 +1,8 @@
-"""Fast, exact segment argmax and sized nonzero for JAX."""
+"""Fast, exact segment argmax, top-k and rank, and sized nonzero, for JAX."""
 
 from jax_segops._nonzero.api import argwhere, flatnonzero, nonzero
 from jax_segops._nonzero.compress import compress
+from jax_segops._order.api import segment_rank, segment_top_k
 from jax_segops._segment.api import segment_argmax, segment_argmin, segment_max, segment_min
 
 __version__ = "0.1.0"
@@ -15,4 +16,6 @@ __all__ = [
     "segment_argmin",
     "segment_max",
     "segment_min",
+    "segment_rank",
+    "segment_top_k",
 ]

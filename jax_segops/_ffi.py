@@ -17,6 +17,10 @@ from jax_segops._core.custom_call import custom_call
 from jax_segops._core.shapes import Shape
 
 
+class DeclinedError(Exception):
+    """A kernel leaves this call to plain JAX."""
+
+
 class Kernels(NamedTuple):
     """A platform's kernels. If `partitionable`, XLA may split the batch axes over devices."""
 
@@ -63,4 +67,6 @@ class Kernels(NamedTuple):
             }
 
         size = self.module.scratch_bytes(kernel, describe(operands), describe(results), options)
+        if size is None:
+            raise DeclinedError(kernel)
         return ShapedArray((*split, size), np.uint8)

@@ -66,6 +66,19 @@ def graph(nodes, edges, width, *, sort=False):
     return call, (pooled, gradient)
 
 
+def order(rows, segments, k, dtype=np.float32):
+    data, ids = inputs.values(RNG, rows, dtype), inputs.ids(RNG, rows, segments)
+
+    def call(name):
+        if k is None:
+            return [so.segment_rank(x, ids, segments, implementation=name) for x in (data, None)]
+        return so.segment_top_k(data, ids, segments, k=k, implementation=name)
+
+    if k is None:
+        return call, [oracle.rank(x, ids, segments) for x in (data, np.zeros(rows))]
+    return call, oracle.top_k(data, ids, segments, k=k)
+
+
 def nonzero(shape, density, size, *, batched=False, count=True):
     a = RNG.random(shape) < density
 
@@ -104,6 +117,11 @@ PROBLEMS = {
     "grouped values": lambda: values((9001, 80), 50, np.float16),
     "a graph": lambda: graph(2000, 30_001, 36),
     "a graph with offsets": lambda: graph(900, 70_001, 5, sort=True),
+    "tables of places": lambda: order(100_003, 300, 11, np.int32),
+    "pruned groups": lambda: order(70_001, 40, 70, np.float64),
+    "counted ranks": lambda: order(70_001, 700, None),
+    "one long ranking": lambda: order(250_001, 1, None, np.float16),
+    "hashed ranks": lambda: order(30_001, 90_000, None),
     "sparse": lambda: nonzero((2_100_001,), 0.01, 200_000),
     "dense": lambda: nonzero((301, 3001), 0.6, 500_000),
     "streamed output": lambda: nonzero((1301, 1001), 0.8, 1_100_000),

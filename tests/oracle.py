@@ -64,13 +64,12 @@ def segment_order(
     return np.moveaxis(ids, -1, axis), np.moveaxis(ranks, -1, axis)
 
 
-def segment_arg(data, ids, num_segments, *, axis=0, place=0, **options):
-    """The row of the element that has `place` others of its segment before it."""
+def segment_arg(data, ids, num_segments, *, axis=0, **options):
     ids, ranks = segment_order(data, ids, num_segments, axis=axis, **options)
     shape = list(ids.shape)
     shape[axis] = num_segments
     result = np.full(shape, ids.shape[axis], index_dtype())
-    found = np.nonzero((ids >= 0) & (ranks == place))
+    found = np.nonzero((ids >= 0) & (ranks == 0))
     slots = list(found)
     slots[axis] = ids[found]
     result[tuple(slots)] = found[axis]
@@ -97,6 +96,26 @@ def segment_extreme(data, ids, num_segments, *, smallest=False, axis=0, **option
     """(values, indices)"""
     indices = segment_arg(data, ids, num_segments, smallest=smallest, axis=axis, **options)
     return segment_values(data, indices, worst_value(data.dtype, smallest), axis), indices
+
+
+def top_k(data, ids, num_segments, *, k, smallest=False, axis=0, **options):
+    """(values, indices)"""
+    segments, ranks = segment_order(
+        data, ids, num_segments, smallest=smallest, axis=axis, **options
+    )
+    shape = (*data.shape[:axis], num_segments * k, *data.shape[axis + 1 :])
+    indices = np.full(shape, data.shape[axis], index_dtype())
+    found = np.nonzero((segments >= 0) & (ranks < k))
+    indices[(*found[:axis], segments[found] * k + ranks[found], *found[axis + 1 :])] = found[axis]
+    values = segment_values(data, indices, worst_value(data.dtype, smallest), axis)
+    return tuple(
+        x.reshape(*shape[:axis], num_segments, k, *shape[axis + 1 :]) for x in (values, indices)
+    )
+
+
+def rank(data, ids, num_segments, **options):
+    segments, ranks = segment_order(data, ids, num_segments, **options)
+    return np.where(segments >= 0, ranks, 2**31 - 1).astype(index_dtype())
 
 
 def nonzero(a, size, fill=0):

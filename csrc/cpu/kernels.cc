@@ -2,6 +2,8 @@
 #include "cpu/kernels.h"
 
 #include "cpu/nonzero/search.h"
+#include "cpu/order/rank.h"
+#include "cpu/order/top_k.h"
 #include "cpu/segment/gradient.h"
 #include "segment_argmax_kernel.h"
 
@@ -11,6 +13,8 @@ std::span<const Kernel<Threads>> Kernels() {
   static constexpr Kernel<Threads> kKernels[] = {
       Export<Threads, SegmentBatch, ScratchBytes, Run>(),
       Export<Threads, GradientBatch, ScratchBytes, Run>(),
+      Export<Threads, TopKBatch, ScratchBytes, Run>(),
+      Export<Threads, RankBatch, ScratchBytes, Run>(),
       Export<Threads, NonzeroProblem, ScratchBytes, Run>(),
   };
   return kKernels;

@@ -2,6 +2,7 @@
 #include "cuda/kernels.h"
 
 #include "cuda/nonzero/search.h"
+#include "cuda/order/top_k.h"
 #include "cuda/segment/reduce.h"
 
 namespace segops::cuda {
@@ -9,6 +10,7 @@ namespace segops::cuda {
 std::span<const Kernel<cudaStream_t>> Kernels() {
   static constexpr Kernel<cudaStream_t> kKernels[] = {
       Export<cudaStream_t, SegmentBatch, ScratchBytes, Run>(),
+      Export<cudaStream_t, TopKBatch, ScratchBytes, Run>(),
       Export<cudaStream_t, NonzeroProblem, ScratchBytes, Run>(),
   };
   return kKernels;

@@ -9,6 +9,9 @@
 
 namespace segops {
 
+// In place of a size of scratch: the kernel leaves this call to plain JAX.
+inline constexpr int64_t kDeclined = -1;
+
 template <class Context>
 struct Kernel {
   std::string_view name;
@@ -32,7 +35,9 @@ constexpr Kernel<Context> Export() {
   return {Problem::kName, [](const Call& call) { return kScratchBytes(Problem::Decode(call)); },
           [](const Call& call, const Array& scratch, Context context) {
             const Problem problem = Problem::Decode(call);
-            Require(scratch.type.bytes == 1 && scratch.Size() >= kScratchBytes(problem),
+            const int64_t needed = kScratchBytes(problem);
+            Require(needed != kDeclined, "the kernel declines this call");
+            Require(scratch.type.bytes == 1 && scratch.Size() >= needed,
                     "scratch must be bytes, as many as scratch_bytes says");
             kRun(problem, scratch.data, context);
           }};

@@ -60,7 +60,9 @@ void DefineModule(pybind11::module_& module, std::span<const Kernel<Context>> ke
   module.def("scratch_bytes", [=](std::string_view kernel, const PlannedCall::Arrays& operands,
                                   const PlannedCall::Arrays& results,
                                   const PlannedCall::Options& options) {
-    return FindKernel(kernels, kernel).scratch_bytes(PlannedCall(operands, results, options));
+    const int64_t bytes =
+        FindKernel(kernels, kernel).scratch_bytes(PlannedCall(operands, results, options));
+    return bytes == kDeclined ? std::nullopt : std::optional(bytes);
   });
 }
 

@@ -5,16 +5,6 @@
 namespace segops {
 namespace {
 
-using Dims = std::span<const int64_t>;
-
-// Every operand and result is a batch of matrices.
-Dims BatchOf(const Array& array) {
-  Require(array.Rank() >= 2, "arrays must have at least two axes");
-  return array.dims.first(array.Rank() - 2);
-}
-int64_t RowsOf(const Array& array) { return array.dims[BatchOf(array).size()]; }
-int64_t WidthOf(const Array& array) { return array.dims[BatchOf(array).size() + 1]; }
-
 struct Operands {
   std::optional<Array> data, ids, take, mask, fill, winners;
 };

@@ -64,7 +64,15 @@ def scatter(
     start: ArrayLike = 0,
 ) -> Array:
     """Applies a scatter of `lax` to `size` entries of `start`. Drops indices out of range."""
-    updates = jnp.broadcast_to(updates, lax.broadcast_shapes(updates.shape, indices.shape))
+    shape = replace(lax.broadcast_shapes(updates.shape, indices.shape), axis, size)
+    return scatter_into(jnp.full(shape, start, updates.dtype), combine, updates, indices, axis)
+
+
+def scatter_into(
+    table: Array, combine: Callable[..., Array], updates: Array, indices: Array, axis: int
+) -> Array:
+    size = table.shape[axis]
+    updates = jnp.broadcast_to(updates, replace(table.shape, axis, indices.shape[axis]))
     sliced, indexed = _sort_axes(indices, axis)
     batch = tuple(d for d in indexed if d != axis)
     dimensions = lax.ScatterDimensionNumbers(
@@ -74,7 +82,6 @@ def scatter(
         operand_batching_dims=batch,
         scatter_indices_batching_dims=tuple(indexed.index(d) for d in batch),
     )
-    table = not_empty(jnp.full(replace(updates.shape, axis, size), start, updates.dtype), axis)
     places = lax.squeeze(indices, sliced)[..., None]
-    table = combine(table, places, updates, dimensions, mode="drop")
+    table = combine(not_empty(table, axis), places, updates, dimensions, mode="drop")
     return lax.slice_in_dim(table, 0, size, axis=axis)

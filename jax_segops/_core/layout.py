@@ -50,6 +50,12 @@ def with_spec(x: Array, spec: Spec, mesh: AbstractMesh | None = None) -> Array:
     return resharded
 
 
+def explicit_sharding(like: Array, spec: Spec) -> NamedSharding | None:
+    """An `out_sharding` on the mesh of `like`, if that has Explicit axes."""
+    mesh = jax.typeof(like).sharding.mesh
+    return NamedSharding(mesh, PartitionSpec(*spec)) if mesh.explicit_axes else None
+
+
 def align(operands: _Operands, axis: int, whole: Collection[str]) -> _Operands:
     """Gives operands of one rank one layout, and makes them vary over the same manual axes.
 

@@ -40,7 +40,7 @@ class Site:
         implementation: Implementation,
         *,
         can_split: bool,
-        pays: Callable[[], bool],
+        pays: Callable[[], bool] = lambda: True,
         platforms: Collection[str] | None = None,
     ) -> _ffi.Kernels | None:
         """The kernels to call, or None for plain JAX.

@@ -134,9 +134,7 @@ def _compress(
     else:
         found = flatnonzero(condition, **options)
 
-    aval = jax.typeof(a)
-    spec = jax.P(*replace(layout.spec_of(aval), axis, None))
-    sharding = aval.sharding.update(spec=spec) if aval.sharding.mesh.explicit_axes else None
+    sharding = layout.explicit_sharding(a, replace(layout.spec_of(jax.typeof(a)), axis, None))
     kept = (
         indexing.not_empty(a, axis)
         .at[(slice(None),) * axis + (found,)]

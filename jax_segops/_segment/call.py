@@ -75,8 +75,8 @@ def check(
             f"data must be ordered, got dtype {data_type.dtype}. Reduce jnp.abs(data) or data.real."
         )
     ids, offsets = (
-        _integers("segment_ids", request.segment_ids),
-        _integers("offsets", request.offsets),
+        integers("segment_ids", request.segment_ids),
+        integers("offsets", request.offsets),
     )
     if (ids is None) == (offsets is None):
         given = "neither" if ids is None else "both"
@@ -103,11 +103,11 @@ def check(
     if request.fill_value is not None:
         dtype = data_type.dtype if with_values else op.index_dtype
         fill = arguments.fill_value(request.fill_value, dtype)
-    ids, offsets, take = map(_without_wrapping, (ids, offsets, _integers("take", request.take)))
+    ids, offsets, take = map(_without_wrapping, (ids, offsets, integers("take", request.take)))
     return op, Arrays._make((data, ids, offsets, take, _mask(request.where), fill))
 
 
-def _integers(name: str, value: object) -> ArrayLike | None:
+def integers(name: str, value: object) -> ArrayLike | None:
     if value is None:
         return None
     array, aval = arguments.array(name, value)

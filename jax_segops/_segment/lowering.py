@@ -52,7 +52,8 @@ def put_winners(site: Site, op: Routing, route: Route[Array]) -> Moved[Array]:
         route = route._replace(x=route.x.astype(dtype if dtype.itemsize >= 4 else np.float32))
     kernels = None
     if (
-        not kernel.varies_in_row(route.ids, op.axis)
+        (route.ids is not None or route.offsets is not None)
+        and not kernel.varies_in_row(route.ids, op.axis)
         and ordering.widen(route.x).dtype == route.x.dtype
     ):
         kernels = site.kernels(

@@ -23,6 +23,12 @@ class Reduction(NamedTuple):
     index_dtype: DType
     implementation: Implementation
 
+    def along(self, axis: int) -> "Reduction":
+        return self._replace(axis=axis)
+
+    def keeping(self, *, indices: bool, values: bool) -> "Reduction":
+        return self._replace(with_indices=indices, with_values=values)
+
 
 class Operands(NamedTuple, Generic[_T]):
     """Arrays of one rank, which broadcast along all axes but the reduced one.
@@ -72,6 +78,9 @@ class Routing(NamedTuple):
     data_rows: int
     data_shards: MeshAxes
     implementation: Implementation
+
+    def along(self, axis: int) -> "Routing":
+        return self._replace(axis=axis)
 
 
 class Route(NamedTuple, Generic[_T]):

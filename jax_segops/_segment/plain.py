@@ -26,7 +26,7 @@ def reduce(
     )
     if not op.with_indices and can_scatter:
         return Winners(None, _find_values(op, operands, pack_keys))
-    return winners_at(op, operands, _find_indices(op, operands, pack_keys))
+    return winners_at(op, operands, find_indices(op, operands, pack_keys))
 
 
 def winners_at(op: Reduction, operands: Operands[Array], indices: Array) -> Winners[Array]:
@@ -47,7 +47,7 @@ def _empty_bits(op: Reduction, operands: Operands[Array]) -> Array:
     return jnp.asarray(ordering.worst_bits(operands.data.dtype, op.smallest))
 
 
-def _find_indices(op: Reduction, operands: Operands[Array], pack_keys: bool) -> Array:
+def find_indices(op: Reduction, operands: Operands[Array], pack_keys: bool) -> Array:
     ids, (data, mask) = membership.segment_ids(op, operands), membership.rows_and_mask(op, operands)
     shape, scores = operands.shape(op), ordering.score(data, op.smallest)
     inverted_rows = ~lax.broadcasted_iota(np.uint32, shape, op.axis)
@@ -90,7 +90,7 @@ def _find_values(op: Reduction, operands: Operands[Array], pack_keys: bool) -> A
     # XLA's maximum returns any NaN and either zero, and may flush subnormals. Such a result is
     # rare, and data that can make it wrong is rarer, so the checks come in that order.
     def exact_values() -> Array:
-        winners = winners_at(op, operands, _find_indices(op, operands, pack_keys))
+        winners = winners_at(op, operands, find_indices(op, operands, pack_keys))
         assert winners.values is not None
         return ordering.to_bits(winners.values)
 

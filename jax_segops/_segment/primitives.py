@@ -4,7 +4,8 @@ A reduction's derivative takes the winners' tangents, and putting them back is i
 """
 
 import functools
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable
+from typing import NamedTuple, Protocol, Self, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -17,12 +18,24 @@ from jax_segops._core.shapes import broadcast_along, present, replace
 from jax_segops._segment import lowering
 from jax_segops._segment.operation import Moved, Operands, Reduction, Route, Routing, Winners
 
-_Op = TypeVar("_Op", Reduction, Routing)
+
+class _AlongAnAxis(Protocol):
+    @property
+    def axis(self) -> int: ...
+    def along(self, axis: int) -> Self: ...
+
+
+class _KeepsWinners(Protocol):
+    def keeping(self, *, indices: bool, values: bool) -> Self: ...
+
+
+_Op = TypeVar("_Op", bound=_AlongAnAxis)
+_Keeper = TypeVar("_Keeper", bound=_KeepsWinners)
 _Operands = TypeVar("_Operands", bound=NamedTuple)
 _Results = TypeVar("_Results", bound=NamedTuple)
 
 
-def _winner_types(op: Reduction, operands: Operands[ShapedArray]) -> Winners[ShapedArray]:
+def winner_types(op: Reduction, operands: Operands[ShapedArray]) -> Winners[ShapedArray]:
     spec = replace(layout.common_spec(map(layout.spec_of, present(operands))), op.axis, None)
     indices = layout.result_type(operands, operands.result_shape(op), op.index_dtype, spec)
     values = indices.update(dtype=operands.data.dtype)
@@ -39,7 +52,7 @@ def _moved_type(
     )
 
 
-reduce_p = NamedPrimitive("segment_reduce", Operands, _winner_types, lowering.reduce)
+reduce_p = NamedPrimitive("segment_reduce", Operands, winner_types, lowering.reduce)
 take_winners_p = NamedPrimitive(
     "segment_take_winners",
     Route,
@@ -54,7 +67,7 @@ put_winners_p = NamedPrimitive(
 )
 
 
-def _batch(
+def batch(
     primitive: NamedPrimitive[_Op, _Operands, _Results],
     op: _Op,
     operands: _Operands,
@@ -72,34 +85,37 @@ def _batch(
     moved = operands._make(
         x if x is None else move(x, a) for x, a in zip(operands, axes, strict=True)
     )
-    results = primitive.bind(op._replace(axis=op.axis + (target <= op.axis)), moved)
+    results = primitive.bind(op.along(op.axis + (target <= op.axis)), moved)
     return results, jax.tree.map(lambda _: target, results)
 
 
-def _reduce_jvp(
-    op: Reduction, primals: Operands[Array], tangents: Operands[Array]
+def winners_jvp(
+    find: Callable[[Reduction], Winners[Array]],
+    op: Reduction,
+    primals: Operands[Array],
+    tangents: Operands[Array],
 ) -> tuple[Winners[Array], Winners[Array] | None]:
     if not op.with_values or (tangents.data is None and tangents.fill is None):
-        return reduce_p.bind(op, primals), None
-    indices, values = reduce_p.bind(op._replace(with_indices=True), primals)
+        return find(op), None
+    indices, values = find(op._replace(with_indices=True))
     tangent = jnp.zeros_like(values)
     if tangents.data is not None:
         route = Route(tangents.data, indices, primals.ids, primals.offsets, primals.take)
-        tangent = take_winners_p.bind(routing_of(op, primals.data), route).x
+        tangent = take_winners_p.bind(_routing_of(op, primals.data), route).x
     if tangents.fill is not None:
         tangent = jnp.where(indices == primals.rows(op), tangents.fill, tangent)
     return Winners(indices if op.with_indices else None, values), Winners(None, tangent)
 
 
-def routing_of(op: Reduction, data: Array) -> Routing:
+def _routing_of(op: Reduction, data: Array) -> Routing:
     shards = layout.mesh_axes(layout.spec_of(jax.typeof(data))[op.axis])
     return Routing(op.axis, op.clip_ids, data.shape[op.axis], shards, op.implementation)
 
 
-def _drop_unused(op: Reduction, used: tuple[bool | None, bool | None]) -> Reduction:
+def drop_unused(op: _Keeper, used: tuple[bool | None, bool | None]) -> _Keeper:
     """Values alone are much cheaper, as after `stop_gradient` or with an index that is ignored."""
     indices, values = used
-    return op._replace(with_indices=bool(indices), with_values=bool(values))
+    return op.keeping(indices=bool(indices), values=bool(values))
 
 
 def _transpose_with(
@@ -114,9 +130,13 @@ def _transpose_with(
     return result.sum(broadcast, keepdims=True) if broadcast else result
 
 
-reduce_p.def_batching(functools.partial(_batch, reduce_p))
-reduce_p.def_jvp(_reduce_jvp)
-reduce_p.def_dropping(_drop_unused)
+reduce_p.def_batching(functools.partial(batch, reduce_p))
+reduce_p.def_jvp(
+    lambda op, primals, tangents: winners_jvp(
+        lambda op: reduce_p.bind(op, primals), op, primals, tangents
+    )
+)
+reduce_p.def_dropping(drop_unused)
 for _primitive, _other in ((take_winners_p, put_winners_p), (put_winners_p, take_winners_p)):
-    _primitive.def_batching(functools.partial(_batch, _primitive))
+    _primitive.def_batching(functools.partial(batch, _primitive))
     _primitive.def_transpose(functools.partial(_transpose_with, _other))

@@ -24,8 +24,9 @@ struct TestCall final : Call {
   std::optional<int64_t> FindOption(std::string_view name) const override;
 };
 
-// Fills in the call's results.
-using Solver = std::function<void(const TestCall&)>;
+// Fills in the call's results. Returns false if the kernel declines it.
+using Solver = std::function<bool(const TestCall&)>;
+using Observer = std::function<void(const TestCall&)>;
 // Whether the results of a problem of up to about `max_elements` are right.
 using Check = bool (*)(uint64_t seed, int64_t max_elements, const Solver&);
 
@@ -36,14 +37,16 @@ std::map<std::string_view, Check>& Checks();
 template <class Context>
 int CheckAll(
     std::span<const Kernel<Context>> kernels, Context context, int seed, int64_t max_elements,
-    const Solver& observe = [](const TestCall&) {}) {
+    const Observer& observe = [](const TestCall&) {}) {
   int failed = 0;
   for (const Kernel<Context>& kernel : kernels) {
     const auto solve = [&](TestCall call) {
       call.kernel = kernel.name;
       observe(call);
+      if (kernel.scratch_bytes(call) == kDeclined) return false;
       Buffer scratch({kernel.scratch_bytes(call)}, kBytes);
       kernel.run(call, scratch.AsArray(), context);
+      return true;
     };
     if (Checks().at(kernel.name)(seed, max_elements, solve)) continue;
     std::printf("wrong %s for seed %d\n", std::string(kernel.name).c_str(), seed);

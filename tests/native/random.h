@@ -92,6 +92,13 @@ struct Buffer {
 
   int64_t GetInt(int64_t i) const { return type.bytes == 8 ? int64_t(Get(i)) : int32_t(Get(i)); }
 
+  bool HasInts(const std::vector<int64_t>& expected) const {
+    for (int64_t i = 0; i < Size(); ++i) {
+      if (GetInt(i) != expected[i]) return false;
+    }
+    return true;
+  }
+
   Shape dims;
   ElementType type;
   std::vector<uint8_t> memory;

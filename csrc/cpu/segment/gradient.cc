@@ -13,12 +13,7 @@ namespace {
 
 // The problem whose segments are the rows of the data, and whose ids are `take`.
 SegmentProblem BySource(const SegmentProblem& rows) {
-  SegmentProblem by_source = {};
-  by_source.shape.rows = by_source.shape.data_rows = rows.shape.rows;
-  by_source.shape.width = rows.shape.width;
-  by_source.shape.segments = rows.shape.data_rows;
-  by_source.ids = rows.take;
-  return by_source;
+  return ProblemOfIds(rows.take, rows.shape.rows, rows.shape.data_rows);
 }
 
 // From the shape alone, so that sums are split in the same places at any number of threads.

@@ -88,15 +88,15 @@ void AddUpSpan(const GradientProblem& problem, const int32_t* segments, Groups g
   const int64_t width = problem.rows.shape.width, last_segment = problem.rows.shape.segments - 1;
   const int64_t last_position = span.positions.end - 1;
   const auto slot_at = [&](int64_t position) __attribute__((always_inline)) {
-    return Min<int64_t>(segments[groups.rows[Min(position, last_position)]], last_segment) * width;
+    return Min<int64_t>(segments[groups.RowAt(Min(position, last_position))], last_segment) * width;
   };
   for (int64_t source = span.segments.begin; source < span.segments.end; ++source, sums += width) {
     const Range positions = span.PositionsOf(groups, source);
     Fill<Float>(sums, width, 0);
     for (int64_t position = positions.begin; position < positions.end; ++position) {
       __builtin_prefetch(segments +
-                         groups.rows[Min(position + 2 * kGradientRowsAhead, last_position)]);
-      const int64_t row = groups.rows[position], slot = slot_at(position);
+                         groups.RowAt(Min(position + 2 * kGradientRowsAhead, last_position)));
+      const int64_t row = groups.RowAt(position), slot = slot_at(position);
       const int64_t ahead = slot_at(position + kGradientRowsAhead);
       int64_t c = 0;
       for (; c + kStep <= width; c += kStep) {

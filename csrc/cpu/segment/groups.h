@@ -10,7 +10,7 @@ namespace segops::cpu {
 
 // Segment s has the positions from ends[s - 1] up to before ends[s]; ends[-1] can be read.
 struct Groups {
-  const int32_t* rows;  // The row at each position. Null if they are the same, as with offsets.
+  const int32_t* rows;  // The row at each position. Null if they are the same, as with sorted ids.
   const int32_t* ends;
 
   SEGOPS_INLINE int64_t RowAt(int64_t position) const { return rows ? rows[position] : position; }

@@ -19,6 +19,9 @@ struct IdLoops {
   void (*segments_of_rows)(const SegmentProblem&, int64_t first, int64_t count, int32_t* segments);
   // The row of the data for each of them. One that takes no part gets row 0.
   void (*sources_of_rows)(const SegmentProblem&, int64_t first, int64_t count, int32_t* sources);
+  // Returns whether the segments of `rows` rise from segments.begin to segments.end. If so, it has
+  // written where those before segments.end end.
+  bool (*find_ends)(const SegmentProblem&, Range rows, Range segments, int32_t* ends);
 };
 
 SEGOPS_INLINE int64_t CleanOffsetsBytes(const SegmentShape& shape) {

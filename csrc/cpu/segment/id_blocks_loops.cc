@@ -1,4 +1,6 @@
 #include "cpu/segment/id_blocks.h"
+#include "cpu/segment/thresholds.h"
+#include "cpu/simd/vector.h"
 
 namespace segops::cpu {
 namespace {
@@ -66,9 +68,31 @@ void SourcesOfRows(const SegmentProblem& problem, int64_t first, int64_t count, 
   });
 }
 
+bool FindEnds(const SegmentProblem& problem, Range rows, Range segments, int32_t* ends) {
+  constexpr int kStep = kLanes<int32_t>;
+  int32_t block[1 + kTableBlock + kStep];  // After the last segment of the block before.
+  block[0] = segments.begin;
+  for (int64_t first = rows.begin; first < rows.end; first += kTableBlock) {
+    const int64_t count = Min(kTableBlock, rows.end - first);
+    SegmentsOfRows(problem, first, count, block + 1);
+    Fill(block + 1 + count, kStep, block[count]);
+    for (int64_t i = 0; i < count; i += kStep) {
+      uint64_t changes = ToBits(Load<int32_t>(block + i) != Load<int32_t>(block + i + 1));
+      for (; changes != 0; changes &= changes - 1) {
+        const int64_t at = i + __builtin_ctzll(changes);
+        if (block[at + 1] < block[at] || block[at + 1] > segments.end) return false;
+        SEGOPS_NO_UNROLL
+        for (int32_t ended = block[at]; ended < block[at + 1]; ++ended) ends[ended] = first + at;
+      }
+    }
+    block[0] = block[count];
+  }
+  return true;
+}
+
 }  // namespace
 
 SEGOPS_DEFINE_LOOPS(IdLoops, .narrow_ids = NarrowIds, .segments_of_rows = SegmentsOfRows,
-                    .sources_of_rows = SourcesOfRows)
+                    .sources_of_rows = SourcesOfRows, .find_ends = FindEnds)
 
 }  // namespace segops::cpu

@@ -150,12 +150,6 @@ class TableBlock {
   }
 
  private:
-  // Stops the compiler from building a vector lane by lane.
-  SEGOPS_INLINE static Score KeepScalar(Score value) {
-    asm("" : "+r"(value));
-    return value;
-  }
-
   SEGOPS_INLINE Lanes Scores(int64_t i) const { return scorer_.OfLanes(Load<Score>(data_ + i)); }
 
   SEGOPS_INLINE Lanes Unmasked(int64_t i) const { return Load<Score>(mask_ + i) != 0; }

@@ -4,6 +4,7 @@
 #include "cpu/segment/row_sort.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <utility>
 
@@ -92,9 +93,50 @@ int64_t RowSortScratchBytes(const SegmentShape& shape) {
   return RoundUp((parts == 1 ? whole : whole + in_parts) * sizeof(int32_t), kCacheLine);
 }
 
+int64_t RowSortScratchBytesUpTo(int64_t rows, int64_t segments) {
+  // The parts' counters, which the rows pay for, and their padding.
+  const int64_t parts = rows / kElementsPerThread;
+  const int64_t in_parts =
+      rows + rows / kRowsPerSegmentPerTable + parts * Sorted::Ints(0, 2 * kIntsPerLine);
+  return RoundUp((Sorted::Ints(segments, rows) + (parts > 1 ? in_parts : 0)) * sizeof(int32_t),
+                 kCacheLine);
+}
+
+std::optional<Groups> GroupsIfInOrder(const SegmentProblem& problem, char* scratch,
+                                      Threads threads) {
+  const SegmentShape& shape = problem.shape;
+  if (shape.has_offsets) return Groups{nullptr, static_cast<const int32_t*>(problem.ids.data) + 1};
+  const auto segment_of = [&](int64_t row) {
+    int32_t segment = 0;
+    if (row >= 0) LoopsAt<IdLoops>().segments_of_rows(problem, row, 1, &segment);
+    return segment;
+  };
+  if (shape.rows < kTableBlock) return std::nullopt;
+  // If the parts of the rows end in order, each writes the ends of segments that no other does.
+  const int64_t parts =
+      Clamp(shape.rows / kElementsPerThread, kOrderProbes, threads.count() * kOrderProbes);
+  for (int64_t part = 0, previous = 0; part < parts; ++part) {
+    const int64_t last = segment_of(ShareOf(shape.rows, part, parts).end - 1);
+    if (std::exchange(previous, last) > last) return std::nullopt;
+  }
+
+  int32_t* const ends = Sorted(reinterpret_cast<int32_t*>(scratch), shape.segments).ends;
+  std::atomic<bool> is_in_order = true;
+  threads.AtMost(shape.rows / (kBytesPerThread / sizeof(int32_t)))
+      .ForEach(parts, [&](int64_t part, int64_t) {
+        const Range rows = ShareOf(shape.rows, part, parts);
+        const Range segments = {segment_of(rows.begin - 1), segment_of(rows.end - 1)};
+        if (is_in_order && !LoopsAt<IdLoops>().find_ends(problem, rows, segments, ends))
+          is_in_order = false;
+      });
+  if (!is_in_order) return std::nullopt;
+  ends[-1] = 0;
+  std::fill(ends + segment_of(shape.rows - 1), ends + shape.segments, shape.rows);
+  return Groups{nullptr, ends};
+}
+
 Groups GroupRows(const SegmentProblem& problem, char* memory, Threads threads) {
-  if (problem.shape.has_offsets)
-    return {nullptr, static_cast<const int32_t*>(problem.ids.data) + 1};
+  if (const auto groups = GroupsIfInOrder(problem, memory, threads)) return *groups;
   int32_t* const scratch = reinterpret_cast<int32_t*>(memory);
   const int64_t rows = problem.shape.rows, segments = problem.shape.segments;
   const Sorted whole(scratch, segments);

@@ -77,6 +77,8 @@ inline constexpr int64_t kMaxSlotsForSkipping = 128;
 
 // Grouped rows
 
+// Ids looked at first to tell whether they may be in order already.
+inline constexpr int64_t kOrderProbes = 8;
 // Columns reduced at a time: their running winners stay in L1.
 inline constexpr int64_t kColumnTile = 1024;
 static_assert(kColumnTile % kWidestVectorBytes == 0, "winners are stored in whole vectors");

@@ -220,6 +220,26 @@ SEGOPS_INLINE bool Any(V mask) {
   }
 }
 
+// Stops the compiler from building a vector lane by lane.
+template <class T>
+SEGOPS_INLINE T KeepScalar(T value) {
+  asm("" : "+r"(value));
+  return value;
+}
+
+// Moves the lanes up by one. The first gets the last of `before`.
+template <class V>
+SEGOPS_INLINE V ShiftIn(V before, V vector) {
+  constexpr int kCount = sizeof(V) / sizeof(LaneOf<V>);
+  return [&]<int... kLane>(std::integer_sequence<int, kLane...>) __attribute__((always_inline)) {
+#if defined(__clang__)
+    return __builtin_shufflevector(before, vector, (kLane + kCount - 1)...);
+#else
+    return __builtin_shuffle(before, vector, V{(kLane + kCount - 1)...});
+#endif
+  }(std::make_integer_sequence<int, kCount>());
+}
+
 // Every lane gets the largest.
 template <class V, int kStep = kLanes<LaneOf<V>> / 2>
 SEGOPS_INLINE V MaxOfLanes(V vector) {

@@ -9,17 +9,19 @@ namespace segops::testing {
 
 class Segments {
  public:
-  Segments(Random& random, int64_t max_elements, bool may_take = true)
+  enum Form { kAny, kOneColumn };  // The latter has no `take` either.
+
+  Segments(Random& random, int64_t max_elements, Form form = kAny)
       : type(random.Type()),
         batch(random.OneIn(3) ? random.Size(9) : 1),
-        width(random.OneIn(2) ? 1 : random.Size(random.OneIn(8) ? 2500 : 70)),
+        width(form == kOneColumn || random.OneIn(2) ? 1 : random.Size(random.OneIn(8) ? 2500 : 70)),
         rows(Length(random, max_elements)),
         segments(Length(random, max_elements)),
         smallest(random.OneIn(2)),
         skip_nan(random.OneIn(2)),
         has_offsets(random.OneIn(4)),
         clip_ids(!has_offsets && random.OneIn(4)),
-        has_take(may_take && random.OneIn(4)),
+        has_take(form == kAny && random.OneIn(4)),
         data({SharedOrNot(random), has_take ? Length(random, max_elements) : rows, width}, type),
         ids({SharedOrNot(random), has_offsets ? segments + 1 : rows,
              !has_offsets && random.OneIn(4) ? width : 1},
@@ -101,7 +103,8 @@ class Segments {
   }
 
   const ElementType type;
-  const int64_t batch, width, rows, segments;
+  const int64_t batch, width, rows;
+  int64_t segments;
   const bool smallest, skip_nan, has_offsets, clip_ids, has_take;
   Buffer data, ids, take;
   std::optional<Buffer> mask;

@@ -1,0 +1,101 @@
+"""Top-k and rank workloads, and the other ways to do them."""
+
+import dataclasses
+import functools
+from typing import Any, Literal
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+import jax_segops
+from benchmarks.contest import Compiled, Contest
+from benchmarks.segments import packed_argmax, rising_bits
+
+
+@dataclasses.dataclass(frozen=True)
+class Order:
+    rows: int
+    segments: int
+    # The k of a top-k. Without it, a rank.
+    k: int | None = None
+    width: int = 1
+    dtype: str = "float32"
+    ids: Literal["random", "sorted"] = "random"
+    values: Literal["random", "rising", "equal", "none"] = "random"
+
+    def contest(self, rng: np.random.Generator) -> Contest:
+        data = rng.standard_normal((self.rows,) + (self.width,) * (self.width > 1)).astype(
+            self.dtype
+        )
+        data = {"rising": np.sort(data, 0), "equal": np.ones_like(data)}.get(self.values, data)
+        ids = rng.integers(0, self.segments, self.rows, np.int32)
+        ways = {"sort": self._by_sorting}
+        if self.k is not None and self.k <= 64 and self.dtype == "float32":
+            ways["rounds"] = self._by_rounds
+        if self.ids == "sorted":
+            ids.sort()
+        if self.k is not None and (self.ids == "sorted" or self.segments == 1):
+            ways["padded"] = functools.partial(
+                self._by_padding, max(self.k, np.bincount(ids).max())
+            )
+
+        def by_column(way: Any) -> Compiled:
+            return Compiled(jax.vmap(way, (1, None), -1) if self.width > 1 else way, data, ids)
+
+        return Contest(
+            Compiled(functools.partial(self._ours, None), data, ids),
+            Compiled(functools.partial(self._ours, "xla"), data, ids),
+            {name: by_column(way) for name, way in ways.items()},
+            {},
+        )
+
+    def _ours(self, implementation: Any, data: Array, ids: Array) -> Array:
+        if self.k is not None:
+            return jax_segops.segment_top_k(
+                data, ids, self.segments, k=self.k, implementation=implementation
+            )[1]
+        values = None if self.values == "none" else data
+        return jax_segops.segment_rank(values, ids, self.segments, implementation=implementation)
+
+    def _by_sorting(self, data: Array, ids: Array) -> Array:
+        """With one packed key where that fits, which XLA sorts much faster than several."""
+        positions, row_bits = jnp.arange(self.rows, dtype=np.int32), self.rows.bit_length()
+        value_bits = 0 if self.values == "none" else 8 * data.dtype.itemsize
+        if self.segments.bit_length() + value_bits + row_bits > 64:
+            ids, _, rows = lax.sort((ids, -data, positions), num_keys=2)
+        else:
+            with jax.enable_x64(True):
+                keys = ids.astype(np.uint64) << value_bits
+                if value_bits:
+                    keys += (2**31 - 1 - rising_bits(data).astype(np.int64)).astype(np.uint64)
+                keys = lax.sort(keys << row_bits | positions.astype(np.uint64), is_stable=False)
+                ids = (keys >> (value_bits + row_bits)).astype(np.int32)
+                rows = (keys % (1 << row_bits)).astype(np.int32)
+        if self.segments <= self.rows:
+            counts = jnp.bincount(ids, length=self.segments).astype(np.int32)
+            ranks = positions - (counts.cumsum(dtype=np.int32) - counts)[ids]
+        else:
+            ranks = positions - lax.cummax(jnp.where(ids != jnp.roll(ids, 1), positions, 0))
+        if self.k is None:
+            return jnp.zeros_like(ranks).at[rows].set(ranks, unique_indices=True)
+        return (
+            jnp.full((self.segments, self.k), self.rows, np.int32)
+            .at[ids, ranks]
+            .set(rows, mode="drop")
+        )
+
+    def _by_rounds(self, data: Array, ids: Array) -> Array:
+        def take_out(left: Array, _: None) -> tuple[Array, Array]:
+            best = packed_argmax(data, left, self.segments)
+            return left.at[best].set(-1, mode="drop"), best
+
+        return lax.scan(take_out, ids, length=self.k)[1].T
+
+    def _by_padding(self, longest: int, data: Array, ids: Array) -> Array:
+        """`lax.top_k` of each segment, padded to the longest, which must be known beforehand."""
+        borders = jnp.searchsorted(ids, jnp.arange(self.segments + 1))[:, None]
+        rows = borders[:-1] + jnp.arange(longest)
+        best, columns = lax.top_k(jnp.where(rows < borders[1:], data[rows], -np.inf), self.k or 0)
+        return jnp.where(best == -np.inf, self.rows, borders[:-1] + columns)

@@ -1,0 +1,164 @@
+// A segment's members are gathered, cut down to about k if only the first k matter, and then
+// either counted against each other or sorted.
+#include "cpu/order/members.h"
+
+#include <algorithm>
+#include <functional>
+
+#include "cpu/levels.h"
+#include "cpu/order/radix_sort.h"
+
+namespace segops::cpu {
+namespace {
+
+// Two lists for each segment too long for the stack. Loops read past a list's end, so each long
+// segment has its own padding.
+int64_t ListCapacity(const SegmentShape& shape) {
+  if (shape.rows <= kMaxStackedMembers) return 0;
+  return RoundUp(shape.rows + (shape.rows / kMaxStackedMembers + 1) * kMemberPadding, kCacheLine);
+}
+
+// How many buckets to deal rows into, such that the k-th best of the buckets' bests is a close
+// bound on the k-th best row. A power of two.
+int64_t BucketsFor(int64_t k) {
+  int64_t buckets = kWidestVectorLanes;
+  while (2 * buckets < 3 * k) buckets *= 2;
+  return buckets;
+}
+
+// The k-th highest of `count` scores, whose order it may change.
+template <class Score>
+Score KthBest(Score* scores, int64_t count, int64_t k) {
+  if (count > kMaxCountedMembers) {
+    std::nth_element(scores, scores + k - 1, scores + count, std::greater());
+    return scores[k - 1];
+  }
+  Score ranks[kMaxCountedMembers + kMemberPadding], kth = 0;
+  LoopsAt<MemberLoops<Score>>().count_ranks(scores, count, ranks);
+  for (int64_t i = 0; i < count; ++i) kth |= ranks[i] == k - 1 ? scores[i] : 0;
+  return kth;
+}
+
+template <class Score, class Index>
+class Orderer {
+ public:
+  Orderer(const SegmentProblem& problem, Groups groups, int64_t segments, Places places,
+          char* scratch)
+      : problem_(problem),
+        groups_(groups),
+        last_position_(groups.ends[segments - 1] - 1),
+        k_(places.k),
+        results_(static_cast<Index*>(places.results.data)),
+        scratch_(scratch) {}
+
+  int64_t Length(int64_t segment) const {
+    return groups_.ends[segment] - groups_.ends[segment - 1];
+  }
+
+  void Order(int64_t segment, Threads threads) const {
+    const Range positions = {groups_.ends[segment - 1], groups_.ends[segment]};
+    if (Length(segment) > kMaxStackedMembers) {
+      return Order(segment, positions, ListAt(0, positions.begin), ListAt(1, positions.begin),
+                   threads);
+    }
+    alignas(kCacheLine) Score scores[2][kMaxStackedMembers + kMemberPadding];
+    alignas(kCacheLine) int32_t rows[2][kMaxStackedMembers];
+    Order(segment, positions, {scores[0], rows[0]}, {scores[1], rows[1]}, threads);
+  }
+
+ private:
+  Members<Score> ListAt(int number, int64_t position) const {
+    const int64_t capacity = ListCapacity(problem_.shape);
+    const int64_t start =
+        number * capacity + position + position / kMaxStackedMembers * kMemberPadding;
+    Score* scores = reinterpret_cast<Score*>(scratch_);
+    return {scores + start, reinterpret_cast<int32_t*>(scores + 2 * capacity) + start};
+  }
+
+  void Order(int64_t segment, Range positions, Members<Score> members, Members<Score> spare,
+             Threads threads) const {
+    int64_t count = positions.begin == positions.end
+                        ? 0
+                        : loops_.gather(problem_, groups_, positions, last_position_, members);
+    const bool wants_ranks = k_ == Places::kAllRanks;
+    Index* const best = wants_ranks ? nullptr : results_ + segment * k_;
+    if (!wants_ranks) {
+      if (count < k_) std::fill(best + count, best + k_, problem_.shape.rows);
+      if (count >= kMinRowsPerBucket * buckets_) {
+        loops_.deal(members.scores, count, buckets_, spare.scores);
+        count = loops_.prune(members, count, KthBest(spare.scores, buckets_, k_), k_);
+      }
+    }
+    const auto place = [&](int64_t rank, int32_t row) {
+      if (wants_ranks) {
+        results_[row] = rank;
+      } else if (rank < k_) {
+        best[rank] = row;
+      }
+    };
+
+    if (count <= 1) {
+      if (count == 1) place(0, members.rows[0]);
+    } else if (count <= kMaxCountedMembers) {
+      loops_.count_ranks(members.scores, count, spare.scores);
+      if (wants_ranks) {
+        for (int64_t i = 0; i < count; ++i) results_[members.rows[i]] = spare.scores[i];
+      } else {  // Without a branch on which ranks are below k.
+        for (int64_t i = 0; i < count; ++i) spare.rows[spare.scores[i]] = members.rows[i];
+        std::copy_n(spare.rows, Min(count, k_), best);
+      }
+    } else {
+      threads = threads.AtMost(count / kElementsPerThread);
+      const int32_t* sorted = RadixSort(members, spare, count, threads);
+      threads.ForEachRange(count, threads.ChunkOf(count), [&](int64_t begin, int64_t end, int64_t) {
+        for (int64_t rank = begin; rank < end; ++rank) place(rank, sorted[rank]);
+      });
+    }
+  }
+
+  const MemberLoops<Score>& loops_ = LoopsAt<MemberLoops<Score>>();
+  const SegmentProblem& problem_;
+  const Groups groups_;
+  const int64_t last_position_;
+  const int64_t k_, buckets_ = BucketsFor(k_);
+  Index* const results_;
+  char* const scratch_;
+};
+
+template <class Orderer>
+void OrderAll(const Orderer& orderer, Groups groups, int64_t segments, Threads threads) {
+  const GroupWalk walk(groups, segments);
+  const int64_t chunk_steps = threads.ChunkOf(walk.Steps()),
+                chunks = CeilDiv(walk.Steps(), chunk_steps);
+  // One that would hold up its thread waits until all threads can share it.
+  const int64_t long_length = Max(kMinSharedMembers, walk.Steps() / threads.count() / 2);
+  const bool shares = threads.count() > 1 && walk.Steps() >= long_length;
+  threads.ForEach(chunks, [&](int64_t number, int64_t) {
+    // A chunk takes the segments that end in it.
+    const GroupChunk chunk = walk.Chunk(number, chunks);
+    for (int64_t s = chunk.head.segments.begin; s < chunk.whole.segments.end; ++s) {
+      if (!shares || orderer.Length(s) < long_length) orderer.Order(s, threads.AtMost(1));
+    }
+  });
+  for (int64_t s = 0; shares && s < segments; ++s) {
+    if (orderer.Length(s) >= long_length) orderer.Order(s, threads);
+  }
+}
+
+}  // namespace
+
+int64_t OrderScratchBytes(const SegmentShape& shape) {
+  return 2 * ListCapacity(shape) * (ScoreBytes(shape) + sizeof(int32_t));
+}
+
+void OrderGroups(const SegmentProblem& problem, Groups groups, int64_t segments, Places places,
+                 char* scratch, Threads threads) {
+  VisitScore(problem.shape, [&]<class Score>(Score) {
+    places.results.Visit([&]<class Index>(Index*) {
+      OrderAll(Orderer<Score, Index>(problem, groups, segments, places, scratch), groups, segments,
+               threads);
+    });
+  });
+}
+
+}  // namespace segops::cpu

@@ -1,0 +1,135 @@
+#include "cpu/levels.h"
+#include "cpu/order/members.h"
+#include "cpu/order/thresholds.h"
+#include "cpu/simd/vector.h"
+
+namespace segops::cpu {
+namespace {
+
+// Calls `body` with the problem's Scorer, whose scores are of type Score.
+template <class Score, class Body>
+SEGOPS_INLINE void VisitScorerOf(const SegmentProblem& problem, Body body) {
+  VisitScorer(problem.ordering, [&]<class Scorer>(Scorer scorer) {
+    if constexpr (std::is_same_v<typename Scorer::Score, Score>) {
+      body(scorer, static_cast<const typename Scorer::Bits*>(problem.data));
+    }
+  });
+}
+
+template <class Score>
+void ScoreRows(const SegmentProblem& problem, int64_t first, int64_t count, Score* scores) {
+  VisitScorerOf<Score>(problem, [=](auto scorer, const auto* data) {
+    int64_t i = 0;
+    for (; i + kLanes<Score> <= count; i += kLanes<Score>) {
+      Store(scores + i, scorer.OfLanes(Load<Score>(data + first + i)));
+    }
+    SEGOPS_NO_UNROLL
+    for (; i < count; ++i) scores[i] = scorer(data[first + i]);
+  });
+}
+
+template <class Score>
+int64_t Gather(const SegmentProblem& problem, Groups groups, Range positions, int64_t last_position,
+               Members<Score> members) {
+  int64_t count = positions.end - positions.begin;
+  if (groups.rows == nullptr) {
+    for (int32_t i = 0; i < static_cast<int32_t>(count); ++i) members.rows[i] = positions.begin + i;
+    ScoreRows(problem, positions.begin, count, members.scores);
+  } else {
+    VisitScorerOf<Score>(problem, [=](auto scorer, const auto* data) {
+      SEGOPS_NO_UNROLL
+      for (int64_t i = 0, position = positions.begin; i < count; ++i, ++position) {
+        __builtin_prefetch(data + groups.rows[Min(position + kMembersAhead, last_position)]);
+        members.scores[i] = scorer(data[members.rows[i] = groups.rows[position]]);
+      }
+    });
+  }
+  // Sorting has left out the masked rows, but offsets have not.
+  const uint8_t* mask = problem.shape.has_offsets ? problem.mask : nullptr;
+  const bool skips_nan = problem.ordering.skip_nan && problem.ordering.type.kind == Kind::kFloat;
+  if (mask == nullptr && !skips_nan) return count;
+  int64_t kept = 0;
+  for (int64_t i = 0; i < count; ++i) {
+    const Score score = members.scores[kept] = members.scores[i];
+    const int32_t row = members.rows[kept] = members.rows[i];
+    kept += (mask == nullptr || mask[row]) & (!skips_nan || Scorer<Score, true>::TakesPart(score));
+  }
+  return kept;
+}
+
+template <class Score>
+void Deal(const Score* scores, int64_t count, int64_t buckets, Score* bests) {
+  for (int64_t i = 0; i < buckets; ++i) bests[i] = scores[i];
+  // Whole rounds are enough for a bound.
+  for (int64_t first = buckets; first + buckets <= count; first += buckets) {
+    for (int64_t i = 0; i < buckets; ++i) bests[i] = Max(bests[i], scores[first + i]);
+  }
+}
+
+template <class Score>
+int64_t Prune(Members<Score> members, int64_t count, Score bound, int64_t k) {
+  int64_t kept = 0, ties = 0;
+  for (int64_t first = 0; first < count; first += 64) {
+    const int64_t length = Min<int64_t>(count - first, 64);
+    uint64_t marks = 0;
+    for (int i = 0; i < length; i += kLanes<Score>) {
+      const Vector<Score> scores = Load<Score>(members.scores + first + i);
+      marks |= ToBits(ties < k ? scores >= bound : scores > bound) << i;
+    }
+    for (marks &= ~uint64_t{0} >> (64 - length); marks != 0; marks &= marks - 1) {
+      const int64_t i = first + __builtin_ctzll(marks);
+      ties += members.scores[i] == bound;
+      members.rows[kept] = members.rows[i];
+      members.scores[kept++] = members.scores[i];
+    }
+  }
+  return kept;
+}
+
+// Each lane holds a member and counts who beats it. An earlier member also wins a tie.
+template <int kVectors, class Score>
+SEGOPS_INLINE void CountBlock(const Score* scores, int64_t count, int64_t first, Score* ranks) {
+  using Lanes = Vector<Score>;
+  constexpr int kStep = kLanes<Score>;
+  Lanes own[kVectors], rank[kVectors];
+  for (int v = 0; v < kVectors; ++v) {
+    own[v] = Load<Score>(scores + first + v * kStep);
+    rank[v] = Splat<Score>(first);
+  }
+  for (int64_t i = 0; i < first; ++i) {
+    for (int v = 0; v < kVectors; ++v) rank[v] += own[v] > scores[i];  // True is -1.
+  }
+  // Among the block's own members, only a vector against itself has ties both ways.
+  const int64_t end = Min(first + kVectors * kStep, count);
+#pragma GCC unroll 4
+  for (int w = 0; w < kVectors; ++w) {
+    Lanes lane = {};
+    const int64_t stop = Min(first + (w + 1) * kStep, end);
+    SEGOPS_NO_UNROLL
+    for (int64_t i = first + w * kStep; i < stop; ++i, lane += 1) {
+      for (int v = 0; v < w; ++v) rank[v] -= scores[i] > own[v];
+      rank[w] -= (scores[i] > own[w]) | ((scores[i] == own[w]) & (Iota<Score>() > lane));
+      for (int v = w + 1; v < kVectors; ++v) rank[v] -= scores[i] >= own[v];
+    }
+  }
+  for (int64_t i = end; i < count; ++i) {
+    for (int v = 0; v < kVectors; ++v) rank[v] -= scores[i] > own[v];
+  }
+  for (int v = 0; v < kVectors; ++v) Store(ranks + first + v * kStep, rank[v]);
+}
+
+template <class Score>
+void CountRanks(const Score* scores, int64_t count, Score* ranks) {
+  static_assert(4 * kLanes<Score> <= kMemberPadding);
+  int64_t first = 0;
+  for (; first + 3 * kLanes<Score> < count; first += 4 * kLanes<Score>)
+    CountBlock<4>(scores, count, first, ranks);
+  for (; first < count; first += kLanes<Score>) CountBlock<1>(scores, count, first, ranks);
+}
+
+}  // namespace
+
+SEGOPS_DEFINE_LOOPS(MemberLoops<int32_t>, ScoreRows, Gather, Deal, Prune, CountRanks)
+SEGOPS_DEFINE_LOOPS(MemberLoops<int64_t>, ScoreRows, Gather, Deal, Prune, CountRanks)
+
+}  // namespace segops::cpu

@@ -1,0 +1,67 @@
+// Each thread takes consecutive rows, and the tables merge in order, so ties need no row numbers.
+#include "cpu/order/place_table.h"
+
+#include "cpu/order/members.h"
+#include "cpu/order/thresholds.h"
+#include "cpu/segment/sizing.h"
+
+namespace segops::cpu {
+namespace {
+
+// Whole vectors: one of the narrowest kind, or some that AVX2 has.
+int64_t StrideOf(const SegmentShape& shape, int64_t k) {
+  const int64_t bytes = k * ScoreBytes(shape);
+  return RoundUp(bytes, bytes <= 16 ? 16 : 32) / ScoreBytes(shape);
+}
+
+int64_t TableBytes(const SegmentShape& shape, int64_t k) {
+  return RoundUp((shape.segments + 1) * (2 * StrideOf(shape, k) + 1) * ScoreBytes(shape),
+                 kCacheLine);
+}
+
+int64_t PaidTables(const SegmentShape& shape, int64_t k) {
+  return Min(shape.rows / (kMinRowsPerPlace * shape.segments * k),
+             2 * InputBytes(shape) / TableBytes(shape, k));
+}
+
+int64_t UsefulTables(const SegmentShape& shape, int64_t k) {
+  return Clamp(Min(PaidTables(shape, k), shape.rows / kElementsPerThread), 1, kMaxThreads);
+}
+
+}  // namespace
+
+bool PlaceTablePays(const SegmentShape& shape, int64_t k) {
+  return k <= kMaxPlacesInTable && PaidTables(shape, k) > 0;
+}
+
+int64_t PlaceTableScratchBytes(const SegmentShape& shape, int64_t k) {
+  return UsefulTables(shape, k) * TableBytes(shape, k);
+}
+
+void SelectWithPlaceTable(const SegmentProblem& problem, int64_t k, IntArray indices, char* scratch,
+                          Threads threads) {
+  const SegmentShape& shape = problem.shape;
+  const auto& loops = LoopsAt<PlaceTableLoops>();
+  const int64_t tables = threads.AtMost(UsefulTables(shape, k)).count(),
+                stride = StrideOf(shape, k);
+  const auto table = [&](int64_t number) {
+    return PlaceTable{scratch + number * TableBytes(shape, k), k, stride};
+  };
+  threads.ForEach(tables, [&](int64_t number, int64_t) {
+    loops.fold(problem, ShareOf(shape.rows, number, tables), table(number));
+  });
+  threads.AtMost(tables * shape.segments * k / kElementsPerThread)
+      .ForEachRange(
+          shape.segments, CeilDiv(kMergeBlock, k), [&](int64_t begin, int64_t end, int64_t) {
+            for (int64_t later = 1; later < tables; ++later)
+              loops.merge(problem, {begin, end}, table(0), table(later));
+            VisitScore(shape, [&]<class Score>(Score) {
+              for (int64_t segment = begin; segment < end; ++segment) {
+                const Score* rows = reinterpret_cast<Score*>(scratch) + (2 * segment + 1) * stride;
+                for (int64_t i = 0; i < k; ++i) indices.Set(segment * k + i, rows[i]);
+              }
+            });
+          });
+}
+
+}  // namespace segops::cpu

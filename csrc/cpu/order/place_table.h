@@ -1,0 +1,33 @@
+// For many rows per place: keeps each segment's first k so far in a table, in order. Most rows fall
+// short of their segment's k-th best, and a filter drops those.
+#pragma once
+
+#include <cstdint>
+
+#include "cpu/threads.h"
+#include "segment/problem.h"
+
+namespace segops::cpu {
+
+bool PlaceTablePays(const SegmentShape& shape, int64_t k);
+
+// Scratch starts on a cache line.
+int64_t PlaceTableScratchBytes(const SegmentShape& shape, int64_t k);
+void SelectWithPlaceTable(const SegmentProblem& problem, int64_t k, IntArray indices, char* scratch,
+                          Threads threads);
+
+// Each segment, and a spare one for the rows that take no part, has `stride` scores and then as
+// many rows, all of the type of a score. After them comes each one's k-th best score.
+struct PlaceTable {
+  char* memory;
+  int64_t k, stride;
+};
+
+struct PlaceTableLoops {
+  // Clears the table, and offers it `rows`.
+  void (*fold)(const SegmentProblem&, Range rows, PlaceTable);
+  // Offers `segments` what a table of later rows holds for them.
+  void (*merge)(const SegmentProblem&, Range segments, PlaceTable, PlaceTable later);
+};
+
+}  // namespace segops::cpu

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <cstdint>
+
+#include "ffi/kernel.h"
+#include "order/problem.h"
+
+namespace segops::cuda {
+
+// Declines 64-bit values, which leave a key no room for an index, and large k.
+int64_t ScratchBytes(const TopKBatch& batch);
+void Run(const TopKBatch& batch, void* scratch, cudaStream_t stream);
+
+}  // namespace segops::cuda

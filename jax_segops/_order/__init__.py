@@ -1,0 +1,1 @@
+"""The order within each segment: `segment_top_k` and `segment_rank`."""

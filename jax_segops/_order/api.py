@@ -1,0 +1,108 @@
+"""The public functions that order each segment."""
+
+from jax import Array
+from jax.typing import ArrayLike
+
+from jax_segops._core.arguments import Implementation
+from jax_segops._order import call
+from jax_segops._segment.call import Mode, OutSharding, Request
+
+
+def segment_top_k(
+    data: ArrayLike,
+    segment_ids: ArrayLike | None = None,
+    num_segments: int | None = None,
+    *,
+    k: int,
+    largest: bool = True,
+    offsets: ArrayLike | None = None,
+    axis: int = 0,
+    where: ArrayLike | None = None,
+    skip_nan: bool = False,
+    fill_value: ArrayLike | None = None,
+    mode: Mode = None,
+    out_sharding: OutSharding = None,
+    implementation: Implementation = None,
+) -> tuple[Array, Array]:
+    """Finds the `k` largest elements of each segment, and their positions.
+
+    They come in the order of `segment_argmax`, whose arguments this function shares: NaNs first,
+    then from best to worst, and equals by position. Each value's gradient goes to its element.
+
+    Args:
+        k: The static number of places per segment. It may be 0, or exceed a segment's length.
+        largest: If false, finds the smallest.
+        fill_value: The value for a place that a segment cannot fill, as in `segment_max`. The
+            index of such a place is `data.shape[axis]`.
+
+    Returns:
+        `(values, indices)`, each shaped as `data` with `(num_segments, k)` in place of `axis`.
+
+    Examples:
+        >>> data, ids = jnp.array([3.0, 9.0, 9.0, 1.0]), jnp.array([0, 0, 0, 1])
+        >>> values, indices = segment_top_k(data, ids, 2, k=2)
+        >>> values.tolist(), indices.tolist()
+        ([[9.0, 9.0], [1.0, -inf]], [[1, 2], [3, 4]])
+    """
+    request = Request(
+        data=data,
+        segment_ids=segment_ids,
+        num_segments=num_segments,
+        offsets=offsets,
+        axis=axis,
+        where=where,
+        skip_nan=skip_nan,
+        fill_value=fill_value,
+        mode=mode,
+        out_sharding=out_sharding,
+        implementation=implementation,
+    )
+    return call.top_k(request, k=k, largest=largest)
+
+
+def segment_rank(
+    data: ArrayLike | None,
+    segment_ids: ArrayLike | None = None,
+    num_segments: int | None = None,
+    *,
+    largest: bool = True,
+    offsets: ArrayLike | None = None,
+    axis: int = 0,
+    where: ArrayLike | None = None,
+    skip_nan: bool = False,
+    mode: Mode = None,
+    out_sharding: OutSharding = None,
+    implementation: Implementation = None,
+) -> Array:
+    """Counts, for each element, how many of its segment come before it.
+
+    The order and the other arguments are those of `segment_top_k`. The cost follows the rows,
+    however large `num_segments` is.
+
+    Args:
+        data: The values, or None to rank by position alone. That needs `segment_ids`.
+
+    Returns:
+        Ranks from 0, shaped as `data` or else as the ids, in JAX's default integer type. An element
+        that takes no part gets 2**31 - 1, so that `rank < limit` and `mode="drop"` leave it out.
+
+    Examples:
+        >>> data, ids = jnp.array([3.0, 9.0, 9.0, 1.0]), jnp.array([0, 0, 0, 1])
+        >>> segment_rank(data, ids, 2).tolist()
+        [2, 0, 1, 0]
+        >>> segment_rank(None, ids, 2, where=data > 1).tolist()
+        [0, 1, 2, 2147483647]
+    """
+    request = Request(
+        data=data,
+        segment_ids=segment_ids,
+        num_segments=num_segments,
+        offsets=offsets,
+        axis=axis,
+        where=where,
+        skip_nan=skip_nan,
+        mode=mode,
+        out_sharding=out_sharding,
+        implementation=implementation,
+    )
+    return call.rank(request, largest=largest)

@@ -1,0 +1,59 @@
+"""From the arguments of a public function to the primitive, and back."""
+
+import jax
+from jax import Array
+
+from jax_segops._core import arguments, layout
+from jax_segops._core.shapes import exceeds_int32, replace
+from jax_segops._order.operation import Ranking, TopK
+from jax_segops._order.primitives import rank_p, top_k_p
+from jax_segops._segment.call import OutSharding, Request, check, integers, resharded
+from jax_segops._segment.operands import Arrays, as_operands
+
+
+def top_k(request: Request, *, k: object, largest: object) -> tuple[Array, Array]:
+    smallest = not arguments.flag("largest", largest)
+    reduction, arrays = check(request, smallest=smallest, with_indices=True, with_values=True)
+    op = TopK(reduction, arguments.length("k", k))
+    if exceeds_int32(op.places) or exceeds_int32(op.k):
+        raise ValueError(
+            f"num_segments * k must be at most 2**31 - 1, got {reduction.num_segments} * {op.k}. "
+            "Pass a smaller k, or use segment_rank."
+        )
+    return _top_k(arrays, op, request.out_sharding)
+
+
+@arguments.as_one_step
+def _top_k(arrays: Arrays, op: TopK, out_sharding: OutSharding) -> tuple[Array, Array]:
+    indices, values = top_k_p.bind(op, as_operands(op.reduction, arrays))
+
+    def by_segment(x: Array) -> Array:
+        shape = replace(x.shape, op.axis, op.reduction.num_segments, op.k)
+        spec = replace(layout.spec_of(jax.typeof(x)), op.axis, None, None)
+        return x.reshape(shape, out_sharding=layout.explicit_sharding(x, spec))
+
+    return resharded((by_segment(values), by_segment(indices)), out_sharding)
+
+
+def rank(request: Request, *, largest: object) -> Array:
+    if by_position := request.data is None:
+        if request.segment_ids is None:
+            raise TypeError("segment_ids must be given if data is None, since they give the shape.")
+        request = request._replace(data=integers("segment_ids", request.segment_ids))
+    smallest = not arguments.flag("largest", largest)
+    reduction, arrays = check(request, smallest=smallest, with_indices=True, with_values=False)
+    return _rank(arrays, Ranking(reduction, by_position), request.out_sharding)
+
+
+@arguments.as_one_step
+def _rank(arrays: Arrays, op: Ranking, out_sharding: OutSharding) -> Array:
+    operands = as_operands(op.reduction, arrays)
+    # A rank depends on all rows of its segment, so each device needs them all.
+    whole = layout.align(operands, op.axis, whole=operands._fields)
+    ranks = layout.with_spec(
+        rank_p.bind(op, whole).ranks, layout.spec_of(jax.typeof(operands.data))
+    )
+    if arrays.data.ndim == 0:
+        assert arrays.ids is not None
+        ranks = ranks.reshape(arrays.ids.shape)
+    return resharded(ranks, out_sharding)

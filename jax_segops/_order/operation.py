@@ -1,0 +1,51 @@
+"""What an order asks for. Its operands, and the rules of the order, are those of a reduction."""
+
+from typing import Generic, NamedTuple, TypeVar
+
+from jax import Array
+from jax.core import ShapedArray
+
+from jax_segops._core.shapes import MAX_INT32
+from jax_segops._segment.operation import Reduction
+
+_T = TypeVar("_T", Array, ShapedArray, covariant=True)
+
+NO_RANK = MAX_INT32
+
+
+class TopK(NamedTuple):
+    """Gives `Winners` with `k` consecutive entries per segment along the reduced axis."""
+
+    reduction: Reduction
+    k: int
+
+    @property
+    def axis(self) -> int:
+        return self.reduction.axis
+
+    @property
+    def places(self) -> int:
+        return self.reduction.num_segments * self.k
+
+    def along(self, axis: int) -> "TopK":
+        return self._replace(reduction=self.reduction.along(axis))
+
+    def keeping(self, *, indices: bool, values: bool) -> "TopK":
+        return self._replace(reduction=self.reduction.keeping(indices=indices, values=values))
+
+
+class Ranking(NamedTuple):
+    reduction: Reduction
+    # The data then gives only the shape.
+    by_position: bool
+
+    @property
+    def axis(self) -> int:
+        return self.reduction.axis
+
+    def along(self, axis: int) -> "Ranking":
+        return self._replace(reduction=self.reduction.along(axis))
+
+
+class Ranks(NamedTuple, Generic[_T]):
+    ranks: _T

@@ -1,0 +1,115 @@
+"""The order in plain JAX, for any platform, with the same results as the kernels."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jax_segops._core import indexing, ordering
+from jax_segops._core.shapes import broadcast_along, replace
+from jax_segops._order.operation import NO_RANK, Ranking, TopK
+from jax_segops._segment import membership
+from jax_segops._segment import plain as segment_plain
+from jax_segops._segment.operation import Operands, Reduction
+
+# Up to this many places, a reduction for each is faster than a sort.
+_MAX_ROUNDS = 32
+
+
+class _Sorted(NamedTuple):
+    """By segment, and then best first. Rows that take no part come last, with `NO_RANK`."""
+
+    rows: Array
+    ids: Array
+    ranks: Array
+
+
+def rank(op: Ranking, operands: Operands[Array], *, pack_keys: bool) -> Array:
+    shape, dtype = operands.shape(op.reduction), op.reduction.index_dtype
+    if 0 in shape or op.reduction.num_segments == 0:
+        return jnp.full(shape, NO_RANK, dtype)
+    rows, _, ranks = _sort(op.reduction, operands, not op.by_position, pack_keys)
+    return indexing.scatter(lax.scatter_add, ranks, rows, op.axis, shape[op.axis]).astype(dtype)
+
+
+def top_k(op: TopK, operands: Operands[Array], *, pack_keys: bool) -> Array:
+    """The indices."""
+    reduction, shape = op.reduction, operands.shape(op.reduction)
+    none = shape[op.axis]
+    if 0 in shape or op.places == 0:
+        return jnp.full(broadcast_along(op.axis, op.places, operands), none, reduction.index_dtype)
+    if isinstance(op.k, int) and op.k <= _MAX_ROUNDS:
+        return _take_out_winners(op, operands, pack_keys)
+    rows, ids, ranks = _sort(reduction, operands, True, pack_keys)
+    places = jnp.where(ranks < op.k, ids * op.k + ranks, -1)
+    indices = indexing.scatter(
+        lax.scatter_min, rows, places, op.axis, op.places, jnp.asarray(none, np.int32)
+    )
+    return indices.astype(reduction.index_dtype)
+
+
+def _take_out_winners(op: TopK, operands: Operands[Array], pack_keys: bool) -> Array:
+    reduction = op.reduction.keeping(indices=True, values=False)._replace(clip_ids=False)
+    shape = operands.shape(reduction)
+
+    def take_out(ids: Array, _: None) -> tuple[Array, Array]:
+        rest = Operands(operands.data, ids, mask=operands.mask)
+        winners = segment_plain.find_indices(reduction, rest, pack_keys)
+        return indexing.scatter_into(
+            ids, lax.scatter_min, jnp.full_like(winners, -1, np.int32), winners, op.axis
+        ), winners
+
+    ids = jnp.broadcast_to(membership.segment_ids(op.reduction, operands), shape)
+    _, winners = lax.scan(take_out, ids, length=op.k)
+    return jnp.moveaxis(winners, 0, op.axis + 1).reshape(replace(shape, op.axis, op.places))
+
+
+def _sort(op: Reduction, operands: Operands[Array], by_value: bool, pack_keys: bool) -> _Sorted:
+    shape, dropped = operands.shape(op), op.num_segments
+    ids, (data, mask) = membership.segment_ids(op, operands), membership.rows_and_mask(op, operands)
+    takes_part = (ids >= 0) & (ids < dropped)
+    ids = jnp.where(takes_part if mask is None else takes_part & mask, ids, dropped)
+    keys = [jnp.broadcast_to(ids, shape).astype(np.uint32)]
+    if by_value:
+        keys.append(jnp.broadcast_to(~ordering.score(data, op.smallest), shape))
+    positions = lax.broadcasted_iota(np.int32, shape, op.axis)
+    if pack_keys:
+        ids, rows = _sort_packed(keys, int(dropped).bit_length(), op.axis)
+    else:
+        ids, *_, rows = lax.sort((*keys, positions), op.axis, num_keys=len(keys))
+    ids = ids.astype(np.int32)
+    is_first = ids != jnp.roll(ids, 1, op.axis)
+    padded = indexing.not_empty(jnp.where(is_first, positions, 0), op.axis)
+    starts = lax.slice_in_dim(lax.cummax(padded, op.axis), 0, shape[op.axis], axis=op.axis)
+    return _Sorted(rows, ids, jnp.where(ids == dropped, NO_RANK, positions - starts))
+
+
+def _sort_packed(keys: list[Array], id_bits: int, axis: int) -> tuple[Array, Array]:
+    """The first of `keys`, which are ids, and the rows, after a stable sort by all of them.
+
+    XLA sorts one array several times faster than it sorts several. So keys are packed above the
+    positions, and those that do not fit take a sort of their own, the least significant first.
+    """
+    shape = keys[0].shape
+    position_bits = shape[axis].bit_length()
+    with jax.enable_x64(True):
+        fields = [(keys[0], id_bits)]
+        for key in keys[1:]:
+            fields += [(key >> shift, 32) for shift in range(8 * key.dtype.itemsize - 32, -1, -32)]
+        rows = None
+        while fields:
+            packed, used = jnp.zeros(shape, np.uint64), position_bits
+            while fields and used + fields[-1][1] <= 64:
+                field, bits = fields.pop()
+                packed |= field.astype(np.uint32).astype(np.uint64) << used
+                used += bits
+            packed = packed if rows is None else indexing.gather(packed, rows, axis)
+            packed = lax.sort(
+                packed | lax.broadcasted_iota(np.uint64, shape, axis), axis, is_stable=False
+            )
+            order = (packed & ((1 << position_bits) - 1)).astype(np.int32)
+            rows = order if rows is None else indexing.gather(rows, order, axis)
+        assert rows is not None
+        return (packed >> (used - id_bits)).astype(np.uint32), rows
