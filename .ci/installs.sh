@@ -32,7 +32,7 @@ wheel() {
     "$work/$environment/bin/python" -I -m jax_segops | grep -B3 "CUDA kernels: loaded"
   done
   pytest_outside oldest "${short_tests[@]}"
-  pytest_outside newest -n 2 --optimize
+  pytest_outside newest -n 2 --thorough
 }
 
 gpu_compiler() {

@@ -40,9 +40,10 @@ class Compress:
     rows: int
     width: int
     density: float
+    dtype: str = "float32"
 
     def contest(self, rng: np.random.Generator) -> Contest:
-        a = rng.standard_normal((self.rows, self.width), np.float32)
+        a = rng.standard_normal((self.rows, self.width)).astype(self.dtype)
         keep, size = rng.random(self.rows) < self.density, int(self.rows * self.density * 1.1)
 
         def by_words(keep: Array, a: Array) -> Array:

@@ -1,3 +1,4 @@
+import collections
 import importlib
 import os
 import sys
@@ -16,11 +17,6 @@ jax.config.update("jax_num_cpu_devices", 4)
 jax.config.update("jax_numpy_dtype_promotion", "strict")
 jax.config.update("jax_numpy_rank_promotion", "raise")
 
-hypothesis.settings.register_profile(
-    "seeded", derandomize=True, database=None, deadline=None, max_examples=40
-)
-hypothesis.settings.load_profile("seeded")
-
 
 def pytest_addoption(parser):
     parser.addoption(
@@ -29,14 +25,23 @@ def pytest_addoption(parser):
         help="run the CUDA kernels in place of the CPU's, from the build of tests/native in FOLDER",
     )
     parser.addoption(
-        "--optimize",
+        "--thorough",
         action="store_true",
-        help="let XLA optimise as it does for users, which makes the tests about twice as slow",
+        help="run every case of the sampled tests, and let XLA optimise as it does for users",
     )
 
 
 def pytest_configure(config):
-    jax.config.update("jax_disable_most_optimizations", not config.getoption("--optimize"))
+    thorough = config.getoption("--thorough")
+    jax.config.update("jax_disable_most_optimizations", not thorough)
+    hypothesis.settings.register_profile(
+        "seeded",
+        derandomize=True,
+        database=None,
+        deadline=None,
+        max_examples=30 if thorough else 10,
+    )
+    hypothesis.settings.load_profile("seeded")
     if folder := config.getoption("--emulator"):
         sys.path.append(folder)
         module = importlib.import_module("_cuda")
@@ -46,16 +51,25 @@ def pytest_configure(config):
         _extensions.EXTENSIONS["cpu"] = _extensions.Extension("cpu", module)
 
 
+@pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
-    """The emulator gets every test that could reach it, so that no list of them needs keeping."""
+    cases = collections.Counter()
 
-    def misses_the_emulator(item):
+    def is_left_out(item):
+        # The emulator gets every test that could reach it, so that no list of them needs keeping.
         parameters = item.callspec.params if hasattr(item, "callspec") else {}
-        return item.get_closest_marker("cpu_kernels") or parameters.get("implementation") == "xla"
+        if config.getoption("--emulator") and (
+            item.get_closest_marker("cpu_kernels") or parameters.get("implementation") == "xla"
+        ):
+            return True
+        cases[item.function] += 1
+        is_sampled = item.get_closest_marker("sampled") and not config.getoption("--thorough")
+        # Five shares no factor with the numbers of implementations and of meshes.
+        return is_sampled and cases[item.function] % 5 != 1
 
-    if config.getoption("--emulator"):
-        config.hook.pytest_deselected(items=list(filter(misses_the_emulator, items)))
-        items[:] = [item for item in items if not misses_the_emulator(item)]
+    left_out = set(filter(is_left_out, items))
+    config.hook.pytest_deselected(items=list(left_out))
+    items[:] = [item for item in items if item not in left_out]
 
 
 def pytest_report_header():

@@ -37,6 +37,7 @@ def test_segments_take_objects_with_jax_array(function, implementation):
 
 
 @pytest.mark.parametrize("function", [so.nonzero, so.flatnonzero, so.argwhere])
+@pytest.mark.sampled
 def test_searches_take_objects_with_jax_array(function, implementation):
     def call(wrap):
         a, options = wrap([0, 4, 0]), {"implementation": implementation}
@@ -63,6 +64,7 @@ CONTEXTS = {
 @pytest.mark.parametrize(
     ("check", "special"), [(jax.debug_nans, np.nan), (jax.debug_infs, np.inf)], ids=["nan", "inf"]
 )
+@pytest.mark.sampled
 def test_debug_checks_raise_for_results_alone(check, special, context, implementation):
     data, ids = np.float32([1, special]), np.int32([0, 0])
     options = {"implementation": implementation}
@@ -87,6 +89,7 @@ def test_debug_checks_raise_for_results_alone(check, special, context, implement
 
 
 @pytest.mark.parametrize("name", ["xla", None])
+@pytest.mark.sampled
 def test_export_with_symbolic_sizes_that_may_be_zero(name):
     def f(data, ids):
         half, options = data.shape[0] // 2, {"implementation": name}

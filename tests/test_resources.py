@@ -24,6 +24,7 @@ import jax_segops as so
         ("out_of_memory", "2"),
     ],
 )
+@pytest.mark.sampled
 def test_stress(scenario, threads):
     assert run_python("stress.py", scenario, PJRT_NPROC=threads, JAX_PLATFORMS="cpu") == "done\n"
 
@@ -31,6 +32,7 @@ def test_stress(scenario, threads):
 @pytest.mark.cpu_kernels
 @pytest.mark.parametrize("dtype", [np.int8, np.float32, np.float64])
 @pytest.mark.parametrize("width", [1, 3, 8, 1000])
+@pytest.mark.sampled
 def test_temporary_memory_is_at_most_twice_input_plus_output(dtype, width, x64):
     """Scratch is sized before the number of threads is known, so this holds for any number."""
     for rows, k in [(10**6, 1), (10**6, 10**4), (10**6, 10**5), (10**6, 2 * 10**6), (36, 250_000)]:

@@ -42,6 +42,7 @@ def test_without_a_mesh_in_context(axis_type):
 
 
 @pytest.mark.parametrize("wrap", [jax.jit, lambda f: f], ids=["jit", "eager"])
+@pytest.mark.sampled
 def test_inside_shard_map(wrap, implementation):
     mesh = make_mesh(EXPLICIT, EXPLICIT)
 
@@ -60,6 +61,7 @@ def test_inside_shard_map(wrap, implementation):
 
 
 @pytest.mark.parametrize("spec", [(), ("x",)])
+@pytest.mark.sampled
 def test_no_rows(mesh, spec, implementation):
     data, ids = put(mesh, np.ones((0, 4)), *spec), np.zeros(0, np.int32)
     options = {"implementation": implementation}
@@ -70,6 +72,7 @@ def test_no_rows(mesh, spec, implementation):
 
 
 @pytest.mark.parametrize(("width", "segments"), [(2, 0), (0, 2)])
+@pytest.mark.sampled
 def test_no_results(mesh, width, segments, implementation):
     data, ids = put(mesh, np.ones((4, width), np.float32), "x"), np.zeros(4, np.int32)
 

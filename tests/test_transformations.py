@@ -47,6 +47,7 @@ def checked(f):
 @pytest.mark.parametrize(
     "transform", [jax.jit, jax.checkpoint, jax.disable_jit(), in_scan, in_cond, checked]
 )
+@pytest.mark.sampled
 def test_transformation(transform, implementation):
     f = functools.partial(everything, implementation=implementation)
     assert_same(transform(f)(DATA, IDS), EXPECTED)

@@ -33,7 +33,7 @@ def as_one_step(function: Callable[..., _T]) -> Callable[..., _T]:
     compiled: Callable[..., _T] = jax.jit(on_arrays, static_argnums=static, inline=True)
 
     def run(*args: object) -> _T:
-        if not jax.config.jax_disable_jit:
+        if not jax.config.jax_disable_jit:  # type: ignore[attr-defined]
             return compiled(*args)
         with jax.disable_jit(False):
             return compiled(*args)
@@ -81,13 +81,13 @@ def integer(name: str, value: Any) -> int:
     raise TypeError(f"{name} must be an integer, got {value!r}. Pass a Python int.")
 
 
-def length(name: str, value: object) -> int:
+def length(name: str, value: Any) -> int:
     """A static, or symbolic, length of a result."""
     if not jax.export.is_symbolic_dim(value):
         value = integer(name, value)
         if value < 0:
             raise ValueError(f"{name} must not be negative, got {value}. Pass zero or more.")
-    return value  # type: ignore[return-value]
+    return value  # type: ignore[no-any-return]
 
 
 def axis(value: object, name: str, shape: Shape) -> int:

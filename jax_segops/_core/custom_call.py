@@ -1,6 +1,7 @@
 """A custom call whose leading axes XLA may split, which `jax.ffi.ffi_call` cannot express."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import jax
 from jax import Array
@@ -46,12 +47,12 @@ def _sharding_rule(ctx: mlir.LoweringRuleContext, split_axes: int) -> str:
 
 def _lower(
     ctx: mlir.LoweringRuleContext,
-    *operands: mlir.ir.Value,
+    *operands: Any,
     target: str,
     types: Sequence[ShapedArray],
     split_axes: int | None,
     **attributes: object,
-) -> object:
+) -> Any:
     extra = {}
     if split_axes is not None:  # Once for each of XLA's two partitioners.
         rule = f"#sdy.op_sharding_rule<{_sharding_rule(ctx, split_axes)}, custom>"

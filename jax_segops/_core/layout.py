@@ -27,7 +27,7 @@ def mesh_axes(entry: str | MeshAxes | None) -> MeshAxes:
 
 def mesh_of(avals: Types) -> AbstractMesh:
     meshes = (aval.sharding.mesh for aval in present(avals) if not aval.sharding.mesh.empty)
-    return next(meshes, jax.sharding.get_abstract_mesh())  # type: ignore[arg-type]
+    return next(meshes, jax.sharding.get_abstract_mesh())
 
 
 def common_spec(specs: Iterable[Spec]) -> Spec:

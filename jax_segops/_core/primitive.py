@@ -84,8 +84,7 @@ class NamedPrimitive(Generic[Op, Operands, Results]):
                 flat = jax.tree.leaves(self.bind(op, operands))
                 return flat, [None] * len(flat)
             results, result_axes = rule(op, operands, self._named(names, axes))
-            flat, structure = jax.tree.flatten(results)
-            return flat, structure.flatten_up_to(result_axes)
+            return jax.tree.leaves(results), _beside(results, result_axes)
 
         batching.fancy_primitive_batchers[self._primitive] = batch
 
@@ -97,10 +96,8 @@ class NamedPrimitive(Generic[Op, Operands, Results]):
         ) -> tuple[list[Array], list[object]]:
             given = self._named(names, _zeros_as_none(tangents))
             results, result_tangents = rule(op, self._named(names, primals), given)
-            flat, structure = jax.tree.flatten(results)
-            found = (
-                structure.flatten_up_to(result_tangents) if result_tangents else [None] * len(flat)
-            )
+            flat = jax.tree.leaves(results)
+            found = _beside(results, result_tangents) if result_tangents else [None] * len(flat)
             return flat, [
                 ad.Zero(jax.typeof(x).to_tangent_aval()) if tangent is None else tangent
                 for x, tangent in zip(flat, found, strict=True)
@@ -150,3 +147,9 @@ class NamedPrimitive(Generic[Op, Operands, Results]):
 
 def _zeros_as_none(tangents: Sequence[Any]) -> list[Array | None]:
     return [None if isinstance(tangent, ad.Zero) else tangent for tangent in tangents]
+
+
+def _beside(results: object, others: object) -> list[Any]:
+    """What stands in `others` in the place of each array of `results`, be it None."""
+    structure: Any = jax.tree.structure(results)
+    return list(structure.flatten_up_to(others))

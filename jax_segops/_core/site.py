@@ -128,7 +128,7 @@ def register_lowering(primitive: Primitive, per_device: Callable[..., list[Array
 
     def lower(
         platform: str | None, ctx: Any, *operands: object, op: object, names: Sequence[str]
-    ) -> object:
+    ) -> Any:
         avals, mesh = (*ctx.avals_in, *ctx.avals_out), layout.mesh_of(ctx.avals_in)
         is_symbolic = any(jax.export.is_symbolic_dim(size) for aval in avals for size in aval.shape)
         types = dict(zip(names, ctx.avals_in, strict=True))

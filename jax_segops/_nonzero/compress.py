@@ -100,7 +100,7 @@ def _count_kept(condition: ArrayLike, rows: int, implementation: Implementation)
             f"condition must be false past the {rows} entries of a along axis, but is true at "
             f"{found[-1]}. Check that axis is the axis to select along."
         )
-    return found.size
+    return len(found)
 
 
 @arguments.as_one_step

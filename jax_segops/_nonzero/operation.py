@@ -2,13 +2,11 @@
 
 from typing import Generic, NamedTuple, TypeVar
 
-from jax import Array
-from jax.core import ShapedArray
-
 from jax_segops._core.arguments import Implementation
 from jax_segops._core.shapes import Shape, Shaped
 
-_T = TypeVar("_T", Array, ShapedArray, covariant=True)
+# An array, or its type.
+_T = TypeVar("_T", bound=Shaped, covariant=True)
 
 
 class Search(NamedTuple):

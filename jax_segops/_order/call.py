@@ -27,7 +27,8 @@ def top_k(request: Request, *, k: object, largest: object) -> tuple[Array, Array
 def _top_k(arrays: Arrays, op: TopK, out_sharding: OutSharding) -> tuple[Array, Array]:
     indices, values = top_k_p.bind(op, as_operands(op.reduction, arrays))
 
-    def by_segment(x: Array) -> Array:
+    def by_segment(x: Array | None) -> Array:
+        assert x is not None
         shape = replace(x.shape, op.axis, op.reduction.num_segments, op.k)
         spec = replace(layout.spec_of(jax.typeof(x)), op.axis, None, None)
         return x.reshape(shape, out_sharding=layout.explicit_sharding(x, spec))

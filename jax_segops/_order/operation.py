@@ -2,13 +2,11 @@
 
 from typing import Generic, NamedTuple, TypeVar
 
-from jax import Array
-from jax.core import ShapedArray
-
-from jax_segops._core.shapes import MAX_INT32
+from jax_segops._core.shapes import MAX_INT32, Shaped
 from jax_segops._segment.operation import Reduction
 
-_T = TypeVar("_T", Array, ShapedArray, covariant=True)
+# An array, or its type.
+_T = TypeVar("_T", bound=Shaped, covariant=True)
 
 NO_RANK = MAX_INT32
 

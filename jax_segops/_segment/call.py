@@ -53,6 +53,7 @@ def _reduce(arrays: Arrays, op: Reduction, out_sharding: OutSharding) -> Winners
     operands = as_operands(op, arrays)
     indices, values = reduce_p.bind(op, operands)
     if arrays.fill is not None and not op.with_values:
+        assert indices is not None
         indices = jnp.where(
             indices == operands.rows(op), arrays.fill.astype(op.index_dtype), indices
         )

@@ -2,14 +2,12 @@
 
 from typing import Generic, NamedTuple, TypeVar
 
-from jax import Array
-from jax.core import ShapedArray
-
 from jax_segops._core.arguments import Implementation
 from jax_segops._core.layout import MeshAxes
-from jax_segops._core.shapes import DType, Shape, broadcast_along
+from jax_segops._core.shapes import DType, Shape, Shaped, broadcast_along
 
-_T = TypeVar("_T", Array, ShapedArray, covariant=True)
+# An array, or its type.
+_T = TypeVar("_T", bound=Shaped, covariant=True)
 
 
 class Reduction(NamedTuple):

@@ -98,6 +98,8 @@ def winners_jvp(
     if not op.with_values or (tangents.data is None and tangents.fill is None):
         return find(op), None
     indices, values = find(op._replace(with_indices=True))
+    assert indices is not None
+    assert values is not None
     tangent = jnp.zeros_like(values)
     if tangents.data is not None:
         route = Route(tangents.data, indices, primals.ids, primals.offsets, primals.take)

@@ -23,9 +23,9 @@ Reducer = Callable[[Reduction, Operands[Array]], Winners[Array]]
 
 
 class _Blocks(NamedTuple):
-    """`count` blocks of `rows` rows each."""
+    """`total` blocks of `rows` rows each."""
 
-    count: int
+    total: int
     rows: int
     # The position of a block's first row among all rows.
     first_row: Array
@@ -41,7 +41,7 @@ def _merge(op: Reduction, blocks: _Blocks, local: Winners[Array]) -> Winners[Arr
     found = local.indices < blocks.rows
     scores = jnp.where(found, ordering.score(local.values, op.smallest), 0)
     is_best = found & (scores == blocks.largest(scores))
-    candidates = jnp.where(is_best, local.indices + blocks.first_row, blocks.count * blocks.rows)
+    candidates = jnp.where(is_best, local.indices + blocks.first_row, blocks.total * blocks.rows)
     indices = blocks.smallest(candidates)
     if not op.with_values:
         return Winners(indices, None)
@@ -67,7 +67,7 @@ def reduce_shards(
     if not shards:
         return reduce(op, operands)
     blocks = _Blocks(
-        count=lax.axis_size(shards),
+        total=lax.axis_size(shards),
         rows=operands.rows(op),
         first_row=first_row_of_shard(shards, operands.rows(op)).astype(op.index_dtype),
         largest=functools.partial(lax.pmax, axis_name=shards),
@@ -104,7 +104,7 @@ def reduce_blocks(
     blocked, first_row = split_into_blocks(count, op, operands)
     local = reduce(op._replace(axis=op.axis + 1, with_indices=True, with_values=True), blocked)
     blocks = _Blocks(
-        count=count,
+        total=count,
         rows=operands.rows(op) // count,
         first_row=first_row,
         largest=functools.partial(jnp.max, axis=op.axis, keepdims=True),

@@ -16,6 +16,7 @@ A = np.arange(1, 25, dtype=np.float32).reshape(4, 3, 2)
     ("condition", "axis"),
     [([1, 0, 1, 1], 0), ([0, 2], 0), ([0, 1, 0, 0, 0], 1), ([True, False], -1), ([0, 0.5], None)],
 )
+@pytest.mark.sampled
 def test_same_as_jax_numpy(condition, axis, options, implementation):
     condition = jnp.array(condition)
     result = so.compress(condition, A, axis, implementation=implementation, **options)
@@ -50,6 +51,7 @@ def test_nothing_to_keep(shape, implementation):
     assert_same(result, np.full((2, shape[1]), 7, np.int32))
 
 
+@pytest.mark.sampled
 def test_derivatives(implementation, x64):
     def keep(a, fill):
         options = {"size": 3, "fill_value": fill, "implementation": implementation}

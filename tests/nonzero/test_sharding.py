@@ -14,6 +14,7 @@ ROWS, SEGMENTS = 4096, 5
 
 @pytest.mark.parametrize("name", ["nonzero", "flatnonzero", "argwhere"])
 @pytest.mark.parametrize("size", [25, 200])
+@pytest.mark.sampled
 def test_nonzero_over_rows(mesh, name, size):
     a = RNG.random((ROWS, 3)) < 0.01
     a[ROWS // 4 : ROWS // 2] = False
@@ -27,6 +28,7 @@ def test_nonzero_over_rows(mesh, name, size):
 
 
 @pytest.mark.parametrize("spec", [(BOTH,), (None, "x")])
+@pytest.mark.sampled
 def test_nonzero_eagerly_without_a_size(mesh, spec, implementation):
     a = RNG.random((8, 6)) < 0.4
     result = so.flatnonzero(put(mesh, a, *spec), implementation=implementation)
@@ -34,6 +36,7 @@ def test_nonzero_eagerly_without_a_size(mesh, spec, implementation):
 
 
 @pytest.mark.parametrize(("spec", "most"), [((BOTH, None), 0), (BOTH, 4 * 20)])
+@pytest.mark.sampled
 def test_nonzero_over_a_batch(mesh, spec, most):
     a = RNG.random((4, ROWS)) < 0.005
     expected = np.stack([oracle.nonzero(row, 20)[0][0] for row in a])
@@ -42,6 +45,7 @@ def test_nonzero_over_a_batch(mesh, spec, most):
 
 
 @pytest.mark.parametrize("spec", [(BOTH, None), BOTH])
+@pytest.mark.sampled
 def test_compress(mesh, spec):
     keep, a = RNG.random(ROWS) < 0.005, RNG.random((ROWS, 2), np.float32)
     expected = np.pad(a[keep], ((0, 40 - keep.sum()), (0, 0))), np.float32(keep[:, None] * [1, 1])

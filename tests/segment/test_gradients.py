@@ -17,6 +17,7 @@ def distinct(*shape):
 
 
 @pytest.mark.parametrize("extreme", [so.segment_max, so.segment_min])
+@pytest.mark.sampled
 def test_to_second_order(extreme, implementation, x64):
     def f(x, fill):
         return extreme(x, IDS, 7, fill_value=fill, implementation=implementation) ** 2
@@ -27,6 +28,7 @@ def test_to_second_order(extreme, implementation, x64):
 @pytest.mark.parametrize("name", ["segment_max", "segment_min"])
 @pytest.mark.parametrize("shape", [(30,), (30, 3), (30, 5, 4)])
 @pytest.mark.parametrize("mode", [None, "clip"])
+@pytest.mark.sampled
 def test_same_as_jax_ops_without_ties(name, shape, mode, implementation):
     data, ids, cotangent = distinct(*shape), np.arange(30) % 7 - 1, distinct(6, *shape[1:]) + 1
 
@@ -86,6 +88,7 @@ X, MANY_IDS = distinct(30, 4, 2) + 1, np.stack([IDS, IDS[::-1]])
 
 
 @pytest.mark.parametrize("way", WAYS)
+@pytest.mark.sampled
 def test_composes(way, implementation):
     ours = loss_with(lambda *args: so.segment_max(*args, implementation=implementation))
     result, expected = jax.jit(
@@ -107,6 +110,7 @@ CONTROL_FLOW = {
 
 
 @pytest.mark.parametrize("construct", CONTROL_FLOW)
+@pytest.mark.sampled
 def test_every_order_under_control_flow(construct, implementation):
     def loss(x):
         options = {"fill_value": x[2], "implementation": implementation}

@@ -30,6 +30,7 @@ def pool(x, ids, **options):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int8, np.bool_])
 @pytest.mark.parametrize("features", [(), (8,)])
+@pytest.mark.sampled
 def test_rows(mesh, dtype, features):
     data, ids = tied_problem((ROWS // 4, *features), dtype)
     with jax.enable_x64(dtype == np.float64):
@@ -74,6 +75,7 @@ def test_operands_that_disagree(mesh):
 
 
 @pytest.mark.parametrize("spec", [(BOTH, None), BOTH])
+@pytest.mark.sampled
 def test_derivatives(mesh, spec):
     data = RNG.permutation(ROWS * 8).astype(np.float32).reshape(ROWS, 8)
     ids = inputs.ids(RNG, ROWS, SEGMENTS - 2)

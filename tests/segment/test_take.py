@@ -49,6 +49,7 @@ def gradient_of(data, arrays, cotangent):
 @pytest.mark.parametrize(
     ("features", "dtype"), [((), np.float32), ((3,), jnp.bfloat16), ((7, 6), np.float32)]
 )
+@pytest.mark.sampled
 def test_values_indices_and_gradient(form, features, dtype, implementation):
     data, arrays = nodes(form, *features).astype(dtype), edges(form)
     cotangent = RNG.integers(1, 9, (SEGMENTS, *features)).astype(dtype)
@@ -102,6 +103,7 @@ def test_zero_sizes(rows, count, segments, implementation):
     )
 
 
+@pytest.mark.sampled
 def test_to_second_order(implementation, x64):
     arrays = edges("both")
 
@@ -114,6 +116,7 @@ def test_to_second_order(implementation, x64):
 @pytest.mark.parametrize(
     "in_axes", [(1, None, None), (None, 0, None), (None, None, 0), (0, 0, 0)], ids=str
 )
+@pytest.mark.sampled
 def test_vmap(in_axes, implementation):
     samples = [(nodes("both", 4), *edges("both").values()) for _ in range(3)]
     args = [
@@ -136,6 +139,7 @@ def test_vmap(in_axes, implementation):
 
 
 @pytest.mark.parametrize("form", FORMS)
+@pytest.mark.sampled
 def test_sharded_edges_gather_nothing(mesh, form):
     count = 4096
     data, arrays = nodes(form, 8, count=count), edges(form, count)

@@ -40,11 +40,12 @@ class Table {
     uint64_t marks[kTableBlock / 64];
     for (int64_t first = 0; first < count; first += 64) {
       Score bounds[64];
-      for (int i = 0; i < 64; ++i) {
-        if (i % 16 == 0) {
-          for (const char* start : ahead) __builtin_prefetch(start + (first + i) * sizeof(int32_t));
-        }
-        bounds[i] = KeepScalar(bounds_[segments[first + i]]);
+      for (int line = 0; line < 64; line += 16) {
+        for (const char* start : ahead)
+          __builtin_prefetch(start + (first + line) * sizeof(int32_t));
+#pragma GCC unroll 16
+        for (int i = 0; i < 16; ++i)
+          bounds[line + i] = KeepScalar(bounds_[segments[first + line + i]]);
       }
       uint64_t word = 0;
       for (int i = 0; i < 64; i += kLanes<Score>) {
