@@ -38,6 +38,8 @@ wheel() {
 gpu_compiler() {
   new_environment plugin "$(python312)" "$(built_wheel)[test]" jax-cuda13-plugin
   CUDA_HOME=$pypi_toolkit pytest_outside plugin -m extended tests/test_gpu_compiler.py
+  python scripts/count_instructions.py --nvcc "$pypi_toolkit/bin/nvcc" \
+    --nvdisasm "$pypi_toolkit/bin/nvdisasm"
 }
 
 qdax() {
@@ -70,8 +72,7 @@ installs() {
 offline() {
   new_environment offline "$(python312)" jax==0.11.2 jaxlib==0.11.2 pip scikit-build-core pybind11
   install_extra "$work/offline" test
-  SKBUILD_BUILD_DIR=build/offline CUDACXX=$pypi_toolkit/bin/nvcc CUDAARCHS=90 JAX_SEGOPS_CUDA=ON \
-    "$work/offline/bin/pip" install -q --no-index --no-build-isolation .
-  "$work/offline/bin/pytest" -q "${short_tests[@]}"
-  "$work/offline/bin/python" -m benchmarks --only "small graphs" --rounds 1 --output "$work"
+  REHEARSE=1 SLOWDOWN=5 TESTS="tests/test_hard_cases.py -k native" WORKLOADS="small graphs" \
+    PYTHON=$work/offline/bin/python SKBUILD_BUILD_DIR=build/offline CUDACXX=$pypi_toolkit/bin/nvcc \
+    scripts/check_on_gpu.sh "$work/rehearsal"
 }

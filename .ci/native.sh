@@ -19,7 +19,9 @@ emulated() {
 }
 
 sanitized() {
-  local clang=(-DCMAKE_CXX_COMPILER=clang++ "-DCMAKE_CXX_FLAGS=-O1 -g1") simulate=OFF
+  # Forced inlining would make this build several times as slow. Without it the levels may share
+  # functions, which is harmless where they all run.
+  local clang=(-DCMAKE_CXX_COMPILER=clang++ "-DCMAKE_CXX_FLAGS=-O1 -g1 -Dalways_inline= -fno-inline-functions") simulate=OFF
   if ! grep -q avx512_vbmi2 /proc/cpuinfo; then
     echo "This CPU has no AVX-512, so that level runs in simulation."
     simulate=ON

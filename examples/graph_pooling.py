@@ -6,7 +6,7 @@ import itertools
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -21,13 +21,36 @@ from sklearn.datasets import load_digits
 import jax_segops
 
 SIDE, CLASSES, HIDDEN, ROUNDS, BATCH, HELD_OUT = 8, 10, 64, 2, 32, 360
+PIXELS_PER_UNIT = (SIDE - 1) / 2
 
 Graph = Any  # jraph.GraphsTuple
 Layers = dict[str, tuple[Array, Array]]
-Pool = Callable[[Array, Array, int], Array]
+
+
+class Pools(NamedTuple):
+    """The maximum of an array of nodes, over each node's neighbours and over each graph."""
+
+    neighbours: Callable[[Array, Graph], Array]
+    readout: Callable[[Array, Graph], Array]
+
+
+def graph_offsets(graph: Graph) -> Array:
+    return jnp.cumulative_sum(graph.n_node, include_initial=True)
+
 
 # Padding leaves empty segments. Their default value, -inf, would make the gradients NaN.
-OUR_POOL: Pool = functools.partial(jax_segops.segment_max, fill_value=0)
+OURS = Pools(
+    lambda x, g: jax_segops.segment_max(x, g.receivers, len(x), take=g.senders, fill_value=0),
+    lambda x, g: jax_segops.segment_max(x, offsets=graph_offsets(g), fill_value=0),
+)
+JRAPH = Pools(
+    lambda x, g: jraph.segment_max_or_constant(x[g.senders], g.receivers, len(x)),
+    lambda x, g: jraph.segment_max_or_constant(
+        x,
+        jnp.repeat(jnp.arange(len(g.n_node)), g.n_node, total_repeat_length=len(x)),
+        len(g.n_node),
+    ),
+)
 
 
 def to_graphs(images: NDArray[Any]) -> list[Graph]:
@@ -38,11 +61,11 @@ def to_graphs(images: NDArray[Any]) -> list[Graph]:
     for image, rows, columns, count in zip(images, all_rows, all_columns, counts, strict=True):
         places = np.stack([rows[:count], columns[:count]], 1)
         senders, receivers = np.nonzero(np.abs(places[:, None] - places).sum(2) == 1)
-        nodes = np.column_stack([image[tuple(places.T)] / 8 - 1, places / 3.5 - 1])
+        nodes = np.column_stack([image[tuple(places.T)] / 8 - 1, places / PIXELS_PER_UNIT - 1])
         graphs.append(
             jraph.GraphsTuple(
                 nodes=nodes.astype(np.float32),
-                edges=(places[senders] - places[receivers]).astype(np.float32),
+                edges=None,
                 senders=senders,
                 receivers=receivers,
                 globals=None,
@@ -58,7 +81,7 @@ def padded_batches(
 ) -> Iterator[tuple[Graph, NDArray[Any]]]:
     """Endless batches of one shape. The last graph of each is padding."""
     nodes = 1 + BATCH * max(len(graph.nodes) for graph in graphs)
-    edges = BATCH * max(len(graph.edges) for graph in graphs)
+    edges = BATCH * max(len(graph.senders) for graph in graphs)
     while True:
         for chosen in rng.permutation(samples)[len(samples) % BATCH :].reshape(-1, BATCH):
             batch = jraph.batch_np([graphs[i] for i in chosen])
@@ -80,35 +103,26 @@ def dense(layer: tuple[Array, Array], *inputs: Array) -> Array:
     return jnp.concatenate(inputs, 1) @ layer[0] + layer[1]
 
 
-def node_features(layers: Layers, graph: Graph, pool: Pool) -> tuple[Array, Array]:
-    """The nodes' features after message passing, and the graph that each node belongs to."""
-
-    def message(layer: Any, edges: Array, senders: Array, *_: Any) -> Array:
-        return dense(layer, edges, senders)
-
-    def update(layer: Any, nodes: Array, _sent: Array, received: Array, _globals: None) -> Array:
-        return jax.nn.gelu(dense(layer, nodes, received))
-
-    nodes = jax.nn.gelu(dense(layers["embed"], graph.nodes))
+def node_features(layers: Layers, graph: Graph, pools: Pools) -> Array:
+    """A message is linear in its sender, so it is computed once per node and not per edge."""
+    nodes, places = jax.nn.gelu(dense(layers["embed"], graph.nodes)), graph.nodes[:, 1:]
     for i in range(ROUNDS):
-        network = jraph.GraphNetwork(
-            functools.partial(message, layers[f"edge{i}"]),
-            functools.partial(update, layers[f"node{i}"]),
-            aggregate_edges_for_nodes_fn=pool,
-        )
-        nodes = network(graph._replace(nodes=nodes)).nodes
-    graph_numbers = jnp.arange(len(graph.n_node))
-    return nodes, jnp.repeat(graph_numbers, graph.n_node, total_repeat_length=len(nodes))
+        weights, bias = layers[f"edge{i}"]
+        # The message also depends on where the sender lies, as seen from the receiver.
+        position = PIXELS_PER_UNIT * places @ weights[:2]
+        received = pools.neighbours(position + nodes @ weights[2:], graph) - position + bias
+        nodes = jax.nn.gelu(dense(layers[f"node{i}"], nodes, received))
+    return nodes
 
 
-def classify(layers: Layers, graph: Graph, pool: Pool = OUR_POOL) -> Array:
-    readout = pool(*node_features(layers, graph, pool), len(graph.n_node))
+def classify(layers: Layers, graph: Graph, pools: Pools = OURS) -> Array:
+    readout = pools.readout(node_features(layers, graph, pools), graph)
     return dense(layers["logits"], jax.nn.gelu(dense(layers["hidden"], readout)))
 
 
-def training_step(optimiser: Any, pool: Pool) -> Callable[..., Any]:
+def training_step(optimiser: Any, pools: Pools) -> Callable[..., Any]:
     def loss(layers: Layers, graph: Graph, labels: Array) -> Any:
-        logits = classify(layers, graph, pool)[:-1]
+        logits = classify(layers, graph, pools)[:-1]
         return optax.softmax_cross_entropy_with_integer_labels(logits, labels).mean()
 
     @jax.jit
@@ -122,8 +136,8 @@ def training_step(optimiser: Any, pool: Pool) -> Callable[..., Any]:
 
 def print_step_times(optimiser: Any, *arguments: Any) -> None:
     steps = {
-        "jax_segops.segment_max": training_step(optimiser, OUR_POOL),
-        "jraph.segment_max_or_constant": training_step(optimiser, jraph.segment_max_or_constant),
+        "jax_segops.segment_max": training_step(optimiser, OURS),
+        "jraph.segment_max_or_constant": training_step(optimiser, JRAPH),
     }
     times: dict[str, list[float]] = {name: [] for name in steps}
     for _, name in itertools.product(range(50), steps):
@@ -138,8 +152,8 @@ def save_winners(
     layers: Layers, graph: Graph, images: NDArray[Any], labels: NDArray[Any], path: Path
 ) -> None:
     """Draws one image per class, with a dot on each pixel as large as the channels it won."""
-    winners = jax_segops.segment_argmax(*node_features(layers, graph, OUR_POOL), len(images))
-    starts = np.cumsum(graph.n_node) - graph.n_node
+    starts = graph_offsets(graph)
+    winners = jax_segops.segment_argmax(node_features(layers, graph, OURS), offsets=starts)
     figure = Figure(figsize=(9, 4.2), layout="constrained")
     figure.suptitle(
         f"Pixels that won the max readout: dot area shows how many of {HIDDEN} channels"
@@ -169,7 +183,7 @@ def main() -> None:
 
     optimiser = optax.adamw(optax.cosine_decay_schedule(4e-3, args.steps))
     layers = initial_layers(jax.random.key(0))
-    state, step = optimiser.init(layers), training_step(optimiser, OUR_POOL)
+    state, step = optimiser.init(layers), training_step(optimiser, OURS)
     for number in range(1, args.steps + 1):
         layers, state, loss = step(layers, state, *next(batches))
         if number % 200 == 0 or number == args.steps:

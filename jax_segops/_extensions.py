@@ -1,4 +1,4 @@
-"""Loads the compiled kernels and registers them with XLA, or records why that failed."""
+"""Loads the compiled kernels and registers them with XLA, or records why they cannot run."""
 
 import dataclasses
 import importlib
@@ -17,6 +17,8 @@ _HOW_TO_BUILD = {
     "cpu": "Reinstall jax_segops with a C++20 compiler at hand and JAX_SEGOPS_NATIVE unset.",
     "cuda": "Reinstall jax_segops with nvcc at hand and JAX_SEGOPS_CUDA=ON.",
 }
+# Handlers and jaxlibs of these versions of XLA's FFI are known to work together.
+_OLDEST_KNOWN_FFI, _NEWEST_KNOWN_FFI = (0, 3), (0, 5)
 
 
 @dataclasses.dataclass
@@ -26,9 +28,23 @@ class Extension:
     platform: str
     module: ModuleType | None = None
     problem: str = ""
+    is_registered: bool = True
+    is_checked: bool = False
     has_warned: bool = False
 
+    def check(self) -> None:
+        """Looks at what only a running backend can tell. An import must not start one."""
+        if self.module is None or self.is_checked:
+            return
+        problem = None if self.is_registered else _try_to_register(self.module, self.platform)
+        if self.platform == "cuda":
+            problem = problem or _gpu_problem(self.module)
+        if problem:
+            self.module, self.problem = None, problem
+        self.is_checked = True
+
     def describe(self) -> str:
+        self.check()
         if self.module is None:
             return f"not loaded, because {self.problem}"
         if hasattr(self.module, "instruction_set"):
@@ -48,6 +64,7 @@ def kernels_for(platform: str | None, implementation: str | None) -> ModuleType 
                 'for this platform. Pass implementation=None or "xla".'
             )
         return None
+    extension.check()
     if extension.module is None:
         message = f"The {extension.platform.upper()} kernels are {extension.describe()}"
         if implementation == "native":
@@ -79,24 +96,63 @@ def _jaxlib_ffi_version() -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"#define XLA_FFI_API_(?:MAJOR|MINOR) (\d+)", header)))
 
 
+def _version_problem(module: ModuleType, fix: str) -> str:
+    built, installed = (".".join(map(str, v)) for v in (module.ffi_version, _jaxlib_ffi_version()))
+    return f"they were built for XLA FFI {built} and the installed jaxlib has {installed}. {fix}"
+
+
 def _load(platform: str) -> Extension:
     try:
         module = importlib.import_module(f"{__package__}._{platform}")
-        supported = _jaxlib_ffi_version()
+        installed = _jaxlib_ffi_version()
     except ModuleNotFoundError:
         return Extension(platform, problem=f"they were not built. {_HOW_TO_BUILD[platform]}")
     except (ImportError, OSError) as error:
         return Extension(platform, problem=f"of this error: {error}. {_HOW_TO_BUILD[platform]}")
-    # Registering a handler that is too new would break the whole backend, not just our calls.
-    if module.ffi_version > supported:
-        built, installed = (".".join(map(str, v)) for v in (module.ffi_version, supported))
-        return Extension(
-            platform,
-            problem=f"they were built for XLA FFI {built} and the installed jaxlib has "
-            f"{installed}. Upgrade jax, or reinstall jax_segops with build isolation.",
-        )
+    # JAX hands a handler to XLA when a backend starts. One that XLA refuses then, as too new or too
+    # old, breaks that whole backend and not just our calls.
+    built = module.ffi_version
+    if built > installed:
+        fix = "Upgrade jax, or reinstall jax_segops with build isolation."
+        return Extension(platform, problem=_version_problem(module, fix))
+    if built != installed and not (built >= _OLDEST_KNOWN_FFI and installed <= _NEWEST_KNOWN_FFI):
+        return Extension(platform, module, is_registered=False)
     register(module, platform)
     return Extension(platform, module)
+
+
+def _try_to_register(module: ModuleType, platform: str) -> str | None:
+    """No header says how old a handler may be, but a running backend refuses one without harm."""
+    jax.devices()
+    try:
+        register(module, platform)
+    except jax.errors.JaxRuntimeError:
+        fix = "Upgrade jax_segops, or reinstall it with --no-build-isolation."
+        return _version_problem(module, fix)
+    return None
+
+
+def _gpu_problem(module: ModuleType) -> str | None:
+    try:
+        gpus = jax.local_devices(backend="cuda")
+    except RuntimeError:
+        return None  # The program is being lowered for another machine.
+    # Within one major version, any driver runs any toolkit's machine code.
+    driver, toolkit = module.driver_version() // 1000, module.toolkit_version // 1000
+    if driver < toolkit:
+        return (
+            f"they were built with CUDA {toolkit} and the driver supports only CUDA {driver}. "
+            f"Update the driver, or reinstall jax_segops with an nvcc of CUDA {driver}."
+        )
+    for gpu in gpus:
+        architecture = int(gpu.compute_capability.replace(".", ""))
+        if architecture < module.oldest_architecture:
+            return (
+                f"they were built for sm_{module.oldest_architecture} and later, and the "
+                f"{gpu.device_kind} is sm_{architecture}. Reinstall jax_segops with "
+                f"CUDAARCHS={architecture} and an nvcc that knows it."
+            )
+    return None
 
 
 def _cap_instruction_set(module: ModuleType, cap: str) -> None:

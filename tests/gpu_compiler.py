@@ -2,6 +2,7 @@
 
 import json
 
+import cuda_graph
 import jax
 import numpy as np
 from jax.experimental import topologies
@@ -27,6 +28,7 @@ def main():
     sharding = jax.NamedSharding(topologies.make_mesh(topology, (1,), ("x",)), jax.P())
     functions = {
         "argmax": lambda data, ids: so.segment_argmax(data, ids, 1024),
+        "top-k": lambda data, ids: so.segment_top_k(data, ids, 256, k=4)[1],
         "nonzero": lambda data, _: so.nonzero(data, size=1000),
     }
     report = {}
@@ -42,6 +44,8 @@ def main():
                 "calls": compiled.as_text().count('custom_call_target="jax_segops_'),
                 "temporary": compiled.memory_analysis().temp_size_in_bytes,
             }
+    shapes = (jax.ShapeDtypeStruct((50_000,), t, sharding=sharding) for t in ("f4", "i4"))
+    jax.jit(cuda_graph.everything).lower(*shapes).compile()
     print(json.dumps(report))
 
 

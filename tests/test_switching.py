@@ -45,6 +45,9 @@ LIBRARIES = {
     "torch": SimpleNamespace(nonzero_static=nonzero_static),
     "torch_scatter": SimpleNamespace(
         scatter_max=scatter_max,
+        segment_max_csr=lambda x, indptr: scatter_max(
+            x, np.repeat(np.arange(len(indptr) - 1), np.diff(indptr)), 0, len(indptr) - 1
+        ),
         segment_max_coo=lambda x, ids, dim_size: scatter_max(x, ids, ids.ndim - 1, dim_size),
     ),
 }
@@ -59,6 +62,7 @@ def test_recipe(theirs, ours):
     rng = np.random.default_rng(0)
     x = rng.standard_normal((6, 6, 2), np.float32)
     names = {"x": x, "k": 4, "d": 1, "a": x > 1, "n": 5, "keep": x[:, 0, 0] > 0}
+    names |= {"indptr": np.int32([0, 2, 2, 6]), "senders": np.int32([5, 0, 0, 3, 1, 5])}
     for shape in [(6,), (6, 6), (6, 6, 2)] if "torch_scatter" in theirs else [(6,)]:
         names["ids"] = np.sort(rng.integers(0, 3, shape, np.int32))
         assert_same(eval(ours, vars(jax_segops) | names), eval(theirs, LIBRARIES | names))

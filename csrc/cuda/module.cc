@@ -1,5 +1,6 @@
 // The extension `_cuda`: the CUDA kernels, for XLA and for Python.
 #include "cuda/kernels.h"
+#include "cuda/requirements.h"
 #include "ffi/python.h"
 #include "ffi/xla.h"
 
@@ -19,6 +20,11 @@ XLA_FFI_DEFINE_HANDLER_SYMBOL(SegopsCudaHandler, HandleInStream,
                               BindHandler<ffi::PlatformStream<cudaStream_t>>(),
                               {ffi::Traits::kCmdBufferCompatible});
 
-PYBIND11_MODULE(_cuda, module) { DefineModule(module, Kernels(), SegopsCudaHandler); }
+PYBIND11_MODULE(_cuda, module) {
+  DefineModule(module, Kernels(), SegopsCudaHandler);
+  module.attr("toolkit_version") = ToolkitVersion();
+  module.attr("oldest_architecture") = OldestArchitecture();
+  module.def("driver_version", DriverVersion);
+}
 
 }  // namespace segops::cuda

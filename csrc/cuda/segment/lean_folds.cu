@@ -58,7 +58,7 @@ SEGOPS_LEAN_KERNEL FoldLeanColumn(const __grid_constant__ SegmentBatch batch, Sc
 }
 
 // Wide rows: lanes lie across packs of columns, and each thread walks down one strip of rows.
-// A loop over further strips would cost registers.
+// It skips no NaN. A loop over further strips would cost registers.
 template <class Scorer>
 SEGOPS_LEAN_KERNEL FoldLeanRows(const __grid_constant__ SegmentBatch batch, Scorer scorer,
                                 Key* keys, uint32_t strip_rows, uint32_t strips) {
@@ -77,20 +77,24 @@ SEGOPS_LEAN_KERNEL FoldLeanRows(const __grid_constant__ SegmentBatch batch, Scor
   const auto* ids = static_cast<const uint32_t*>(batch.first.ids.data) + start.ids;
   Key* const slots = keys + entry * shape.Slots() + pack * kPack;
 
-  uint32_t id = ids[begin];
-  Pack<Key, kPack> run = {};
+  int32_t best[kPack] = {};
+  uint32_t winners[kPack] = {}, id = ids[begin];
+  bool starts_run = true;
   SEGOPS_NO_UNROLL
-  for (uint32_t row = begin; row < end; ++row, values += packs) {
+  for (uint32_t row = begin; row < end; values += packs) {
     const Values<Scorer> loaded = *values;
-    const uint32_t next_id = row + 1 < end ? ids[row + 1] : ~0u;
     for (int c = 0; c < kPack; ++c) {
       const int32_t score = scorer(loaded.items[c]);
-      if (Scorer::TakesPart(score)) run.items[c] = Max<Key>(run.items[c], PackKey(score, row));
+      if (starts_run | (score > best[c])) best[c] = score, winners[c] = row;
     }
-    if (next_id == id) continue;
-    if (id < segments) OfferRow(slots + uint64_t{id} * width, run);
-    id = next_id;
-    run = {};
+    const uint32_t own_id = id;
+    id = ++row < end ? ids[row] : ~0u;
+    starts_run = id != own_id;
+    if (starts_run & (own_id < segments)) {
+      Pack<Key, kPack> run;
+      for (int c = 0; c < kPack; ++c) run.items[c] = PackKey(best[c], winners[c]);
+      OfferRow(slots + own_id * width, run);
+    }
   }
 }
 
@@ -110,7 +114,10 @@ bool IsLean(const SegmentBatch& batch) {
       !IsInPacks(batch, problem.data, shape.value_bytes, &Strides::data)) {
     return false;
   }
-  if (shape.width > 1) return shape.width >= kMinWideWidth && shape.width % kPack == 0;
+  if (shape.width > 1) {
+    return shape.width >= kMinWideWidth && shape.width % kPack == 0 && shape.Slots() <= kMaxInt32 &&
+           !problem.ordering.skip_nan;
+  }
   return shape.rows >= kBlockThreads * kPack &&
          IsInPacks(batch, problem.ids.data, sizeof(int32_t), &Strides::ids);
 }

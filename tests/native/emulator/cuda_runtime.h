@@ -16,6 +16,9 @@
 // One block runs at a time.
 #define __shared__ static
 
+#define CUDART_VERSION 13000
+#define __CUDA_ARCH_LIST__ 900, 750
+
 struct dim3 {
   constexpr dim3(unsigned x = 1) : x(x) {}
   unsigned x;
@@ -36,6 +39,7 @@ using cudaStream_t = struct EmulatedStream*;
 using cudaError_t = const char*;
 inline constexpr cudaError_t cudaSuccess = nullptr;
 
+inline cudaError_t cudaDriverGetVersion(int* version) { return *version = 0, cudaSuccess; }
 inline const char* cudaGetErrorString(cudaError_t error) { return error; }
 
 struct cudaLaunchConfig_t {

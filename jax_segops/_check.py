@@ -1,0 +1,126 @@
+"""Compares every operation's kernels with plain JAX on the default backend, and times both."""
+
+import functools
+import timeit
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from numpy.typing import NDArray
+
+import jax_segops as so
+
+
+class Problem(NamedTuple):
+    name: str
+    # Takes `arrays` and `implementation` as keywords.
+    function: Callable[..., object]
+    arrays: dict[str, NDArray[Any]]
+
+
+def _both_ways(data: Array, **options: Any) -> object:
+    values, pull_back = jax.vjp(lambda x: so.segment_max(x, fill_value=0, **options), data)
+    return values, pull_back(jnp.ones_like(values))  # Sums of ones are exact in any order.
+
+
+def _problems() -> Iterator[Problem]:
+    """Between them, they reach each strategy of the CPU kernels and each CUDA kernel."""
+    rng = np.random.default_rng(0)
+
+    def values(*shape: int, dtype: str = "float32") -> NDArray[Any]:
+        """With ties, zeros of both signs and a few NaNs."""
+        numbers = np.round(rng.standard_normal(shape, np.float32) * 20)
+        if jnp.issubdtype(dtype, jnp.floating):
+            numbers.flat[::10_007] = np.nan
+        return numbers.astype(dtype)
+
+    def segments(
+        name: str, function: Any, data: NDArray[Any], count: int, **arrays: Any
+    ) -> Problem:
+        if "offsets" not in arrays and "segment_ids" not in arrays:
+            rows = len(arrays.get("take", data))
+            arrays["segment_ids"] = rng.integers(-1, count + 1, rows, np.int32)
+        call = functools.partial(function, num_segments=count)
+        return Problem(
+            f"{name}, {data.dtype}{list(data.shape)} into {count}", call, {"data": data, **arrays}
+        )
+
+    def search(name: str, a: NDArray[Any], size: int, *, batched: bool = False) -> Problem:
+        def find(a: Array, **options: Any) -> object:
+            one = functools.partial(so.nonzero, size=size, return_count=True, **options)
+            return (jax.vmap(one) if batched else one)(a)
+
+        return Problem(f"{name}, {a.dtype}{list(a.shape)}", find, {"a": a})
+
+    n, with_index = 1_000_000, functools.partial(so.segment_max, return_index=True)
+    ids = rng.integers(0, 10_000, n, np.int32)
+    offsets = np.sort(rng.integers(0, n // 10, 5001, np.int32))
+    senders = rng.integers(-1, 5000, n // 10, np.int32)
+    yield segments("argmax", so.segment_argmax, values(n), 10_000)
+    yield segments("argmax", so.segment_argmax, values(n, dtype="bfloat16"), 16)
+    yield segments("argmax", so.segment_argmax, values(10_000), n)
+    yield segments("argmax", so.segment_argmax, values(30, 3), 4)
+    yield segments("argmax, sorted", so.segment_argmax, values(n), 10_000, segment_ids=np.sort(ids))
+    yield segments(
+        "argmin, where", so.segment_argmin, values(n, dtype="int8"), 500, where=ids > 2000
+    )
+    yield segments("max and index", with_index, values(n // 4, dtype="float64"), 10_000)
+    yield segments("max and index", with_index, values(n // 4, 5), 1000)
+    yield segments("max and index", with_index, values(n // 4, 3), 100)
+    yield segments("max and index", with_index, values(n // 10, 64), 5000)
+    yield segments("min", so.segment_min, values(n // 4, 4), 25_000)
+    yield segments("min", so.segment_min, values(n // 20, 99, dtype="float16"), 5000)
+    yield segments("max and gradient", _both_ways, values(n // 20, 32), 5000)
+    yield segments("take and gradient", _both_ways, values(5000, 64), 5000, take=senders)
+    yield segments(
+        "take and offsets", with_index, values(5000, 64), 5000, take=senders, offsets=offsets
+    )
+    yield segments("top 4", functools.partial(so.segment_top_k, k=4), values(n // 4), 2000)
+    yield segments("top 70", functools.partial(so.segment_top_k, k=70), values(n // 4), 500)
+    for count in (1, 1000, 100 * n):
+        yield segments("rank", so.segment_rank, values(n // 4), count)
+    yield Problem(
+        "rank by position",
+        functools.partial(so.segment_rank, None, num_segments=10_000),
+        {"segment_ids": ids},
+    )
+    yield search("nonzero, 1%", rng.random(4 * n) < 0.01, 50_000)
+    yield search("nonzero, dense", values(1000, 1001), n)
+    yield search("nonzero, vmap", rng.random((10_000, 30)) < 0.3, 12, batched=True)
+    yield Problem(
+        "compress",
+        functools.partial(so.compress, axis=0, size=n // 2),
+        {"condition": ids < 4000, "a": values(n, 2)},
+    )
+
+
+def _run(problem: Problem, implementation: str) -> tuple[list[bytes], float]:
+    """The results' bytes, and the best time in seconds."""
+    function = jax.jit(functools.partial(problem.function, implementation=implementation))
+    arrays = jax.device_put(problem.arrays)
+    results = [np.asarray(x).tobytes() for x in jax.tree.leaves(function(**arrays))]
+    return results, min(
+        timeit.repeat(lambda: jax.block_until_ready(function(**arrays)), number=1, repeat=3)
+    )
+
+
+def check() -> bool:
+    """Prints a line per problem. Returns whether all agree."""
+    print(f"\n{'Problem':54} {'Kernels':>10} {'Plain JAX':>10}")
+    failures = 0
+    for problem in _problems():
+        with jax.enable_x64(any(x.dtype.itemsize == 8 for x in problem.arrays.values())):
+            (ours, our_time), (plain, plain_time) = (
+                _run(problem, name) for name in ("native", "xla")
+            )
+        failures += ours != plain
+        verdict = "" if ours == plain else "  MISMATCH"
+        print(
+            f"{problem.name:54} {our_time * 1e3:7.2f} ms {plain_time * 1e3:7.2f} ms{verdict}",
+            flush=True,
+        )
+    print(f"\n{failures} mismatches. Please report this." if failures else "\nAll results agree.")
+    return failures == 0

@@ -1,0 +1,54 @@
+"""Has XLA capture the kernels in a CUDA graph, and replays that on new inputs.
+
+XLA reads its flags once, so this is a script. On a CPU it checks the results alone.
+"""
+
+import os
+import re
+import tempfile
+from pathlib import Path
+
+import jax
+import numpy as np
+import oracle
+
+import jax_segops as so
+
+
+def everything(data, ids):
+    options = {"implementation": "native"}
+    return (
+        so.segment_max(data, ids, 50, return_index=True, **options),
+        so.segment_top_k(data, ids, 50, k=3, **options),
+        so.nonzero(data, size=999, return_count=True, **options),
+    )
+
+
+def capturing_flags(folder):
+    """XLA captures only programs of some size unless told otherwise."""
+    dump = f"--xla_dump_to={folder} --xla_dump_hlo_module_re=everything"
+    return f"--xla_gpu_graph_min_graph_size=1 {dump}"
+
+
+def count_captured_calls(folder):
+    """A captured call is listed below its command buffer, and so is indented."""
+    (listing,) = Path(folder).glob("*thunk_sequence*.txt")
+    return len(re.findall(r"(?m)^\s+(?:\d+: )?kCustomCall", listing.read_text()))
+
+
+def main():
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} {capturing_flags(folder)}"
+        rng, compiled = np.random.default_rng(0), jax.jit(everything)
+        for _ in range(5):
+            data, ids = rng.integers(-9, 9, 50_000).astype("f4"), rng.integers(-1, 50, 50_000, "i4")
+            expected = oracle.segment_extreme(data, ids, 50), oracle.top_k(data, ids, 50, k=3)
+            oracle.assert_same(compiled(data, ids), (*expected, oracle.nonzero(data, 999)))
+        print("5 runs gave the right results")
+        if jax.default_backend() == "gpu":
+            assert count_captured_calls(folder) == 3
+            print("in a CUDA graph")
+
+
+if __name__ == "__main__":
+    main()
