@@ -12,7 +12,14 @@ from oracle import assert_same
 import jax_segops as so
 
 DATA, IDS = np.float32([0, 3, 0, 5, 5, 0]), np.int32([0, 0, 9, 2, 2, -1])
-EXPECTED = (np.int32([1, 6, 3]), np.float32([0, np.inf, 5]), np.int32([1, 3, 4]))
+EXPECTED = (
+    np.int32([1, 6, 3]),
+    np.float32([0, np.inf, 5]),
+    np.int32([1, 3, 4]),
+    np.float32([3, 5, 5, 0]),
+    np.int32([[1], [6], [3]]),
+    np.int32([1, 0, 2**31 - 1, 0, 1, 2**31 - 1]),
+)
 
 
 def everything(data, ids, implementation):
@@ -20,6 +27,9 @@ def everything(data, ids, implementation):
         so.segment_argmax(data, ids, 3, implementation=implementation),
         so.segment_min(data, ids, 3, implementation=implementation),
         so.flatnonzero(data, size=3, implementation=implementation),
+        so.compress(data, data, size=4, implementation=implementation),
+        so.segment_top_k(data, ids, 3, k=1, implementation=implementation)[1],
+        so.segment_rank(data, ids, 3, implementation=implementation),
     )
 
 
@@ -55,7 +65,7 @@ def test_transformation(transform, implementation):
 
 def test_indices_are_int64_under_x64(implementation, x64):
     results = everything(DATA, IDS, implementation)
-    assert [x.dtype for x in results] == [np.int64, np.float32, np.int64]
+    assert [x.dtype for x in results] == [np.int64, np.float32] * 2 + [np.int64] * 2
 
 
 def test_x64_enabled_only_while_tracing(implementation):
@@ -74,7 +84,7 @@ def test_x64_enabled_only_while_tracing(implementation):
 def test_the_default_uses_the_kernels():
     large = np.tile(DATA, 10_000), np.tile(IDS, 10_000)
     text = jax.jit(functools.partial(everything, implementation=None)).lower(*large).as_text()
-    assert text.count("jax_segops_") == 3
+    assert text.count("jax_segops_") == 6
 
 
 def test_a_repeated_eager_call_compiles_nothing(implementation, caplog):

@@ -56,8 +56,9 @@ def array(name: str, value: Any) -> tuple[ArrayLike, ShapedArray]:
     if not isinstance(aval, ShapedArray) or not isinstance(aval.dtype, np.dtype):
         given = getattr(value, "dtype", None)
         what = type(value).__name__ + ("" if given is None else f" of dtype {given}")
+        converter = "jnp.asarray" if aval is None else "jax.random.key_data"
         raise TypeError(
-            f"{name} must be an array of numbers or bools, got {what}. Convert it with jnp.asarray."
+            f"{name} must be an array of numbers or bools, got {what}. Convert it with {converter}."
         )
     return value, aval
 

@@ -39,22 +39,25 @@ class Site:
         kernel: str,
         implementation: Implementation,
         *,
-        can_split: bool,
+        can_split: bool = True,
+        shares_operands: bool = False,
         pays: Callable[[], bool] = lambda: True,
         platforms: Collection[str] | None = None,
     ) -> _ffi.Kernels | None:
         """The kernels to call, or None for plain JAX.
 
-        `can_split` says that no layout over Auto axes would gather the kernel's input, and `pays`
-        that the kernel is the faster on a CPU. A kernel that only some `platforms` have is plain
-        JAX on the others, whatever the implementation.
+        `can_split` says that no layout over Auto axes would gather the kernel's input. For XLA to
+        split a call, each entry of its batch needs its own operands, which `shares_operands` rules
+        out. `pays` says that the kernel is the faster on a CPU. A kernel that only some `platforms`
+        have is plain JAX on the others, whatever the implementation.
         """
         if self.is_symbolic and implementation == "native":
             raise ValueError(
                 'implementation="native" needs static shapes, but a size is symbolic. '
                 'Pass implementation="xla".'
             )
-        may_gather = self.auto_devices > 1 and (self.is_partly_manual or not can_split)
+        stays_whole = self.is_partly_manual or shares_operands
+        may_gather = self.auto_devices > 1 and (stays_whole or not can_split)
         if implementation is None and (self.is_symbolic or may_gather):
             return None
         if platforms is not None and self.platform in _extensions.EXTENSIONS.keys() - platforms:
@@ -67,7 +70,7 @@ class Site:
         types = list(self.operand_types.values())
         if not layout.mesh_of(types).empty and types[0].size == 0:
             return None  # XLA cannot partition a custom call whose operands are all empty.
-        partitionable = self.auto_devices > 1 and not self.is_partly_manual
+        partitionable = self.auto_devices > 1 and not stays_whole
         return _ffi.Kernels(module, partitionable)
 
     def row_blocks(self, rows: int) -> int:

@@ -53,7 +53,7 @@ def compress(
 
     Args:
         condition: A 1-D array of any dtype. If it is shorter than the axis, the rest is left out.
-        a: An array of any dtype.
+        a: An array of numbers or bools.
         axis: The axis to select along. With None, `a` is flattened first.
         size: The static length to which the result is cut or padded, which may exceed the axis.
             Outside `jit` it defaults to the number of slices kept.
@@ -115,6 +115,8 @@ def _compress(
     if axis is None:
         a, axis = layout.gather_all_but_leading(jnp.atleast_1d(a)).ravel(), 0
     rows, one_slice = a.shape[axis], replace(a.shape, axis)
+    if fill.ndim == a.ndim and fill.shape[0] == 1:  # As `jax.numpy` takes it, with the axis first.
+        fill = fill[0]
     if fill.ndim > len(one_slice) or any(
         n not in (1, full) for n, full in zip(fill.shape[::-1], one_slice[::-1], strict=False)
     ):
@@ -137,7 +139,7 @@ def _compress(
     sharding = layout.explicit_sharding(a, replace(layout.spec_of(jax.typeof(a)), axis, None))
     kept = (
         indexing.not_empty(a, axis)
-        .at[(slice(None),) * axis + (found,)]
+        .at[(slice(None),) * axis + (jnp.minimum(found, jax.core.max_dim(rows - 1, 0)),)]
         .get(mode="clip", wrap_negative_indices=False, out_sharding=sharding)
     )
     is_kept = lax.expand_dims(found < rows, replace(range(a.ndim), axis))

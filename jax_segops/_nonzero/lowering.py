@@ -10,7 +10,7 @@ from jax_segops._nonzero.operation import Hits, Operands, Search
 
 
 def search(site: Site, op: Search, operands: Operands[Array]) -> Hits[Array]:
-    kernels = site.kernels("nonzero", op.implementation, can_split=True)
+    kernels = site.kernels("nonzero", op.implementation)
     local = plain.search if kernels is None else functools.partial(kernel.search, kernels)
     blocks = site.row_blocks(op.dims(operands.array)[0])
     local = functools.partial(sharding.search_blocks, local, blocks)

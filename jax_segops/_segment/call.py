@@ -113,7 +113,9 @@ def integers(name: str, value: object) -> ArrayLike | None:
         return None
     array, aval = arguments.array(name, value)
     if not jnp.issubdtype(aval.dtype, jnp.integer):
-        raise TypeError(f"{name} must be integers, got dtype {aval.dtype}. Use astype(int).")
+        is_mask = name == "take" and aval.dtype == np.bool_
+        advice = "Pass a mask as where" if is_mask else "Use astype(int)"
+        raise TypeError(f"{name} must be integers, got dtype {aval.dtype}. {advice}.")
     return array
 
 

@@ -20,7 +20,9 @@ def reduce(site: Site, op: Reduction, operands: Operands[Array]) -> Winners[Arra
     kernels = site.kernels(
         "segment_reduce",
         op.implementation,
-        can_split=blocks_pay and not has_features,
+        # Sharded features would be gathered, which beats building all rows taken.
+        can_split=blocks_pay and (operands.take is not None or not has_features),
+        shares_operands=operands.would_repeat(op, operands.shape(op)[: op.axis]),
         pays=lambda: costs.kernel_pays(op, operands),
     )
 
@@ -47,19 +49,22 @@ def take_winners(site: Site, op: Routing, route: Route[Array]) -> Moved[Array]:
 
 def put_winners(site: Site, op: Routing, route: Route[Array]) -> Moved[Array]:
     dtype, shards = route.x.dtype, op.data_shards
-    if route.take is not None:  # A row may then be the sum of many.
+    has_segments = route.ids is not None or route.offsets is not None
+    if route.take is not None:
         shards = site.mesh_axes("take", op.axis)
+    if route.take is not None or not has_segments:  # A row may then be the sum of many.
         route = route._replace(x=route.x.astype(dtype if dtype.itemsize >= 4 else np.float32))
     kernels = None
+    # Auto axes may shard the rows, which a kernel would gather.
     if (
-        (route.ids is not None or route.offsets is not None)
+        has_segments
+        and site.auto_devices == 1
         and not kernel.varies_in_row(route.ids, op.axis)
         and ordering.widen(route.x).dtype == route.x.dtype
     ):
         kernels = site.kernels(
             "segment_gradient",
             op.implementation,
-            can_split=False,
             pays=lambda: costs.gradient_kernel_pays(op, route),
             platforms=("cpu",),
         )

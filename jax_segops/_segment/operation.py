@@ -1,10 +1,11 @@
 """What a segment reduction takes and gives. Every layer below the public one speaks in these."""
 
+import math
 from typing import Generic, NamedTuple, TypeVar
 
 from jax_segops._core.arguments import Implementation
 from jax_segops._core.layout import MeshAxes
-from jax_segops._core.shapes import DType, Shape, Shaped, broadcast_along
+from jax_segops._core.shapes import DType, Shape, Shaped, broadcast_along, present
 
 # An array, or its type.
 _T = TypeVar("_T", bound=Shaped, covariant=True)
@@ -51,6 +52,11 @@ class Operands(NamedTuple, Generic[_T]):
         """The names of those whose reduced axis counts something else."""
         return ("offsets", "fill") + ("data",) * (self.take is not None)
 
+    def would_repeat(self, op: Reduction, batch: Shape) -> bool:
+        """Whether a copy for each entry of `batch` could outgrow the rows and the result."""
+        shared = [self.offsets, None if self.take is None else self.data]
+        return any(math.prod(x.shape[: op.axis]) != math.prod(batch) for x in present(shared))
+
     def rows(self, op: Reduction) -> int:
         """The number of rows, which is also an empty segment's index."""
         return (self.data if self.take is None else self.take).shape[op.axis]
@@ -82,7 +88,10 @@ class Routing(NamedTuple):
 
 
 class Route(NamedTuple, Generic[_T]):
-    """`x` is what moves. The others are the reduction's."""
+    """`x` is what moves. The others are the reduction's.
+
+    Without ids or offsets, any segment may name any row, and several the same one.
+    """
 
     x: _T
     indices: _T

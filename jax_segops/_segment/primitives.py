@@ -120,16 +120,45 @@ def drop_unused(op: _Keeper, used: tuple[bool | None, bool | None]) -> _Keeper:
     return op.keeping(indices=bool(indices), values=bool(values))
 
 
-def _transpose_with(
-    other: NamedPrimitive[Routing, Route[Array], Moved[Array]],
-    op: Routing,
-    cotangent: Array,
-    x_type: ShapedArray,
-    route: Route[Array],
-) -> Array:
-    result = other.bind(op, route._replace(x=cotangent)).x
-    broadcast = [d for d, size in enumerate(x_type.shape) if size != result.shape[d]]
-    return result.sum(broadcast, keepdims=True) if broadcast else result
+def _put_back(op: Routing, cotangent: Array, data_type: ShapedArray, route: Route[Array]) -> Array:
+    """The transpose of taking the winners."""
+    shared = _shared_axes(op, data_type, cotangent)
+    spec = layout.spec_of(jax.typeof(cotangent))
+    if not shared or cotangent.size == 0 or any(spec[d] for d in shared):
+        return _sum_over(shared, put_winners_p.bind(op, route._replace(x=cotangent)).x)
+
+    # Data that a batch shares would get a gradient for each entry, only to have them added up. So
+    # the entries' winners become further segments, which name the data's rows directly.
+    rows = route.indices
+    if route.take is not None:
+        shards = layout.mesh_axes(layout.spec_of(jax.typeof(route.take))[op.axis])
+        of_take = op._replace(data_rows=route.take.shape[op.axis], data_shards=shards)
+        rows = take_winners_p.bind(of_take, Route(route.take + 1, rows, None, None, None)).x - 1
+
+    def as_segments(x: Array) -> Array:
+        x = jnp.broadcast_to(x, cotangent.shape)
+        first, joined = op.axis - sum(d < op.axis for d in shared), sorted([*shared, op.axis])
+        x = jnp.moveaxis(x, joined, range(first, first + len(joined)))
+        return lax.expand_dims(lax.collapse(x, first, first + len(joined)), shared)
+
+    return put_winners_p.bind(
+        op, Route(as_segments(cotangent), as_segments(rows), None, None, None)
+    ).x
+
+
+def _take_again(op: Routing, cotangent: Array, x_type: ShapedArray, route: Route[Array]) -> Array:
+    """The transpose of putting them back."""
+    taken = take_winners_p.bind(op, route._replace(x=cotangent)).x
+    return _sum_over(_shared_axes(op, x_type, taken), taken)
+
+
+def _shared_axes(op: Routing, operand: ShapedArray, result: Array) -> list[int]:
+    """Those along which the operand was broadcast."""
+    return [d for d, size in enumerate(operand.shape) if d != op.axis and size != result.shape[d]]
+
+
+def _sum_over(axes: list[int], x: Array) -> Array:
+    return x.sum(axes, keepdims=True) if axes else x
 
 
 reduce_p.def_batching(functools.partial(batch, reduce_p))
@@ -139,6 +168,7 @@ reduce_p.def_jvp(
     )
 )
 reduce_p.def_dropping(drop_unused)
-for _primitive, _other in ((take_winners_p, put_winners_p), (put_winners_p, take_winners_p)):
-    _primitive.def_batching(functools.partial(batch, _primitive))
-    _primitive.def_transpose(functools.partial(_transpose_with, _other))
+take_winners_p.def_batching(functools.partial(batch, take_winners_p))
+take_winners_p.def_transpose(_put_back)
+put_winners_p.def_batching(functools.partial(batch, put_winners_p))
+put_winners_p.def_transpose(_take_again)

@@ -29,8 +29,9 @@ def test_dtypes(dtype):
     assert_same(so.compress(condition, a, size=3), jnp.compress(condition, a, size=3))
 
 
-def test_a_fill_per_column_and_a_scalar():
-    condition, options = np.array([0, 1]), {"size": 2, "fill_value": np.array([7, 8])}
+@pytest.mark.parametrize("fill", [[7, 8], [[[7, 8]]]])
+def test_a_fill_per_column_and_a_scalar(fill):
+    condition, options = np.array([0, 1]), {"size": 2, "fill_value": np.array(fill)}
     assert_same(so.compress(condition, A, 1, **options), jnp.compress(condition, A, 1, **options))
     assert so.compress(condition[1:], 5).tolist() == [5]
 

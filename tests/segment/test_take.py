@@ -9,7 +9,7 @@ import pytest
 from batching import count_kernel_calls, looped
 from jax import export
 from jax.test_util import check_grads
-from meshes import BOTH, check, put
+from meshes import AUTO, BOTH, check, put
 from oracle import assert_same
 
 import jax_segops as so
@@ -152,7 +152,7 @@ def test_sharded_edges_gather_nothing(mesh, form):
     sharded = {n: put(mesh, x, None if n == "offsets" else BOTH) for n, x in arrays.items()}
     args = put(mesh, data, BOTH if form == "offsets" else None), sharded
     expected = expected_of(data, arrays)[0], gradient_of(data, arrays, ones)
-    check(both_ways, args, expected, most=NODES * 8, kernel=not mesh.auto_axes)
+    check(both_ways, args, expected, most=NODES * 8, kernel=form != "offsets" or not mesh.auto_axes)
 
 
 def test_sharded_single_values_and_sharded_nodes(mesh):
@@ -162,6 +162,44 @@ def test_sharded_single_values_and_sharded_nodes(mesh):
         put(mesh, data, "x"), **options, return_index=True, implementation="native"
     )
     assert_same(result, expected_of(data, arrays))
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_batch_that_shares_its_data_shares_its_gradient(form, implementation):
+    data, samples = nodes(form, 3), [edges(form) for _ in range(4)]
+    ones = np.ones((SEGMENTS, 3), np.float32)
+
+    @jax.jit
+    def gradient(x, arrays):
+        def total(x, arrays):
+            return so.segment_max(
+                x, num_segments=SEGMENTS, **arrays, fill_value=0, implementation=implementation
+            ).sum()
+
+        return jax.grad(lambda x: jax.vmap(total, (None, 0))(x, arrays).sum())(x)
+
+    stacked = jax.tree.map(lambda *x: np.stack(x), *samples)
+    assert_same(gradient(data, stacked), sum(gradient_of(data, x, ones) for x in samples))
+
+
+@pytest.mark.cpu_kernels
+@pytest.mark.parametrize("devices", [1, 4])
+@pytest.mark.parametrize("features", [(), (16,)])
+@pytest.mark.parametrize("name", [None, "native"])
+def test_a_batch_copies_neither_its_shared_data_nor_the_gradient(name, features, devices):
+    def loss(x, senders, receivers):
+        def pool(senders, receivers):
+            return so.segment_max(x, receivers, 100, take=senders, implementation=name)
+
+        return (jax.vmap(pool)(senders, receivers) ** 2).sum()
+
+    mesh = jax.make_mesh((devices,), ("x",), (AUTO,), devices=jax.devices("cpu")[:devices])
+    data, integers = (
+        jax.ShapeDtypeStruct(shape, dtype, sharding=jax.NamedSharding(mesh, jax.P()))
+        for shape, dtype in [((10**6, *features), np.float32), ((64, 1000), np.int32)]
+    )
+    memory = jax.jit(jax.grad(loss)).lower(data, integers, integers).compile().memory_analysis()
+    assert memory.temp_size_in_bytes <= 2 * memory.argument_size_in_bytes
 
 
 def test_export_with_symbolic_sizes():
@@ -211,7 +249,11 @@ def test_neither_pass_builds_the_edges(width):
         ({"offsets": np.ones((2, 2), int)}, ValueError, r"offsets must be 1-D.* \(2, 2\)"),
         ({"offsets": np.arange(0)}, ValueError, r"offsets must be 1-D, with one more .* \(0,\)"),
         ({"num_segments": 3}, ValueError, r"num_segments must be len\(offsets\) - 1 = 2, got 3"),
-        ({"take": np.ones(3, bool)}, TypeError, "take must be integers, got dtype bool"),
+        (
+            {"take": np.ones(3, bool)},
+            TypeError,
+            "take must be integers, got dtype bool. Pass a mask",
+        ),
         ({"take": [0]}, TypeError, "take must be an array .* got list"),
         ({"take": 1}, ValueError, r"take must be 1-D, got shape \(\)"),
         (
