@@ -91,7 +91,7 @@ def _sweep() -> list[Workload]:
         *(Graph(M // 4, M // 40, w, job) for w in (1, 4, 16) for job in jobs),
         *(Graph(M // 4, M // 40, w, "gradient", offsets=True) for w in (1, 64)),
         *(Graph(n, n // 10, job="gradient", hub=True) for n in (50 * K, 500 * K)),
-        *(Order(M // 4, n, k) for n in (1, 300, 25 * K, M // 4) for k in (1, 16, None)),
+        *(Order(M // 4, n, k) for n in (1, 300, 25 * K, M // 4) for k in (1, 3, 16, None)),
         *(Order(M // 4, n, k) for n, k in ((1, K), (1, M // 2), (300, 200), (300, K))),
         *(Order(M // 4, 300, k, values=v) for v in orders for k in (16, 100, None)),
         *(Order(M // 4, 300, k, ids="sorted") for k in (16, None)),

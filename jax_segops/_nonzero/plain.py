@@ -52,7 +52,7 @@ def _find(flags: Array, size: int, dtype: DType) -> tuple[Array, Array]:
     wanted = (end - lax.broadcasted_iota(dtype, end.shape, axis)).astype(np.uint32)
     bit = jnp.zeros_like(word)
     for step in (16, 8, 4, 2, 1):
-        bit = jnp.where(lax.population_count(word >> (bit | step)) >= wanted, bit | step, bit)
+        bit += step * (lax.population_count(word >> (bit + step)) >= wanted).astype(np.uint32)
     return ends[..., -1], numbers * _WORD + bit.astype(dtype)
 
 

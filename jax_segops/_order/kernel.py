@@ -9,7 +9,7 @@ from jax_segops._core import ordering
 from jax_segops._core.shapes import replace
 from jax_segops._ffi import Kernels
 from jax_segops._order.operation import Ranking, TopK
-from jax_segops._segment.kernel import Matrices, options_of
+from jax_segops._segment.kernel import Matrices, options_of, reduce
 from jax_segops._segment.operation import Operands, Reduction
 
 
@@ -24,6 +24,10 @@ def _as_columns(
 
 
 def top_k(kernels: Kernels, op: TopK, operands: Operands[Array]) -> Array:
+    if op.k == 1:
+        indices, _ = reduce(kernels, op.reduction.keeping(indices=True, values=False), operands)
+        assert indices is not None
+        return indices
     columns, arrays = _as_columns(kernels, op.reduction, operands)
     shape = (*columns.batch, op.reduction.num_segments, op.k)
     results = kernels.call(

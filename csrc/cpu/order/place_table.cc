@@ -31,7 +31,8 @@ int64_t UsefulTables(const SegmentShape& shape, int64_t k) {
 }  // namespace
 
 bool PlaceTablePays(const SegmentShape& shape, int64_t k) {
-  return k <= kMaxPlacesInTable && PaidTables(shape, k) > 0;
+  // Places that fit the narrowest vector cost no more than grouping a row.
+  return k * ScoreBytes(shape) <= 16 || (k <= kMaxPlacesInTable && PaidTables(shape, k) > 0);
 }
 
 int64_t PlaceTableScratchBytes(const SegmentShape& shape, int64_t k) {
