@@ -107,12 +107,21 @@ def _run(problem: Problem, implementation: str) -> tuple[list[bytes], float]:
     )
 
 
+def _has_kernel(problem: Problem) -> bool:
+    """A GPU leaves some calls to XLA, whatever the implementation."""
+    function = jax.jit(functools.partial(problem.function, implementation="native"))
+    return "jax_segops_" in function.lower(**problem.arrays).as_text()
+
+
 def check() -> bool:
     """Prints a line per problem. Returns whether all agree."""
     print(f"\n{'Problem':54} {'Kernels':>10} {'Plain JAX':>10}")
     failures = 0
     for problem in _problems():
         with jax.enable_x64(any(x.dtype.itemsize == 8 for x in problem.arrays.values())):
+            if not _has_kernel(problem):
+                print(f"{problem.name:54} {'no kernel':>10}")
+                continue
             (ours, our_time), (plain, plain_time) = (
                 _run(problem, name) for name in ("native", "xla")
             )

@@ -126,7 +126,7 @@ def _try_to_register(module: ModuleType, platform: str) -> str | None:
     jax.devices()
     try:
         register(module, platform)
-    except jax.errors.JaxRuntimeError:
+    except (RuntimeError, SystemError):  # The CUDA plugin fails to translate its own error.
         fix = "Upgrade jax_segops, or reinstall it with --no-build-isolation."
         return _version_problem(module, fix)
     return None

@@ -16,15 +16,18 @@ unset PYTHONDONTWRITEBYTECODE
 # step NAME SECONDS COMMAND...: a step that runs out of time fails, and the others still run.
 step() {
   local start=$SECONDS verdict=passed
-  timeout "$((${2} * ${SLOWDOWN:-1}))" "${@:3}" >"$out/$1.log" 2>&1 || verdict="FAILED with status $?"
+  timeout -s INT -k 3 "$((${2} * ${SLOWDOWN:-1}))" "${@:3}" >"$out/$1.log" 2>&1 || verdict="FAILED with status $?"
   { echo "=== $1: $verdict, in $((SECONDS - start)) s" && tail -n 45 "$out/$1.log"; } >"$out/$1.txt"
   cat "$out/$1.txt" | tee -a "$out/results.txt"
   rm "$out/$1.txt"
 }
 
+none_failed() { ! grep '^=== .*FAILED' "$out/results.txt"; }
+
 # Each array gets an allocation of its own, or an access past it would go unseen in XLA's pool.
+# XLA makes calls that fail in order to probe the machine, and ours are checked anyway.
 sanitize() {
-  local tool=(compute-sanitizer --tool "$1" --error-exitcode 1 --kernel-name kns=segops)
+  local tool=(compute-sanitizer --tool "$1" --error-exitcode 1 --report-api-errors no --kernel-name kns=segops)
   [ -z "${REHEARSE:-}" ] || tool=()
   step "$1" 150 env XLA_PYTHON_CLIENT_ALLOCATOR=platform "${tool[@]}" "$python" tests/large_problems.py
 }
@@ -32,22 +35,22 @@ sanitize() {
 if [ -n "${REHEARSE:-}" ]; then
   export JAX_PLATFORMS=cpu CUDAARCHS=90
 else
-  step machine 10 nvidia-smi
-  # So that JAX fails if it finds no GPU, and does not test the CPU instead.
-  export JAX_PLATFORMS=cuda,cpu
+  step machine 5 nvidia-smi
+  step backend 20 "$python" -c 'import jax; assert jax.default_backend() == "gpu", jax.devices()'
   CUDAARCHS=$(nvidia-smi --query-gpu=compute_cap --format=csv,noheader | tr -d . | sort -u | paste -sd';')
   export CUDAARCHS
 fi
 
 # The limits add up to less than 10 minutes. Timed steps run alone.
 step build 120 env JAX_SEGOPS_CUDA=ON "$python" -m pip install --no-index --no-build-isolation --no-deps .
+none_failed || exit 1
 step check 70 "$python" -m jax_segops --check
 step tests 150 "$python" -m pytest -q -n "$(($(nproc) < 8 ? $(nproc) : 8))" -m "not extended and not cpu_kernels" ${TESTS:-} &
 step graph 150 "$python" tests/cuda_graph.py &
 sanitize memcheck &
 sanitize racecheck &
 wait
-step benchmark 220 "$python" -m benchmarks --rounds 3 --output "$out" --only "${WORKLOADS:-}"
+step benchmark 200 "$python" -m benchmarks --rounds 3 --output "$out" --only "${WORKLOADS:-}"
 
 echo "Wrote $out/results.txt"
-! grep '^=== .*FAILED' "$out/results.txt"
+none_failed

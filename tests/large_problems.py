@@ -115,6 +115,7 @@ PROBLEMS = {
     "value tables": lambda: values((100_003, 3), 3000),
     "value ranges": lambda: values((70_001,), 400_000, np.float64),
     "grouped values": lambda: values((9001, 80), 50, np.float16),
+    "grouped floats": lambda: values((9001, 64), 50),
     "a graph": lambda: graph(2000, 30_001, 36),
     "a graph with offsets": lambda: graph(900, 70_001, 5, sort=True),
     "tables of places": lambda: order(100_003, 300, 11, np.int32),

@@ -72,28 +72,8 @@ def test_a_fit_machine_and_one_without_a_gpu_get_the_kernels(found, machine):
         assert "jax_segops_nonzero" in lower_for_cuda()
 
 
-# The handler answers XLA's question for its version, by the layout in xla/ffi/api/c_api.h.
-OLD_HANDLER = """
-import ctypes, sys, types, warnings, jax
-
-@ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)
-def handler(call_frame):
-    extension = ctypes.c_void_p.from_address(call_frame + 8).value
-    metadata = ctypes.c_void_p.from_address(extension + 24).value
-    (ctypes.c_int * 2).from_address(metadata + 24)[:] = 0, 0
-
-sys.modules["jax_segops._cpu"] = types.SimpleNamespace(
-    ffi_version=(0, 0), kernels=["nonzero"], handler=jax.ffi.pycapsule(handler)
-)
-import jax_segops
-with warnings.catch_warnings(record=True) as caught:
-    print(jax_segops.flatnonzero(jax.numpy.arange(3)) + 1)
-print(*(warning.message for warning in caught))
-"""
-
-
 def test_a_handler_that_xla_finds_too_old_leaves_the_backend_whole():
-    result, warning = run_python("-c", OLD_HANDLER, JAX_PLATFORMS="cpu").splitlines()
+    result, warning = run_python("old_handler.py", "cpu", JAX_PLATFORMS="cpu").splitlines()
     assert result == "[2 3]"
     assert "built for XLA FFI 0.0" in warning
     assert "Upgrade jax_segops" in warning

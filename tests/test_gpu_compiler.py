@@ -36,3 +36,11 @@ def test_the_module_knows_what_it_needs():
     module = _extensions.EXTENSIONS["cuda"].module
     assert (module.toolkit_version // 1000, module.oldest_architecture) == (13, 75)
     assert module.driver_version() >= 0
+
+
+@pytest.mark.extended
+def test_the_plugin_refuses_an_old_handler_without_harm():
+    settings = {"JAX_PLATFORMS": "cpu", "JAX_SKIP_CUDA_CONSTRAINTS_CHECK": "1"}
+    result, warning = run_python("old_handler.py", "cuda", **settings).splitlines()
+    assert result == "[2 3]"
+    assert "built for XLA FFI 0.0" in warning
