@@ -108,7 +108,8 @@ class NamedPrimitive(Generic[Op, Operands, Results]):
     def def_dropping(self, rule: Rule) -> None:
         """`rule(op, whether each result is used)` gives the `op` that has only those results."""
 
-        def drop(used: Sequence[bool], call: JaxprEqn) -> tuple[list[bool], JaxprEqn | None]:
+        def drop(used: Sequence[bool], *rest: Any) -> tuple[list[bool], JaxprEqn | None]:
+            call: JaxprEqn = rest[-1]  # Newer versions of JAX pass one more list before it.
             if not any(used):
                 return [False] * len(call.invars), None
             op, names = call.params["op"], call.params["names"]

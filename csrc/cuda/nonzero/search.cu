@@ -57,9 +57,9 @@ SEGOPS_KERNEL SearchShortEntries(const __grid_constant__ NonzeroProblem problem)
       for (int load = 0, i = first + Lane(); load < kLoadsInFlight; ++load, i += kWarpSize) {
         marks |= uint32_t{i < problem.elements && (data[i] & nonzero_bits) != 0} << load;
       }
+      const int loads = Min<int>(kLoadsInFlight, CeilDiv(problem.elements - first, kWarpSize));
       SEGOPS_NO_UNROLL
-      for (int load = 0; load < kLoadsInFlight && first + load * kWarpSize < problem.elements;
-           ++load) {
+      for (int load = 0; load < loads; ++load) {
         const bool hit = marks >> load & 1;
         const unsigned hits = __ballot_sync(kAllLanes, hit);
         const int64_t position = found + __popc(hits & ((1u << Lane()) - 1));
