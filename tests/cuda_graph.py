@@ -32,8 +32,8 @@ def capturing_flags(folder):
 
 def count_captured_calls(folder):
     """A captured call is listed below its command buffer, and so is indented."""
-    (listing,) = Path(folder).glob("*thunk_sequence*.txt")
-    return len(re.findall(r"(?m)^\s+(?:\d+: )?kCustomCall", listing.read_text()))
+    (listing,) = Path(folder).glob("*thunk_sequence_after_thunk_passes.txt")
+    return len(re.findall(r"(?m)^ +(?:\d+: )?kCustomCall", listing.read_text()))
 
 
 def main():
