@@ -6,10 +6,17 @@
 // Forced inlining also keeps the linker from giving baseline code an AVX copy of a function.
 #ifdef __CUDACC__
 #define SEGOPS_INLINE __host__ __device__ __forceinline__
-#define SEGOPS_NO_UNROLL _Pragma("unroll 1")
 #else
-#define SEGOPS_NO_UNROLL _Pragma("GCC unroll 1")
 #define SEGOPS_INLINE inline __attribute__((always_inline))
+#endif
+
+// Keeps the code of a loop small, in the files where that matters.
+#if defined(__CUDACC__)
+#define SEGOPS_NO_UNROLL _Pragma("unroll 1")
+#elif defined(SEGOPS_LEVEL)
+#define SEGOPS_NO_UNROLL _Pragma("GCC unroll 1")
+#else
+#define SEGOPS_NO_UNROLL
 #endif
 
 namespace segops {
