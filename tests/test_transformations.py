@@ -81,9 +81,11 @@ def test_x64_enabled_only_while_tracing(implementation):
     assert_same(f(), (np.float64([1, 0, 1]), np.int64([1, 2])))
 
 
+@pytest.mark.cpu_kernels
 def test_the_default_uses_the_kernels():
     large = np.tile(DATA, 10_000), np.tile(IDS, 10_000)
-    text = jax.jit(functools.partial(everything, implementation=None)).lower(*large).as_text()
+    traced = jax.jit(functools.partial(everything, implementation=None)).trace(*large)
+    text = traced.lower(lowering_platforms=("cpu",)).as_text()
     assert text.count("jax_segops_") == 6
 
 
