@@ -49,25 +49,26 @@ def python_threads():
         list(pool.map(repeat, problems(8)))
 
 
-def growth_of_memory(keep):
-    """In bytes, over 3,000 calls whose results go to `keep`."""
+def bytes_lost_per_call(keep):
+    """The median over stretches of calls: a leak shows in each, an allocator's jump in few."""
     data, ids = jnp.ones(600_000, np.int8), jnp.zeros(600_000, np.int32)
-    call = jax.jit(both)
+    call, calls = jax.jit(both), 300
 
     # Not the peak, which a process inherits from the one that started it.
-    def resident_after(calls):
+    def resident_after_stretch():
         for _ in range(calls):
             keep(jax.block_until_ready(call(data, ids)))
         return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
-    warm = resident_after(500)
-    return resident_after(3000) - warm
+    return np.median(np.diff([resident_after_stretch() for _ in range(10)])) / calls
 
 
 def flat_memory():
-    limit, leaked = 1 << 20, []
-    assert growth_of_memory(lambda _: None) < limit
-    assert growth_of_memory(lambda _: leaked.append(bytearray(b"x" * 1000))) > limit
+    limit, leaked = 500, []
+    lost = bytes_lost_per_call(lambda _: None)
+    assert lost < limit, lost
+    planted = bytes_lost_per_call(lambda _: leaked.append(bytearray(b"x" * 10 * limit)))
+    assert planted > limit, planted
 
 
 def out_of_memory():
