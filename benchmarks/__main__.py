@@ -18,7 +18,7 @@ import numpy as np
 import jax_segops
 from benchmarks.contest import Call, time_in_turns
 from benchmarks.result import Result
-from benchmarks.workloads import SWEEP, TYPICAL, Workload, describe
+from benchmarks.workloads import SWEEP, TYPICAL, Workload
 from jax_segops import _extensions
 
 
@@ -49,7 +49,7 @@ def measure(name: str, workload: Workload, seed: int, rounds: int, with_peers: b
         peers = {name: peer.call for name, peer in contest.peers.items()}
         calls: dict[str, Call] = {
             "ours": contest.ours,
-            "xla": contest.our_xla,
+            **({"xla": contest.our_xla} if contest.our_xla else {}),
             **contest.plain_jax,
             **peers,
             **levels,
@@ -60,9 +60,9 @@ def measure(name: str, workload: Workload, seed: int, rounds: int, with_peers: b
         share = contest.ours.temporary_share()
     return Result(
         name,
-        describe(workload),
+        workload.sizes(),
         times["ours"],
-        times["xla"],
+        times.get("xla"),
         plain_jax,
         peer_times,
         level_times,
@@ -110,6 +110,10 @@ def main() -> None:
     chosen = {
         n: w for n, w in (SWEEP if args.sweep else TYPICAL).items() if re.search(args.only, n)
     }
+    for name, workload in list(chosen.items()):
+        if (module := getattr(workload, "needs", None)) and not importlib.util.find_spec(module):
+            print(f'Leaving out "{name}", which needs {module}.')
+            del chosen[name]
     if not chosen or args.rounds < 1:
         parser.error("nothing to measure: check --only and --rounds")
     args.output.mkdir(parents=True, exist_ok=True)

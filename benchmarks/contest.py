@@ -41,7 +41,8 @@ class Peer:
 @dataclasses.dataclass
 class Contest:
     ours: Compiled
-    our_xla: Compiled
+    # None for a job that an example does, since those leave the implementation to the default.
+    our_xla: Compiled | None
     plain_jax: dict[str, Compiled]
     peers: dict[str, Peer]
     # For results that are sums, relative to the largest.
@@ -56,11 +57,16 @@ class Contest:
             else:
                 np.testing.assert_array_equal(theirs, ours)
 
-        for call in (self.our_xla, *self.plain_jax.values()):
+        for call in filter(None, (self.our_xla, *self.plain_jax.values())):
             jax.tree.map(compare, result, call())
         for name, peer in self.peers.items():
             if not peer.agrees(peer.call(), result):
                 raise AssertionError(f"{name} gives another result")
+
+
+def shape_text(*sizes: int) -> str:
+    """A shape, without the axes that a 0 or a 1 stands for."""
+    return " × ".join(f"{size:,}" for size in sizes if size > 1)
 
 
 def has_peer(module: str) -> bool:

@@ -37,6 +37,9 @@ class Graph:
     hub: bool = False
     dtype: str = "float32"
 
+    def sizes(self) -> str:
+        return f"{self.edges:,} edges, {self.nodes:,} nodes × {self.width}"
+
     def contest(self, rng: np.random.Generator) -> Contest:
         senders, receivers = self._edges(rng)
         starts = receivers.searchsorted(np.arange(self.nodes + 1)).astype(np.int32)

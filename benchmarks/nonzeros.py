@@ -12,7 +12,7 @@ import numpy as np
 from jax import Array, lax
 
 import jax_segops
-from benchmarks.contest import Compiled, Contest, Peer, has_peer
+from benchmarks.contest import Compiled, Contest, Peer, has_peer, shape_text
 
 
 def nonzero_by_words(a: Array, size: int) -> tuple[Array, ...]:
@@ -42,6 +42,9 @@ class Compress:
     density: float
     dtype: str = "float32"
 
+    def sizes(self) -> str:
+        return f"{self.rows:,} × {self.width}, {self.density:.0%} kept"
+
     def contest(self, rng: np.random.Generator) -> Contest:
         a = rng.standard_normal((self.rows, self.width)).astype(self.dtype)
         keep, size = rng.random(self.rows) < self.density, int(self.rows * self.density * 1.1)
@@ -70,6 +73,9 @@ class Nonzeros:
     dtype: str = "bool"
     batch: int = 0
     size: int | None = None  # By default a tenth more than the hits expected.
+
+    def sizes(self) -> str:
+        return shape_text(self.batch, *self.shape)
 
     def contest(self, rng: np.random.Generator) -> Contest:
         shape = (self.batch,) * (self.batch > 0) + self.shape

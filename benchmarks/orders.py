@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array, lax
 
 import jax_segops
-from benchmarks.contest import Compiled, Contest
+from benchmarks.contest import Compiled, Contest, shape_text
 from benchmarks.segments import packed_argmax, rising_bits
 
 
@@ -25,13 +25,16 @@ class Order:
     ids: Literal["random", "sorted"] = "random"
     values: Literal["random", "rising", "equal", "none"] = "random"
 
+    def sizes(self) -> str:
+        return f"{shape_text(self.rows, self.width)} in {self.segments:,}"
+
     def contest(self, rng: np.random.Generator) -> Contest:
         data = rng.standard_normal((self.rows,) + (self.width,) * (self.width > 1)).astype(
             self.dtype
         )
         data = {"rising": np.sort(data, 0), "equal": np.ones_like(data)}.get(self.values, data)
         ids = rng.integers(0, self.segments, self.rows, np.int32)
-        ways = {"sort": self._by_sorting}
+        ways = {"sort": self.by_sorting}
         if self.k is not None and self.k <= 64 and self.dtype == "float32":
             ways["rounds"] = self._by_rounds
         if self.ids == "sorted":
@@ -59,7 +62,7 @@ class Order:
         values = None if self.values == "none" else data
         return jax_segops.segment_rank(values, ids, self.segments, implementation=implementation)
 
-    def _by_sorting(self, data: Array, ids: Array) -> Array:
+    def by_sorting(self, data: Array, ids: Array) -> Array:
         """With one packed key where that fits, which XLA sorts much faster than several."""
         positions, row_bits = jnp.arange(self.rows, dtype=np.int32), self.rows.bit_length()
         value_bits = 0 if self.values == "none" else 8 * data.dtype.itemsize

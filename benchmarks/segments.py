@@ -12,7 +12,7 @@ from jax import Array, lax
 from numpy.typing import NDArray
 
 import jax_segops
-from benchmarks.contest import Compiled, Contest, Peer, has_peer
+from benchmarks.contest import Compiled, Contest, Peer, has_peer, shape_text
 
 
 def rising_bits(x: Array) -> Array:
@@ -43,6 +43,9 @@ class Segments:
     job: Literal["argmax", "max", "gradient"] = "argmax"
     # Goes through the batch in `lax.scan`, and not with `vmap`.
     scan: bool = False
+
+    def sizes(self) -> str:
+        return f"{shape_text(self.batch, self.rows, self.width)} into {self.segments:,}"
 
     def contest(self, rng: np.random.Generator) -> Contest:
         data, ids = self._data(rng), self._ids(rng)

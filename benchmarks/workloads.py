@@ -6,12 +6,20 @@ from typing import Any
 from benchmarks.graphs import Graph
 from benchmarks.nonzeros import Compress, Nonzeros
 from benchmarks.orders import Order
+from benchmarks.point_clouds import Neighbours, Pillars
+from benchmarks.searches import QdaxSteps
 from benchmarks.segments import Segments
 
-Workload = Segments | Graph | Order | Nonzeros | Compress
+Workload = Segments | Graph | Order | Nonzeros | Compress | QdaxSteps | Neighbours | Pillars
 K, M = 1000, 1_000_000
 
 TYPICAL: dict[str, Workload] = {
+    "GraphSAGE training step": Graph(200 * K, 20 * K, job="training step"),
+    "MAP-Elites steps": QdaxSteps(10 * K, 256),
+    "neighbour list": Neighbours(2 * K, 30),
+    "16 nearest neighbours": Neighbours(2 * K, 30, k=16),
+    "pillars": Pillars(200 * K, 80),
+    "compress": Compress(M, 6, 0.5),
     "niches": Segments(M, 10 * K),
     "niches, rising values": Segments(M, 10 * K, rising=True),
     "niches, float64": Segments(M, 10 * K, dtype="float64"),
@@ -29,7 +37,6 @@ TYPICAL: dict[str, Workload] = {
     "graph layer": Graph(500 * K, 50 * K),
     "graph layer, offsets": Graph(80 * K, 4 * K, offsets=True),
     "graph layer and gradient": Graph(500 * K, 50 * K, job="gradient"),
-    "GraphSAGE training step": Graph(200 * K, 20 * K, job="training step"),
     "top 4 per niche": Order(M, 10 * K, 4),
     "top 32 per niche": Order(M, K, 32),
     "top 30 per graph": Order(250 * K, K, 30, ids="sorted"),
@@ -40,7 +47,6 @@ TYPICAL: dict[str, Workload] = {
     "nonzero, float32": Nonzeros((4 * M,), 0.1, "float32"),
     "nonzero, 2-D": Nonzeros((2 * K, 2 * K), 0.05),
     "nonzero, vmap": Nonzeros((16 * K,), 0.1, batch=250),
-    "compress": Compress(M, 6, 0.5),
 }
 
 

@@ -16,14 +16,14 @@ FUNCTIONS = sorted(
         name,
     ),
 )
-HEADER = f"""<!-- Written by render_api.py from the docstrings. -->
+HEADER = """<!-- Written by render_api.py from the docstrings. -->
 # API reference
 
 These are all the public names. [Semantics](semantics.md) has the rules that they share.
 
 ```pycon
 >>> import jax, jax.numpy as jnp
-{chr(10).join(f">>> from jax_segops import {name}" for name in FUNCTIONS)}
+>>> from jax_segops import *
 ```
 """
 

@@ -1,6 +1,7 @@
 """MAP-Elites on the planar arm: the smoothest pose that reaches each cell of a grid."""
 
 import argparse
+import math
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -22,33 +23,35 @@ class Archive(NamedTuple):
     fitnesses: Array  # -inf in an empty cell.
 
 
-def evaluate(genotypes: Array) -> tuple[Array, Array]:
+def evaluate(genotypes: Array, grid: int = GRID) -> tuple[Array, Array]:
     """Each arm's fitness, from 0 to 1, and the cell that its tip lies in."""
     angles = jnp.cumsum(2 * jnp.pi * (genotypes - 0.5), 1)
     tips = jnp.stack([jnp.sin(angles).mean(1), jnp.cos(angles).mean(1)])
-    row, column = jnp.clip(((tips + 1) / 2 * GRID).astype(int), 0, GRID - 1)
-    return 1 - 2 * genotypes.std(1), row * GRID + column
+    row, column = jnp.clip(((tips + 1) / 2 * grid).astype(int), 0, grid - 1)
+    return 1 - 2 * genotypes.std(1), row * grid + column
 
 
 def add(archive: Archive, genotypes: Array, key: Array, failure_rate: float) -> Archive:
-    fitnesses, cells = evaluate(genotypes)
+    """Takes time in proportion to the batch, however large the archive is."""
+    size = len(archive.fitnesses)
+    fitnesses, cells = evaluate(genotypes, math.isqrt(size))
     # Simulators fail now and then. A NaN must not keep a cell's other candidates out.
     fitnesses = jnp.where(jax.random.bernoulli(key, failure_rate, (BATCH,)), jnp.nan, fitnesses)
 
-    best = jax_segops.segment_argmax(fitnesses, cells, CELLS, skip_nan=True)
-    # The index of a cell without candidates is out of range, so it gets the fill value.
-    challengers = fitnesses.at[best].get(mode="fill", fill_value=-jnp.inf)
-    improves = challengers > archive.fitnesses
+    improves = fitnesses > archive.fitnesses[cells]  # Never for a NaN.
+    wins = jax_segops.segment_rank(fitnesses, cells, size, where=improves) == 0
+    targets = jnp.where(wins, cells, size)  # The others go out of range, and are dropped.
     return Archive(
-        jnp.where(improves[:, None], genotypes.at[best].get(mode="clip"), archive.genotypes),
-        jnp.where(improves, challengers, archive.fitnesses),
+        archive.genotypes.at[targets].set(genotypes, mode="drop"),
+        archive.fitnesses.at[targets].set(fitnesses, mode="drop"),
     )
 
 
 def offspring(archive: Archive, key: Array) -> Array:
     """Iso-line variation of pairs of elites, drawn evenly from the occupied cells."""
     is_occupied = archive.fitnesses > -jnp.inf
-    occupied, count = jax_segops.flatnonzero(is_occupied, size=CELLS, return_count=True)
+    # With a smaller size, the last occupied cells could never be drawn.
+    occupied, count = jax_segops.flatnonzero(is_occupied, size=len(is_occupied), return_count=True)
     choice_key, iso_key, line_key = jax.random.split(key, 3)
     first, second = archive.genotypes[
         occupied[jax.random.randint(choice_key, (2, BATCH), 0, count)]

@@ -1,4 +1,4 @@
-"""Both operations on scikit-learn's digits, checked against NumPy and timed beside plain JAX."""
+"""Two operations on scikit-learn's digits, checked against NumPy and timed beside plain JAX."""
 
 import subprocess
 import sys
@@ -30,13 +30,13 @@ def most_ink_in_plain_jax(images: Array, labels: Array) -> Array:
 
 @jax.vmap
 def inked(image: Array) -> tuple[Array, Array]:
-    """An image's inked pixels, padded with -1, and how many there are."""
-    return jax_segops.flatnonzero(image, size=PIXELS, fill_value=-1, return_count=True)
+    """An image's inked pixels, padded with an index out of range, and how many there are."""
+    return jax_segops.flatnonzero(image, size=PIXELS, fill_value=PIXELS, return_count=True)
 
 
 @jax.vmap
 def inked_in_plain_jax(image: Array) -> tuple[Array, Array]:
-    return jnp.flatnonzero(image, size=PIXELS, fill_value=-1), jnp.count_nonzero(image)
+    return jnp.flatnonzero(image, size=PIXELS, fill_value=PIXELS), jnp.count_nonzero(image)
 
 
 def best_time(function: Callable[..., Any], *arrays: Array) -> float:

@@ -5,7 +5,7 @@ from jax_segops._nonzero.compress import compress
 from jax_segops._order.api import segment_rank, segment_top_k
 from jax_segops._segment.api import segment_argmax, segment_argmin, segment_max, segment_min
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "argwhere",

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 from jax import Array
-from jax.core import ShapedArray
 
 from jax_segops import _extensions
 from jax_segops._core.custom_call import custom_call
 from jax_segops._core.shapes import Shape
+from jax_segops._core.unstable import ShapedArray
 
 
 class DeclinedError(Exception):

@@ -97,6 +97,13 @@ def instruction_set(request):
 
 
 @pytest.fixture
+def standard_promotion():
+    """As in users' programs. Other tests run with the strict settings."""
+    with jax.numpy_rank_promotion("allow"), jax.numpy_dtype_promotion("standard"):
+        yield
+
+
+@pytest.fixture
 def x64():
     with jax.enable_x64(True):
         yield

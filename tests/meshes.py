@@ -2,15 +2,19 @@
 
 import re
 
+import inputs
 import jax
 import numpy as np
 from jax.sharding import AxisType, NamedSharding
 from jax.sharding import PartitionSpec as P
 from oracle import assert_same
 
+import jax_segops as so
+
 EXPLICIT, AUTO = AxisType.Explicit, AxisType.Auto
 
 BOTH = ("x", "y")
+ROWS, SEGMENTS = 4096, 5
 
 
 def make_mesh(*axis_types):
@@ -40,3 +44,17 @@ def check(f, args, expected, *, most, kernel=True):
     assert max(exchanged(compiled.as_text()), default=0) <= most, "a collective moves too much"
     if kernel:
         assert "jax_segops_" in compiled.as_text()
+
+
+def tied_problem(shape, dtype=np.float32, axis=0):
+    """Each shard holds the same best values, and the last holds no valid id."""
+    rng = np.random.default_rng(0)
+    data = np.concatenate([inputs.values(rng, shape, dtype)] * 4, axis)
+    ids = inputs.ids(rng, data.shape[axis], SEGMENTS - 2)
+    ids[: len(ids) // 4] = np.minimum(ids[: len(ids) // 4], 1)
+    ids[-len(ids) // 4 :] = -1
+    return data, ids
+
+
+def pool(x, ids, **options):
+    return so.segment_max(x, ids, SEGMENTS, return_index=True, **options)

@@ -1,8 +1,10 @@
-"""Fresh interpreters, for what is decided when JAX or the package starts."""
+"""Runs scripts. A fresh interpreter shows what is decided when JAX or the package starts."""
 
 import os
+import runpy
 import subprocess
 import sys
+import types
 from pathlib import Path
 
 TESTS = Path(__file__).parent
@@ -31,3 +33,7 @@ def output_of(process, timeout=600):
 
 def run_python(*args, **options):
     return output_of(start_python(*args, **options))
+
+
+def load_example(name):
+    return types.SimpleNamespace(**runpy.run_path(ROOT / "examples" / f"{name}.py"))

@@ -1,8 +1,13 @@
 import json
 import re
 
+import jax
+import jax.numpy as jnp
+import numpy as np
 import pytest
-from processes import ROOT, run_python
+from processes import ROOT, load_example, run_python
+
+import jax_segops
 
 pytestmark = pytest.mark.extended
 
@@ -33,6 +38,51 @@ def test_map_elites(tmp_path):
     assert (tmp_path / "map_elites.png").exists()
 
 
+@pytest.mark.usefixtures("standard_promotion")
+def test_adding_to_an_archive_takes_no_memory_per_cell():
+    example, cells = load_example("map_elites"), 1000**2
+    archive = example.Archive(jnp.zeros((cells, example.JOINTS)), jnp.full(cells, -jnp.inf))
+    batch = jnp.zeros((example.BATCH, example.JOINTS)), jax.random.key(0), 0.0
+    memory = (
+        jax.jit(example.add, donate_argnums=0).lower(archive, *batch).compile().memory_analysis()
+    )
+    assert memory.temp_size_in_bytes < cells / 4
+    assert memory.alias_size_in_bytes == sum(x.nbytes for x in archive)
+
+
+def test_point_cloud(tmp_path):
+    output = run_example("point_cloud", tmp_path)
+    assert "576 pillars hold 18,432 points" in output
+    assert (tmp_path / "point_cloud.png").exists()
+
+
+@pytest.mark.usefixtures("standard_promotion")
+def test_point_cloud_jobs_agree_with_loops():
+    example, n = load_example("point_cloud"), 200
+    points = np.float32(np.random.default_rng(0).integers(-40, 40, (n, 3)) / 32)
+
+    receivers, senders, count = example.radius_graph(points, 0.4, max_edges=2000)
+    squares = ((points[:, None] - points) ** 2).sum(-1) + np.eye(n)
+    assert count == np.sum(squares < 0.16) < 2000
+    for row, found in zip(
+        squares, example.nearest_senders(points, receivers, senders, 3).tolist(), strict=True
+    ):
+        assert found == [j if row[j] < 0.16 else n for j in row.argsort(kind="stable")[:3]]
+
+    def members(x, y):
+        column, row = np.floor(2 * x + 2), np.floor(2 * y + 2)
+        return [np.flatnonzero((row == cell // 4) & (column == cell % 4)) for cell in range(16)]
+
+    x, y, z = points.T
+    for pillar, rows in zip(example.pillars(points, 4, 7), members(x, y), strict=True):
+        padded = np.concatenate([points[rows], np.full((7, 3), np.nan)])
+        np.testing.assert_array_equal(pillar, padded[:7])
+    nearest = [
+        rows[np.argmin((0.866 * y - 0.5 * z)[rows])] for rows in members(x, 0.5 * y + 0.866 * z)
+    ]
+    assert example.depth_buffer(points, 4).ravel().tolist() == nearest
+
+
 def test_sharded(tmp_path):
     output = run_example("sharded", tmp_path)
     assert "the same bits" in output
@@ -40,11 +90,7 @@ def test_sharded(tmp_path):
 
 
 def test_a_padded_jraph_batch_has_finite_gradients():
-    import jax
-    import jax.numpy as jnp
     import jraph
-
-    import jax_segops
 
     graph = jraph.get_fully_connected_graph(3, 1)._replace(nodes=jnp.arange(3.0)[:, None])
     padded = jraph.pad_with_graphs(graph, n_node=6, n_edge=12)
@@ -60,7 +106,10 @@ def test_a_padded_jraph_batch_has_finite_gradients():
     assert gradient(lambda *args: jax_segops.segment_max(*args, fill_value=0)) == 12
 
 
-@pytest.mark.parametrize("args", [("--only", "small|2-D"), ("--sweep", "--only", "option|rows=4 ")])
+@pytest.mark.parametrize(
+    "args",
+    [("--only", "small graphs|2-D|neighbour|pillars|MAP"), ("--sweep", "--only", "option|rows=4 ")],
+)
 def test_benchmark(args, tmp_path):
     run_python("-m", "benchmarks", *args, "--rounds", 1, "--output", tmp_path, cwd=ROOT)
     results = json.loads((tmp_path / "benchmark.json").read_text())["results"]

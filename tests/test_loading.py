@@ -1,6 +1,7 @@
 """What happens at import, with and without working kernels."""
 
 import importlib.metadata
+import sysconfig
 
 import jax
 import jax.numpy as jnp
@@ -80,3 +81,10 @@ def test_the_instruction_set_is_a_cap():
 
 def test_the_version_is_that_of_the_installed_package():
     assert so.__version__ == importlib.metadata.version("jax_segops")
+
+
+def test_an_import_leaves_the_gil_as_it_was():
+    """Free-threaded Python turns it on for a module that does not declare itself safe."""
+    script = "import jax_segops._cpu, sys; print(getattr(sys, '_is_gil_enabled', lambda: True)())"
+    has_gil = not sysconfig.get_config_var("Py_GIL_DISABLED")
+    assert run_python("-c", script) == f"{has_gil}\n"

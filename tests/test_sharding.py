@@ -1,4 +1,3 @@
-import inputs
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -6,27 +5,12 @@ import oracle
 import pytest
 from jax.sharding import NamedSharding
 from jax.sharding import PartitionSpec as P
-from meshes import AUTO, BOTH, EXPLICIT, check, make_mesh, put
+from meshes import AUTO, BOTH, EXPLICIT, ROWS, SEGMENTS, check, make_mesh, pool, put, tied_problem
 from oracle import assert_same
 
 import jax_segops as so
 
 RNG = np.random.default_rng(0)
-
-ROWS, SEGMENTS = 4096, 5
-
-
-def tied_problem(shape, dtype=np.float32, axis=0):
-    """Each shard holds the same best values, and the last holds no valid id."""
-    data = np.concatenate([inputs.values(RNG, shape, dtype)] * 4, axis)
-    ids = inputs.ids(RNG, data.shape[axis], SEGMENTS - 2)
-    ids[: len(ids) // 4] = np.minimum(ids[: len(ids) // 4], 1)
-    ids[-len(ids) // 4 :] = -1
-    return data, ids
-
-
-def pool(x, ids, **options):
-    return so.segment_max(x, ids, SEGMENTS, return_index=True, **options)
 
 
 @pytest.mark.parametrize("axis_type", [EXPLICIT, AUTO])
@@ -51,7 +35,7 @@ def test_inside_shard_map(wrap, implementation):
             return so.segment_max(x, ids, 1, implementation=implementation)
 
         results = f(shared), so.flatnonzero(ids, size=1, implementation=implementation)
-        assert all(jax.typeof(x).mat.varying == {"x"} for x in results)
+        assert all(jax.typeof(x).manual_axis_type.varying == {"x"} for x in results)
         return *results, jax.grad(lambda x: f(x).sum())(shared)
 
     f = jax.shard_map(local, mesh=mesh, in_specs=(P(), P("x")), out_specs=(P("x"), P("x"), P()))

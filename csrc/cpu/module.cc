@@ -30,7 +30,7 @@ ffi::Error HandleOnPool(ffi::ThreadPool xla_pool, ffi::RemainingArgs operands,
 
 XLA_FFI_DEFINE_HANDLER_SYMBOL(SegopsCpuHandler, HandleOnPool, BindHandler<ffi::ThreadPool>());
 
-PYBIND11_MODULE(_cpu, module) {
+PYBIND11_MODULE(_cpu, module, pybind11::mod_gil_not_used()) {
   DefineModule(module, Kernels(), SegopsCpuHandler);
   module.def("instruction_sets", [] {
     pybind11::list names;

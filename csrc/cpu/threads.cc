@@ -44,6 +44,8 @@ void Relax(int64_t round) {
   if (round >= kSpinsBeforeYield) return std::this_thread::yield();
 #if defined(__x86_64__)
   __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("isb");  // `yield` does nothing on cores without SMT, while this waits a little.
 #endif
 }
 

@@ -20,7 +20,7 @@ XLA_FFI_DEFINE_HANDLER_SYMBOL(SegopsCudaHandler, HandleInStream,
                               BindHandler<ffi::PlatformStream<cudaStream_t>>(),
                               {ffi::Traits::kCmdBufferCompatible});
 
-PYBIND11_MODULE(_cuda, module) {
+PYBIND11_MODULE(_cuda, module, pybind11::mod_gil_not_used()) {
   DefineModule(module, Kernels(), SegopsCudaHandler);
   module.attr("toolkit_version") = ToolkitVersion();
   module.attr("oldest_architecture") = OldestArchitecture();

@@ -8,11 +8,11 @@ from typing import Any, Literal, TypeVar
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.core import ShapedArray
 from jax.extend.core import concrete_or_error
 from jax.typing import ArrayLike
 
 from jax_segops._core.shapes import DType, Shape
+from jax_segops._core.unstable import ShapedArray
 
 Implementation = Literal["native", "xla"] | None
 _T = TypeVar("_T")

@@ -5,9 +5,10 @@ from typing import Any
 
 import jax
 from jax import Array
-from jax.core import ShapedArray
 from jax.extend.core import Primitive
 from jax.interpreters import mlir
+
+from jax_segops._core.unstable import ShapedArray
 
 
 def custom_call(

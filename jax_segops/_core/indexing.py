@@ -6,17 +6,17 @@ They reshape nothing, so that the partitioner can keep any axis sharded. Unlike 
 
 from collections.abc import Callable
 
-import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jax_segops._core.shapes import broadcast_along, replace
+from jax_segops._core.unstable import max_dim, min_dim
 
 
 def not_empty(x: Array, axis: int) -> Array:
     """Pads an axis that is empty, or that is symbolic and may be, since none can be indexed."""
-    if jax.core.max_dim(1 - x.shape[axis], 0) == 0:
+    if max_dim(1 - x.shape[axis], 0) == 0:
         return x
     return lax.pad(x, jnp.zeros((), x.dtype), [(0, int(d == axis), 0) for d in range(x.ndim)])
 
@@ -43,7 +43,7 @@ def gather(x: Array, indices: Array, axis: int) -> Array:
         operand_batching_dims=batch,
         start_indices_batching_dims=tuple(indexed.index(d) for d in batch),
     )
-    sizes = [n if d in sliced else jax.core.min_dim(n, 1) for d, n in enumerate(x.shape)]
+    sizes = [n if d in sliced else min_dim(n, 1) for d, n in enumerate(x.shape)]
     return lax.gather(x, lax.squeeze(indices, sliced)[..., None], dimensions, sizes, mode="clip")
 
 

@@ -5,10 +5,10 @@ from typing import NamedTuple, TypeVar
 
 import jax
 from jax import Array, lax
-from jax.core import ShapedArray
 from jax.sharding import AbstractMesh, NamedSharding, PartitionSpec
 
 from jax_segops._core.shapes import DType, Shape, broadcast_along, present, replace
+from jax_segops._core.unstable import ShapedArray
 
 MeshAxes = tuple[str, ...]
 # For each array axis, the Explicit mesh axes that it is sharded over.

@@ -10,12 +10,12 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import jax
 from jax import Array
-from jax.core import ShapedArray
 from jax.extend.core import JaxprEqn, Primitive
 from jax.interpreters import ad, batching, partial_eval, xla
 
 from jax_segops._core import site
 from jax_segops._core.shapes import present
+from jax_segops._core.unstable import ShapedArray
 
 Op = TypeVar("Op")
 Operands = TypeVar("Operands", bound=NamedTuple)

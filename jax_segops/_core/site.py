@@ -11,7 +11,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.core import ShapedArray
 from jax.extend.core import Primitive
 from jax.interpreters import mlir
 from jax.sharding import AbstractMesh
@@ -20,6 +19,7 @@ from jax_segops import _extensions, _ffi
 from jax_segops._core import layout
 from jax_segops._core.arguments import Implementation
 from jax_segops._core.shapes import DType
+from jax_segops._core.unstable import ShapedArray
 
 
 @dataclasses.dataclass(frozen=True)

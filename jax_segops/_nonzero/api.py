@@ -42,9 +42,11 @@ def nonzero(
         a: An array of any dtype, with at least one axis.
         size: The static length to which the result is cut or padded. Outside `jit` it defaults to
             the number of nonzeros.
-        fill_value: The padding, 0 by default: a scalar, or a tuple with one per axis. It may be
-            traced. A float makes the result float, as in `jax.numpy`.
-        return_count: If true, also return the number of nonzeros in `a`, which may exceed `size`.
+        fill_value: The padding: a scalar, or a tuple with one per axis. It may be traced. A float
+            makes the result float, as in `jax.numpy`. The default, 0, names a real element, and so
+            does -1. For padding that a scatter drops, pass the axis's length.
+        return_count: If true, also return the number of nonzeros in `a`. If that exceeds `size`,
+            the result holds only the first ones, so it is no fair sample of them.
         implementation: `"native"` for the kernels, `"xla"` for plain JAX, or None for the faster
             one available. The result is the same.
 
@@ -53,9 +55,9 @@ def nonzero(
 
     Examples:
         >>> a = jnp.array([[0, 5, 0], [7, 0, 0]])
-        >>> (rows, columns), count = nonzero(a, size=3, fill_value=-1, return_count=True)
+        >>> (rows, columns), count = nonzero(a, size=3, fill_value=a.shape, return_count=True)
         >>> rows.tolist(), columns.tolist(), int(count)
-        ([0, 1, -1], [1, 0, -1], 2)
+        ([0, 1, 2], [1, 0, 3], 2)
     """
     return find("nonzero", Request(a, size, fill_value, return_count, implementation))
 
@@ -84,8 +86,8 @@ def flatnonzero(
         An array of `size` indices, or `(that array, count)`.
 
     Examples:
-        >>> flatnonzero(jnp.array([[0, 5, 0], [7, 0, 0]]), size=3).tolist()
-        [1, 3, 0]
+        >>> flatnonzero(jnp.array([[0, 5, 0], [7, 0, 0]]), size=3, fill_value=6).tolist()
+        [1, 3, 6]
     """
     return find("flatnonzero", Request(a, size, fill_value, return_count, implementation))
 

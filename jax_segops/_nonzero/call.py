@@ -11,6 +11,7 @@ from jax.typing import ArrayLike
 
 from jax_segops._core import arguments, layout, ordering
 from jax_segops._core.shapes import DType, Shape
+from jax_segops._core.unstable import eval_context
 from jax_segops._nonzero.operation import Operands, Search
 from jax_segops._nonzero.primitives import search_p
 
@@ -37,7 +38,7 @@ def find(form: Form, request: Request) -> Indices | tuple[Indices, Array]:
     size = request.size
     if size is None:
         counting = Request(arguments.concrete("size", a), 0, None, True, request.implementation)
-        with jax.core.eval_context():
+        with eval_context():
             _, size = find(form, counting)
     op = Search(
         num_axes=len(dims),

@@ -10,6 +10,7 @@ from jax.typing import ArrayLike
 from jax_segops._core import arguments, indexing, layout
 from jax_segops._core.arguments import Implementation
 from jax_segops._core.shapes import replace
+from jax_segops._core.unstable import eval_context, max_dim
 from jax_segops._nonzero.api import flatnonzero
 
 
@@ -93,7 +94,7 @@ def compress(
 
 
 def _count_kept(condition: ArrayLike, rows: int, implementation: Implementation) -> int:
-    with jax.core.eval_context():
+    with eval_context():
         found = jax.device_get(flatnonzero(condition, implementation=implementation))
     if found.size and found[-1] >= rows:
         raise ValueError(
@@ -139,7 +140,7 @@ def _compress(
     sharding = layout.explicit_sharding(a, replace(layout.spec_of(jax.typeof(a)), axis, None))
     kept = (
         indexing.not_empty(a, axis)
-        .at[(slice(None),) * axis + (jnp.minimum(found, jax.core.max_dim(rows - 1, 0)),)]
+        .at[(slice(None),) * axis + (jnp.minimum(found, max_dim(rows - 1, 0)),)]
         .get(mode="clip", wrap_negative_indices=False, out_sharding=sharding)
     )
     is_kept = lax.expand_dims(found < rows, replace(range(a.ndim), axis))

@@ -1,9 +1,9 @@
 """Brings operands into the form that the kernels take."""
 
 from jax import Array
-from jax.core import ShapedArray
 
 from jax_segops._core import ordering
+from jax_segops._core.unstable import ShapedArray
 from jax_segops._ffi import Kernels
 from jax_segops._nonzero.operation import Hits, Operands, Search
 

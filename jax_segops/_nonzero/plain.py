@@ -2,13 +2,13 @@
 
 import math
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
 from jax_segops._core import indexing, ordering
 from jax_segops._core.shapes import DType, counting_to
+from jax_segops._core.unstable import max_dim
 from jax_segops._nonzero.operation import Hits, Operands, Search
 
 _WORD = 32
@@ -18,11 +18,11 @@ def search(op: Search, operands: Operands[Array]) -> Hits[Array]:
     array, fill = operands
     batch, dims = op.batch_shape(array), op.dims(array)
     elements = math.prod(dims)
-    with counting_to(jax.core.max_dim(elements, op.size)) as dtype:
+    with counting_to(max_dim(elements, op.size)) as dtype:
         count, flat = _find(ordering.is_nonzero(array).reshape(*batch, elements), op.size, dtype)
         coordinates: list[Array] = []
         for dim in dims[:0:-1]:
-            divisor = jnp.asarray(jax.core.max_dim(dim, 1), dtype)
+            divisor = jnp.asarray(max_dim(dim, 1), dtype)
             coordinates.insert(0, lax.rem(flat, divisor).astype(fill.dtype))
             flat = lax.div(flat, divisor)
         return pad(op, Hits(count, (flat.astype(fill.dtype), *coordinates)), fill)
@@ -35,7 +35,7 @@ def _find(flags: Array, size: int, dtype: DType) -> tuple[Array, Array]:
     never over the flags themselves.
     """
     *batch, length = flags.shape
-    axis, num_words = len(batch), jax.core.max_dim((length + _WORD - 1) // _WORD, 1)
+    axis, num_words = len(batch), max_dim((length + _WORD - 1) // _WORD, 1)
     flags = lax.pad(flags, False, [(0, 0, 0)] * axis + [(0, num_words * _WORD - length, 0)])
     bits = flags.reshape(*batch, num_words, _WORD).astype(np.uint32)
     words = (bits << lax.broadcasted_iota(np.uint32, bits.shape, axis + 1)).sum(-1, np.uint32)

@@ -3,10 +3,10 @@
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jax.core import ShapedArray
 
 from jax_segops._core import layout
 from jax_segops._core.primitive import NamedPrimitive
+from jax_segops._core.unstable import ShapedArray
 from jax_segops._nonzero import lowering, plain
 from jax_segops._nonzero.operation import Hits, Operands, Search
 

@@ -12,11 +12,12 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, core, lax
+from jax import Array, lax
 
 from jax_segops._core import indexing
 from jax_segops._core.layout import MeshAxes
 from jax_segops._core.shapes import counting_to
+from jax_segops._core.unstable import min_dim
 from jax_segops._nonzero import plain
 from jax_segops._nonzero.operation import Hits, Operands, Search
 
@@ -59,7 +60,7 @@ def _search_and_join(
     block_axis = len(batch)
     blocked = indexing.split_axis(operands.array, block_axis, len(blocks.numbers))
     dims = op.dims(blocked)
-    size = core.min_dim(op.size, math.prod(dims))
+    size = min_dim(op.size, math.prod(dims))
     zeros = jnp.zeros((*op.batch_shape(blocked), op.num_axes), index_dtype)
     counts, (leading, *others) = search(op._replace(size=size), Operands(blocked, zeros))
 

@@ -40,7 +40,12 @@ def rank(request: Request, *, largest: object) -> Array:
     if by_position := request.data is None:
         if request.segment_ids is None:
             raise TypeError("segment_ids must be given if data is None, since they give the shape.")
-        request = request._replace(data=integers("segment_ids", request.segment_ids))
+        ids = integers("segment_ids", request.segment_ids)
+        # `check` would blame data.
+        arguments.axis(
+            request.axis, "segment_ids", arguments.array("segment_ids", ids)[1].shape or (1,)
+        )
+        request = request._replace(data=ids)
     smallest = not arguments.flag("largest", largest)
     reduction, arrays = check(request, smallest=smallest, with_indices=True, with_values=False)
     return _rank(arrays, Ranking(reduction, by_position), request.out_sharding)
@@ -48,7 +53,7 @@ def rank(request: Request, *, largest: object) -> Array:
 
 @arguments.as_one_step
 def _rank(arrays: Arrays, op: Ranking, out_sharding: OutSharding) -> Array:
-    operands = as_operands(op.reduction, arrays)
+    operands = as_operands(op.reduction, arrays, "segment_ids" if op.by_position else "data")
     # A rank depends on all rows of its segment, so each device needs them all.
     whole = layout.align(operands, op.axis, whole=operands._fields)
     ranks = layout.with_spec(

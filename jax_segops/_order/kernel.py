@@ -3,10 +3,10 @@
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jax.core import ShapedArray
 
 from jax_segops._core import ordering
 from jax_segops._core.shapes import replace
+from jax_segops._core.unstable import ShapedArray
 from jax_segops._ffi import Kernels
 from jax_segops._order.operation import Ranking, TopK
 from jax_segops._segment.kernel import Matrices, options_of, reduce

@@ -2,9 +2,8 @@
 
 import functools
 
-from jax.core import ShapedArray
-
 from jax_segops._core.primitive import NamedPrimitive
+from jax_segops._core.unstable import ShapedArray
 from jax_segops._order import lowering
 from jax_segops._order.operation import Ranking, Ranks, TopK
 from jax_segops._segment import primitives as segment

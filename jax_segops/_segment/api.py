@@ -77,8 +77,8 @@ def segment_argmax(
         >>> data, ids = jnp.array([3.0, 9.0, 9.0, 1.0]), jnp.array([0, 0, 0, 2])
         >>> segment_argmax(data, ids, 3).tolist()
         [1, 4, 3]
-        >>> segment_argmax(data, ids, 3, where=data < 5, fill_value=-1).tolist()
-        [0, -1, 3]
+        >>> segment_argmax(data, ids, 3, where=data < 5).tolist()
+        [0, 4, 3]
         >>> segment_argmax(data, offsets=jnp.array([0, 2, 3]), take=jnp.array([3, 0, 2])).tolist()
         [1, 2]
     """

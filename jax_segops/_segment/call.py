@@ -11,6 +11,7 @@ from jax.typing import ArrayLike
 
 from jax_segops._core import arguments
 from jax_segops._core.shapes import MAX_INT32, exceeds_int32
+from jax_segops._core.unstable import eval_context
 from jax_segops._segment.operands import Arrays, as_operands
 from jax_segops._segment.operation import Reduction, Winners
 from jax_segops._segment.primitives import reduce_p
@@ -156,7 +157,7 @@ def _count_segments(num_segments: object, ids: ArrayLike | None, offsets: ArrayL
     elif num_segments is None:
         assert ids is not None
         ids = arguments.concrete("num_segments", ids)
-        with jax.core.eval_context():
+        with eval_context():
             num_segments = max(int(np.max(ids)) + 1, 0) if np.size(ids) else 0
     count = arguments.length("num_segments", num_segments)
     if exceeds_int32(count):

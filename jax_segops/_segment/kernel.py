@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
-from jax.core import ShapedArray
 
 from jax_segops._core import ordering
 from jax_segops._core.shapes import DType, Shape, broadcast_along, replace
+from jax_segops._core.unstable import ShapedArray
 from jax_segops._ffi import Kernels
 from jax_segops._segment import plain
 from jax_segops._segment.operation import Operands, Reduction, Route, Routing, Winners

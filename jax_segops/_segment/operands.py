@@ -22,18 +22,18 @@ class Arrays(NamedTuple):
     fill: Array | None
 
 
-def as_operands(op: Reduction, arrays: Arrays) -> Operands[Array]:
+def as_operands(op: Reduction, arrays: Arrays, data_name: str = "data") -> Operands[Array]:
     if arrays.take is not None and arrays.take.ndim != 1:
         raise ValueError(f"take must be 1-D, got shape {arrays.take.shape}. Use ravel.")
     data, ids, offsets, take, where, fill = _broadcast_over_ids(arrays, op.axis)
     shape = data.shape if take is None else replace(data.shape, op.axis, *take.shape)
-    for name, rows in {"data": data.shape[op.axis], "take": shape[op.axis]}.items():
+    for name, rows in {data_name: data.shape[op.axis], "take": shape[op.axis]}.items():
         if exceeds_int32(rows):
             raise ValueError(
                 f"{name} must have at most 2**31 - 1 entries along axis, got {rows}. "
                 "Split the call."
             )
-    of = "data" if take is None else "the rows taken"
+    of = data_name if take is None else "the rows taken"
     operands = Operands(
         data=data,
         ids=None if ids is None else _beside("segment_ids", _as_signed(ids), of, shape, op.axis),

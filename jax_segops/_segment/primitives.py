@@ -10,11 +10,11 @@ from typing import NamedTuple, Protocol, Self, TypeVar
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
-from jax.core import ShapedArray
 
 from jax_segops._core import layout
 from jax_segops._core.primitive import NamedPrimitive
 from jax_segops._core.shapes import broadcast_along, present, replace
+from jax_segops._core.unstable import ShapedArray
 from jax_segops._segment import lowering
 from jax_segops._segment.operation import Moved, Operands, Reduction, Route, Routing, Winners
 

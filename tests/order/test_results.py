@@ -120,3 +120,7 @@ def test_other_bad_arguments():
         so.segment_rank(None, offsets=np.arange(3))
     with pytest.raises(TypeError, match="segment_ids must be integers"):
         so.segment_rank(None, np.ones(3, np.complex64), 2)
+    with pytest.raises(ValueError, match=r"axis .* segment_ids"):
+        so.segment_rank(None, np.arange(3), 2, axis=1)
+    with pytest.raises(ValueError, match=r"where .* segment_ids"):
+        so.segment_rank(None, np.arange(3), 2, where=np.ones(2, bool))

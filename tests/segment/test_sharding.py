@@ -5,27 +5,12 @@ import oracle
 import pytest
 from jax.sharding import NamedSharding
 from jax.sharding import PartitionSpec as P
-from meshes import BOTH, EXPLICIT, check, make_mesh, put
+from meshes import BOTH, EXPLICIT, ROWS, SEGMENTS, check, make_mesh, pool, put, tied_problem
 from oracle import assert_same
 
 import jax_segops as so
 
 RNG = np.random.default_rng(0)
-
-ROWS, SEGMENTS = 4096, 5
-
-
-def tied_problem(shape, dtype=np.float32, axis=0):
-    """Each shard holds the same best values, and the last holds no valid id."""
-    data = np.concatenate([inputs.values(RNG, shape, dtype)] * 4, axis)
-    ids = inputs.ids(RNG, data.shape[axis], SEGMENTS - 2)
-    ids[: len(ids) // 4] = np.minimum(ids[: len(ids) // 4], 1)
-    ids[-len(ids) // 4 :] = -1
-    return data, ids
-
-
-def pool(x, ids, **options):
-    return so.segment_max(x, ids, SEGMENTS, return_index=True, **options)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int8, np.bool_])

@@ -8,10 +8,10 @@
 namespace segops::cpu {
 namespace {
 
-// Whole vectors: one of the narrowest kind, or some that AVX2 has.
 int64_t StrideOf(const SegmentShape& shape, int64_t k) {
   const int64_t bytes = k * ScoreBytes(shape);
-  return RoundUp(bytes, bytes <= 16 ? 16 : 32) / ScoreBytes(shape);
+  return RoundUp(bytes, bytes <= kNarrowPlaceBytes ? kNarrowPlaceBytes : kWidePlaceBytes) /
+         ScoreBytes(shape);
 }
 
 int64_t TableBytes(const SegmentShape& shape, int64_t k) {
@@ -32,7 +32,8 @@ int64_t UsefulTables(const SegmentShape& shape, int64_t k) {
 
 bool PlaceTablePays(const SegmentShape& shape, int64_t k) {
   // Places that fit the narrowest vector cost no more than grouping a row.
-  return k * ScoreBytes(shape) <= 16 || (k <= kMaxPlacesInTable && PaidTables(shape, k) > 0);
+  return k * ScoreBytes(shape) <= kNarrowPlaceBytes ||
+         (k <= kMaxPlacesInTable && PaidTables(shape, k) > 0);
 }
 
 int64_t PlaceTableScratchBytes(const SegmentShape& shape, int64_t k) {

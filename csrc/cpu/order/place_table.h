@@ -9,6 +9,9 @@
 
 namespace segops::cpu {
 
+// A segment's places fill one narrow vector, or several wide ones.
+inline constexpr int kNarrowPlaceBytes = 16, kWidePlaceBytes = 32;
+
 bool PlaceTablePays(const SegmentShape& shape, int64_t k);
 
 // Scratch starts on a cache line.

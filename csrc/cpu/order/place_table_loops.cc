@@ -100,8 +100,10 @@ class Table {
 template <class Body>
 SEGOPS_INLINE void VisitTable(const SegmentProblem& problem, PlaceTable table, Body body) {
   VisitScore(problem.shape, [&]<class Score>(Score) {
-    if (table.stride * sizeof(Score) == 16) return body(Table<Score, 16>(problem, table), Score{});
-    body(Table<Score, Min(kVectorBytes, 32)>(problem, table), Score{});
+    if (table.stride * sizeof(Score) == kNarrowPlaceBytes) {
+      return body(Table<Score, kNarrowPlaceBytes>(problem, table), Score{});
+    }
+    body(Table<Score, Min(kVectorBytes, kWidePlaceBytes)>(problem, table), Score{});
   });
 }
 

@@ -9,6 +9,7 @@
 #include "cpu/order/shortlist.h"
 #include "cpu/order/thresholds.h"
 #include "cpu/segment/id_blocks.h"
+#include "cpu/segment/sizing.h"
 
 namespace segops::cpu {
 namespace {
@@ -25,11 +26,6 @@ void ForEachBlock(const SegmentProblem& problem, Range rows, Body body) {
 }
 
 // By position
-
-int64_t MaxCounterTables(const SegmentShape& shape) {
-  const int64_t paid_for = shape.rows / (kRowsPerSegmentPerTable * (shape.segments + 1));
-  return Clamp(Min(paid_for, shape.rows / kElementsPerThread), 1, kMaxThreads);
-}
 
 // With a spare counter for the rows that take no part.
 int64_t CounterTableBytes(const SegmentShape& shape) {

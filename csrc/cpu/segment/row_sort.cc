@@ -9,17 +9,13 @@
 #include <utility>
 
 #include "cpu/segment/id_blocks.h"
+#include "cpu/segment/sizing.h"
 #include "cpu/segment/thresholds.h"
 
 namespace segops::cpu {
 namespace {
 
 constexpr int64_t kIntsPerLine = kCacheLine / sizeof(int32_t);
-
-int64_t MaxParts(const SegmentShape& shape) {
-  const int64_t paid_for = shape.rows / (kRowsPerSegmentPerTable * (shape.segments + 1));
-  return Clamp(Min(paid_for, shape.rows / kElementsPerThread), 1, kMaxThreads);
-}
 
 // Room for sorted rows: a zero, each segment's end, the rows, and a line that may be read past
 // them.
@@ -87,7 +83,7 @@ void Interleave(PartAt part_at, int64_t parts, Range segments, Sorted whole) {
 
 int64_t RowSortScratchBytes(const SegmentShape& shape) {
   if (shape.has_offsets) return 0;
-  const int64_t whole = Sorted::Ints(shape.segments, shape.rows), parts = MaxParts(shape);
+  const int64_t whole = Sorted::Ints(shape.segments, shape.rows), parts = MaxCounterTables(shape);
   // However many parts there are, each holds its share of the rows, rounded up to a line.
   const int64_t in_parts = shape.rows + parts * Sorted::Ints(shape.segments, kIntsPerLine);
   return RoundUp((parts == 1 ? whole : whole + in_parts) * sizeof(int32_t), kCacheLine);
@@ -140,7 +136,7 @@ Groups GroupRows(const SegmentProblem& problem, char* memory, Threads threads) {
   int32_t* const scratch = reinterpret_cast<int32_t*>(memory);
   const int64_t rows = problem.shape.rows, segments = problem.shape.segments;
   const Sorted whole(scratch, segments);
-  threads = threads.AtMost(MaxParts(problem.shape));
+  threads = threads.AtMost(MaxCounterTables(problem.shape));
   if (threads.count() == 1) {
     SortPart(problem, {0, rows}, whole);
     return {whole.rows, whole.ends};

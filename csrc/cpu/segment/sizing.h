@@ -49,4 +49,10 @@ inline int64_t MaxTables(const SegmentShape& shape, int64_t table_bytes) {
   return Clamp(Min(TablesPaidFor(shape, table_bytes), worth_a_thread), 1, kMaxThreads);
 }
 
+// How many threads can count rows by segment, each in a table of its own.
+inline int64_t MaxCounterTables(const SegmentShape& shape) {
+  const int64_t paid_for = shape.rows / (kRowsPerSegmentPerTable * (shape.segments + 1));
+  return Clamp(Min(paid_for, shape.rows / kElementsPerThread), 1, kMaxThreads);
+}
+
 }  // namespace segops::cpu

@@ -1,0 +1,107 @@
+"""Whole point-cloud jobs, as the example does them, and the other ways to do them."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from benchmarks.contest import Compiled, Contest, Peer, has_peer
+from benchmarks.nonzeros import nonzero_by_words
+from benchmarks.orders import Order
+
+
+@dataclasses.dataclass(frozen=True)
+class Neighbours:
+    """Every pair within a radius, or with `k` each point's nearest of those."""
+
+    needs: ClassVar[str] = "matplotlib"
+    points: int
+    per_point: int
+    k: int | None = None
+    dtype: str = "float32"
+
+    def sizes(self) -> str:
+        return f"{self.points:,} points, about {self.per_point} in each radius"
+
+    def contest(self, rng: np.random.Generator) -> Contest:
+        from examples.point_cloud import nearest_senders, radius_graph
+
+        # On a lattice, so that no rounding can move a pair across the radius.
+        points = rng.integers(0, 1024, (self.points, 3)).astype(self.dtype)
+        radius = int(1024 * (self.per_point / self.points / (4 / 3 * np.pi)) ** (1 / 3)) + 0.01
+        size = self.points * self.per_point
+
+        def ours(points: Array) -> Any:
+            receivers, senders, _ = radius_graph(points, radius, size)
+            if self.k is None:
+                return receivers, senders
+            return nearest_senders(points, receivers, senders, self.k)
+
+        def squares_within(points: Array) -> tuple[Array, Array]:
+            squares = jnp.asarray(sum((x[:, None] - x) ** 2 for x in points.T))
+            return squares, (squares < radius**2) & ~jnp.eye(self.points, dtype=bool)
+
+        def pairs(nonzero: Callable[..., Any]) -> Compiled:
+            def job(points: Array) -> tuple[Array, ...]:
+                receivers, senders = nonzero(squares_within(points)[1], size=size)
+                return tuple(
+                    jnp.where(receivers != senders, x, self.points) for x in (receivers, senders)
+                )
+
+            return Compiled(job, points)
+
+        def dense_top_k(points: Array) -> Array:
+            squares, is_edge = squares_within(points)
+            best, senders = lax.top_k(jnp.where(is_edge, -squares, -jnp.inf), self.k or 0)
+            return jnp.where(best > -jnp.inf, senders, self.points)
+
+        plain = (
+            {"jnp.nonzero": pairs(jnp.nonzero), "words": pairs(nonzero_by_words)}
+            if self.k is None
+            else {"lax.top_k": Compiled(dense_top_k, points)}
+        )
+        peers = {"SciPy": self._tree(points, radius)} if has_peer("scipy") else {}
+        return Contest(Compiled(ours, points), None, plain, peers)
+
+    def _tree(self, points: Any, radius: float) -> Peer:
+        """A k-d tree, built in each call. It gives a pair once, and a point is its own nearest."""
+        from scipy.spatial import KDTree
+
+        if (k := self.k) is None:
+            return Peer(
+                lambda: KDTree(points).query_pairs(radius, output_type="ndarray"),
+                lambda theirs, ours: bool(2 * len(theirs) == np.sum(ours[0] < self.points)),
+            )
+        return Peer(
+            lambda: KDTree(points).query(points, k + 1, distance_upper_bound=radius, workers=-1)[1],
+            lambda theirs, ours: np.array_equal(theirs[:, 1:] < self.points, ours < self.points),
+        )
+
+
+@dataclasses.dataclass(frozen=True)
+class Pillars:
+    needs: ClassVar[str] = "matplotlib"
+    points: int
+    side: int
+    size: int = 32
+    dtype: str = "float32"
+
+    def sizes(self) -> str:
+        return f"{self.points:,} points, {self.side**2:,} pillars of {self.size}"
+
+    def contest(self, rng: np.random.Generator) -> Contest:
+        from examples.point_cloud import grid_cells, pillars
+
+        points = rng.uniform(-1, 1, (self.points, 3)).astype(self.dtype)
+        ranking = Order(self.points, self.side**2 + 1, values="none")
+
+        def by_sorting(points: Array) -> Array:
+            cells = grid_cells(points[:, 0], points[:, 1], self.side)
+            empty = jnp.full((self.side**2, self.size, 3), jnp.nan)
+            return empty.at[cells, ranking.by_sorting(cells, cells)].set(points, mode="drop")
+
+        ours = Compiled(lambda points: pillars(points, self.side, self.size), points)
+        return Contest(ours, None, {"sort": Compiled(by_sorting, points)}, {})

@@ -1,0 +1,98 @@
+"""Whole quality-diversity jobs, as the examples do them, and the other ways to do them."""
+
+import dataclasses
+from typing import Any, ClassVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from benchmarks.contest import Compiled, Contest, Peer
+from benchmarks.nonzeros import nonzero_by_words
+
+
+def winners_by_scatters(elites: Array, fitnesses: Array, cells: Array) -> tuple[Array, Array]:
+    """The new elites' fitnesses, and each winner's cell. Other candidates get one out of range."""
+    best = elites.at[cells].max(fitnesses)
+    is_best = (fitnesses > elites[cells]) & (fitnesses == best[cells])
+    rows = jnp.arange(len(cells))
+    first = jnp.full(len(elites), len(cells)).at[cells].min(jnp.where(is_best, rows, len(cells)))
+    return best, jnp.where(first[cells] == rows, cells, len(elites))
+
+
+def nearest_in_plain_jax(descriptors: Array, centroids: Array, how: str) -> Array:
+    squares = sum((x[:, None] - c) ** 2 for x, c in zip(descriptors.T, centroids.T, strict=True))
+    if how == "argmin":
+        return jnp.argmin(squares, 1)
+    is_least = squares == jnp.min(squares, 1, keepdims=True)
+    return jnp.where(is_least, jnp.arange(len(centroids)), len(centroids)).min(1)
+
+
+@dataclasses.dataclass(frozen=True)
+class QdaxSteps:
+    """`MAPElites.scan_update`: select, vary, score and add."""
+
+    needs: ClassVar[str] = "qdax"
+    cells: int
+    batch: int
+    dimensions: int = 2
+    genes: int = 100
+    steps: int = 20
+    dtype: str = "float32"
+
+    def sizes(self) -> str:
+        return f"{self.steps} × {self.batch:,} candidates, {self.cells:,} cells"
+
+    def contest(self, rng: np.random.Generator) -> Contest:
+        from qdax.core.containers.mapelites_repertoire import MapElitesRepertoire
+
+        from examples.qdax_repertoire import ArgmaxRepertoire, toy_search
+
+        centroids = jnp.asarray(rng.random((self.cells, self.dimensions), np.float32))
+        genotypes = jnp.asarray(rng.random((self.batch, self.genes), np.float32))
+
+        def compiled(repertoire_class: Any) -> Compiled:
+            search = toy_search(repertoire_class.init, self.batch, self.dimensions)
+            start, _, _ = jax.jit(search.init)(genotypes, centroids, jax.random.key(0))
+
+            def steps(start: Any, key: Array) -> Any:
+                (end, _, _), _ = lax.scan(search.scan_update, (start, None, key), length=self.steps)
+                return jnp.maximum(end.fitnesses, -1), end.genotypes
+
+            return Compiled(steps, start, jax.random.key(1))
+
+        def same_coverage(theirs: Any, ours: Any) -> bool:
+            """QDax draws other parents from the same key."""
+            return bool(np.isclose(np.mean(theirs[0] > -1), np.mean(ours[0] > -1), rtol=0.1))
+
+        return Contest(
+            compiled(ArgmaxRepertoire),
+            None,
+            {how: compiled(_plain_repertoire(how)) for how in ("argmin", "two minima")},
+            {"QDax": Peer(compiled(MapElitesRepertoire), same_coverage)},
+            tolerance=1e-5,
+        )
+
+
+def _plain_repertoire(how: str) -> Any:
+    """`ArgmaxRepertoire` without this package, and with no care for NaN."""
+    from qdax.core.containers.mapelites_repertoire import MapElitesRepertoire
+
+    class PlainRepertoire(MapElitesRepertoire):  # type: ignore[misc]
+        def select(self, key: Array, num_samples: int, selector: Any = None) -> Any:
+            is_occupied = self.fitnesses[:, 0] > -jnp.inf
+            (cells,) = nonzero_by_words(is_occupied, len(is_occupied))
+            parents = cells[jax.random.randint(key, (num_samples,), 0, is_occupied.sum())]
+            return jax.tree.map(lambda field: field[parents], self)
+
+        def add(self, genotypes: Array, descriptors: Array, fitnesses: Array, _: Any) -> Any:
+            cells = nearest_in_plain_jax(descriptors, self.centroids, how)
+            best, targets = winners_by_scatters(self.fitnesses[:, 0], fitnesses, cells)
+            return self.replace(
+                genotypes=self.genotypes.at[targets].set(genotypes, mode="drop"),
+                descriptors=self.descriptors.at[targets].set(descriptors, mode="drop"),
+                fitnesses=best[:, None],
+            )
+
+    return PlainRepertoire

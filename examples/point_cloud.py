@@ -1,0 +1,131 @@
+"""Three jobs on a point cloud: nearest neighbours within a radius, pillars, and a depth buffer."""
+
+import argparse
+import functools
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+
+import jax_segops
+
+RADIUS, NEIGHBOURS = 0.13, 6
+PILLARS_PER_SIDE, PILLAR_SIZE = 24, 32
+PIXELS_PER_SIDE = 160
+
+
+@functools.partial(jax.jit, static_argnames="max_edges")
+def radius_graph(points: Array, radius: float, max_edges: int) -> tuple[Array, Array, Array]:
+    """Receivers, senders, and the number of edges, which may exceed `max_edges`."""
+    # Axis by axis: XLA does not vectorise `((points[:, None] - points) ** 2).sum(-1)`.
+    squares = sum((x[:, None] - x) ** 2 for x in points.T)
+    is_edge = (squares < radius**2) & ~jnp.eye(len(points), dtype=bool)
+    # Padding with 0 or -1 would make edges between real points.
+    (receivers, senders), count = jax_segops.nonzero(
+        is_edge, size=max_edges, fill_value=len(points), return_count=True
+    )
+    return receivers, senders, count
+
+
+@functools.partial(jax.jit, static_argnames="k")
+def nearest_senders(points: Array, receivers: Array, senders: Array, k: int) -> Array:
+    """Each point's `k` nearest senders, padded with `len(points)`."""
+    squares = sum((x[receivers] - x[senders]) ** 2 for x in points.T)
+    _, edges = jax_segops.segment_top_k(squares, receivers, len(points), k=k, largest=False)
+    return senders.at[edges].get(mode="fill", fill_value=len(points))
+
+
+def grid_cells(x: Array, y: Array, side: int) -> Array:
+    """Numbers the cells of a grid from -1 to 1. A point outside it gets `side**2`, no cell."""
+    column, row = (jnp.floor((v + 1) / 2 * side).astype(int) for v in (x, y))
+    is_inside = (column >= 0) & (column < side) & (row >= 0) & (row < side)
+    return jnp.where(is_inside, row * side + column, side**2)
+
+
+@functools.partial(jax.jit, static_argnames=("side", "size"))
+def pillars(points: Array, side: int, size: int) -> Array:
+    """The first `size` points above each cell of the ground, padded with NaN."""
+    cells = grid_cells(points[:, 0], points[:, 1], side)
+    places = jax_segops.segment_rank(None, cells, side**2)
+    return jnp.full((side**2, size, 3), jnp.nan).at[cells, places].set(points, mode="drop")
+
+
+@functools.partial(jax.jit, static_argnames="side")
+def depth_buffer(points: Array, side: int) -> Array:
+    """The point that each pixel sees, or `len(points)`, for a camera that looks down at 30°."""
+    x, y, z = points.T
+    height, depth = 0.5 * y + 0.866 * z, 0.866 * y - 0.5 * z
+    pixels = grid_cells(x, height, side)
+    return jax_segops.segment_argmin(depth, pixels, side**2).reshape(side, side)
+
+
+def scene(count: int) -> Array:
+    """Points on the ground, a ball and an upright ring, in random order."""
+    rng = np.random.default_rng(0)
+    u, v = rng.uniform(-1, 1, (2, count))
+    ground = np.stack([u, v, np.zeros(count)], 1)
+    ball = rng.standard_normal((count, 3))
+    ball = 0.35 * ball / np.linalg.norm(ball, axis=1, keepdims=True) + [0.35, 0.4, 0.35]
+    reach = 0.35 + 0.1 * np.cos(np.pi * v)
+    ring = np.stack([reach * np.cos(np.pi * u), 0.1 * np.sin(np.pi * v), reach * np.sin(np.pi * u)])
+    shapes = np.stack([ground, ball, ring.T + np.array([-0.2, -0.3, 0.45])])
+    return jnp.asarray(shapes[rng.choice(3, count, p=[0.6, 0.2, 0.2]), np.arange(count)], float)
+
+
+def save_picture(
+    cloud: Array, nodes: Array, neighbours: Array, stacks: Array, seen: Array, path: Path
+) -> None:
+    figure = Figure(figsize=(10.5, 3.55), layout="constrained")
+    left, middle, right = figure.subplots(1, 3, subplot_kw={"xticks": [], "yticks": []})
+    style = {"origin": "lower", "vmin": 0, "vmax": 0.9}
+
+    xyz = np.asarray(nodes)
+    receivers, places = np.nonzero(neighbours < len(nodes))
+    ends = np.stack([xyz[receivers], xyz[np.asarray(neighbours)[receivers, places]]], 1)
+    ends = ends[ends[:, 0, 2].argsort()]
+    lines = LineCollection(list(ends[..., :2]), array=ends[:, 0, 2], linewidths=0.7, clim=(0, 0.9))
+    left.add_collection(lines)
+    left.set(title=f"Edges to the {NEIGHBOURS} nearest, from above", aspect=1)
+    left.set(xlim=(-1, 1), ylim=(-1, 1))
+
+    tops = jnp.nanmax(stacks[..., 2], 1).reshape(PILLARS_PER_SIDE, -1)
+    middle.imshow(tops, **style)
+    middle.set_title(f"The top of each pillar of {PILLAR_SIZE} points")
+
+    image = right.imshow(cloud[:, 2].at[seen].get(mode="fill"), **style)
+    right.set_title("What a camera sees")
+    figure.colorbar(image, ax=right, label="height", shrink=0.8)
+    figure.savefig(path, dpi=90)
+    print(f"Saved {path}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--points", type=int, default=300_000)
+    parser.add_argument("--nodes", type=int, default=2000, help="how many of them join the graph")
+    parser.add_argument("--picture", type=Path, default=Path("point_cloud.png"))
+    args = parser.parse_args()
+    cloud = scene(args.points)
+    nodes = cloud[: args.nodes]
+
+    receivers, senders, count = radius_graph(nodes, RADIUS, max_edges=32 * len(nodes))
+    if count > len(senders):  # The last receivers have lost their edges.
+        receivers, senders, count = radius_graph(nodes, RADIUS, max_edges=int(count))
+    neighbours = nearest_senders(nodes, receivers, senders, NEIGHBOURS)
+    kept = (neighbours < len(nodes)).sum()
+    print(f"{len(nodes):,} points have {count:,} edges, and the cap keeps {kept:,}.")
+
+    stacks = pillars(cloud, PILLARS_PER_SIDE, PILLAR_SIZE)
+    print(f"{len(stacks)} pillars hold {jnp.isfinite(stacks[..., 0]).sum():,} points.")
+
+    seen = depth_buffer(cloud, PIXELS_PER_SIDE)
+    print(f"The camera sees {(seen < len(cloud)).sum():,} of {len(cloud):,} points.")
+    save_picture(cloud, nodes, neighbours, stacks, seen, args.picture)
+
+
+if __name__ == "__main__":
+    main()
