@@ -1,15 +1,16 @@
 # Helpers that make Python environments under $work.
 
-python312() {
+# find_python VERSION, such as 3.12, or 3.14t for a free-threaded one.
+find_python() {
   local candidate
-  for candidate in python3.12 "${PYENV_ROOT:-$HOME/.pyenv}"/versions/3.12*/bin/python; do
+  for candidate in "python$1" "${PYENV_ROOT:-$HOME/.pyenv}/versions/$1".*/bin/python "$work/python$1/bin/python"; do
     "$candidate" -c "import sys; print(sys.executable)" 2>/dev/null && return
   done
   if command -v micromamba >/dev/null; then
-    micromamba create -q -y -p "$work/python312" -c conda-forge python=3.12 >&2
-    echo "$work/python312/bin/python"
+    micromamba create -q -y -p "$work/python$1" -c conda-forge "python=${1%t}" "python_abi=*=*_cp${1/./}" >&2
+    echo "$work/python$1/bin/python"
   else
-    echo 3.12 # uv fetches it.
+    echo "$1" # uv fetches it.
   fi
 }
 
@@ -19,9 +20,9 @@ install_into() { uv pip install -q --python "$1/bin/python" "${@:2}"; }
 # install_extra FOLDER EXTRA: the extra's packages, without building the project again.
 install_extra() { install_into "$1" -r "$root/pyproject.toml" --extra "$2"; }
 
-# new_environment NAME PYTHON PACKAGE...
+# new_environment NAME PYTHON_VERSION PACKAGE...
 new_environment() {
-  uv venv -q --clear --python "$2" "$work/$1"
+  uv venv -q --clear --python "$(find_python "$2")" "$work/$1"
   install_into "$work/$1" "${@:3}"
 }
 

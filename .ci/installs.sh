@@ -26,8 +26,8 @@ wheel() {
   grep -q jax_segops/_cuda "$work/contents"
   if grep -E 'tests/|\.(cc|h|cu|cuh) ' "$work/contents"; then return 1; fi
 
-  new_environment oldest "$(python312)" "$(built_wheel)[test]" jax==0.10.2 jaxlib==0.10.2
-  new_environment newest "$(python312)" "$(built_wheel)[test]" scikit-learn
+  new_environment oldest 3.12 "$(built_wheel)[test]" jax==0.10.2 jaxlib==0.10.2
+  new_environment newest 3.12 "$(built_wheel)[test]" scikit-learn
   for environment in oldest newest; do
     "$work/$environment/bin/python" -I -m jax_segops | grep -B3 "CUDA kernels: loaded"
   done
@@ -36,30 +36,32 @@ wheel() {
 }
 
 gpu_compiler() {
-  new_environment plugin "$(python312)" "$(built_wheel)[test]" jax-cuda13-plugin
+  # That extra holds JAX to a version whose plugin is out.
+  new_environment plugin 3.12 "$(built_wheel)[test]" "jax[cuda13-local]"
   CUDA_HOME=$pypi_toolkit pytest_outside plugin -m extended tests/test_gpu_compiler.py
   python scripts/count_instructions.py --nvcc "$pypi_toolkit/bin/nvcc" \
     --nvdisasm "$pypi_toolkit/bin/nvdisasm"
 }
 
 qdax() {
-  new_environment qdax "$(python312)" "$(built_wheel)[test,qdax]"
+  new_environment qdax 3.12 "$(built_wheel)[test,qdax]"
   pytest_outside qdax -m extended tests/test_qdax.py
 }
 
 installs() {
-  local source url="git+file://$root"
-  quickstart_says newest "CPU kernels: loaded" # That is uv with the wheel.
-  for source in "$(built_wheel)" "$url"; do
-    new_environment user "$(python312)" pip scikit-learn jax
-    JAX_SEGOPS_CUDA=OFF "$work/user/bin/pip" install -q "$source"
-    quickstart_says user "CPU kernels: loaded"
-  done
-  JAX_SEGOPS_CUDA=OFF new_environment user "$(python312)" "$url" scikit-learn \
-    --refresh-package jax-segops
+  local url="git+file://$root"
+  new_environment user 3.12 pip scikit-learn jax
+  "$work/user/bin/pip" install -q "$(built_wheel)"
   quickstart_says user "CPU kernels: loaded"
 
-  new_environment user "$(python312)" pip scikit-learn jax
+  new_environment user 3.15 pip scikit-learn jax
+  JAX_SEGOPS_CUDA=OFF "$work/user/bin/pip" install -q "$url"
+  quickstart_says user "CPU kernels: loaded"
+
+  JAX_SEGOPS_CUDA=OFF new_environment user 3.14t "jax-segops[test] @ $url" --refresh-package jax-segops
+  pytest_outside user --thorough -k "gil or python_threads"
+
+  new_environment user 3.12 pip scikit-learn jax
   CXX=false JAX_SEGOPS_NATIVE=OFF "$work/user/bin/pip" install -q --no-cache-dir "$root"
   quickstart_says user "CPU kernels: not loaded"
   if CUDACXX=false JAX_SEGOPS_CUDA=ON "$work/user/bin/pip" install "$root" >"$work/log" 2>&1; then
@@ -70,7 +72,7 @@ installs() {
 
 # As on a GPU machine without a network, which has its own JAX and build tools.
 offline() {
-  new_environment offline "$(python312)" jax==0.11.2 jaxlib==0.11.2 pip scikit-build-core pybind11
+  new_environment offline 3.12 jax==0.11.2 jaxlib==0.11.2 pip scikit-build-core pybind11
   install_extra "$work/offline" test
   REHEARSE=1 SLOWDOWN=5 TESTS="tests/test_hard_cases.py -k native" WORKLOADS="small graphs" \
     PYTHON=$work/offline/bin/python SKBUILD_BUILD_DIR=build/offline CUDACXX=$pypi_toolkit/bin/nvcc \
