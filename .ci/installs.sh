@@ -21,7 +21,7 @@ wheel() {
   uv build -q --sdist -o "$work/dist"
   JAX_SEGOPS_CUDA=ON "$work/cuda/bin/pip" wheel -v --no-deps -w "$work/dist" \
     "$work"/dist/*.tar.gz 2>&1 | grep -E "$pypi_toolkit/bin/nvcc|error|Error"
-  python -m zipfile -l "$(built_wheel)" >"$work/contents"
+  python3 -m zipfile -l "$(built_wheel)" >"$work/contents"
   grep -q jax_segops/py.typed "$work/contents"
   grep -q jax_segops/_cuda "$work/contents"
   if grep -E 'tests/|\.(cc|h|cu|cuh) ' "$work/contents"; then return 1; fi
@@ -39,7 +39,7 @@ gpu_compiler() {
   # That extra holds JAX to a version whose plugin is out.
   new_environment plugin 3.12 "$(built_wheel)[test]" "jax[cuda13-local]"
   CUDA_HOME=$pypi_toolkit pytest_outside plugin -m extended tests/test_gpu_compiler.py
-  python scripts/count_instructions.py --nvcc "$pypi_toolkit/bin/nvcc" \
+  python3 scripts/count_instructions.py --nvcc "$pypi_toolkit/bin/nvcc" \
     --nvdisasm "$pypi_toolkit/bin/nvdisasm"
 }
 
