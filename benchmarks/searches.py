@@ -22,11 +22,17 @@ def winners_by_scatters(elites: Array, fitnesses: Array, cells: Array) -> tuple[
 
 
 def nearest_in_plain_jax(descriptors: Array, centroids: Array, how: str) -> Array:
-    squares = sum((x[:, None] - c) ** 2 for x, c in zip(descriptors.T, centroids.T, strict=True))
-    if how == "argmin":
-        return jnp.argmin(squares, 1)
-    is_least = squares == jnp.min(squares, 1, keepdims=True)
-    return jnp.where(is_least, jnp.arange(len(centroids)), len(centroids)).min(1)
+    columns = centroids.T
+
+    def nearest(descriptor: Array) -> Array:
+        squares = jnp.asarray(sum((x - c) ** 2 for x, c in zip(descriptor, columns, strict=True)))
+        if how == "two minima":
+            return jnp.where(squares == squares.min(), jnp.arange(len(squares)), len(squares)).min()
+        return jnp.argmin(squares)
+
+    at_once = 32 if how == "argmin in chunks" else len(descriptors)
+    cells: Array = lax.map(nearest, descriptors, batch_size=at_once)
+    return cells
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,7 +75,7 @@ class QdaxSteps:
         return Contest(
             compiled(ArgmaxRepertoire),
             None,
-            {how: compiled(_plain_repertoire(how)) for how in ("argmin", "two minima")},
+            {how: compiled(_plain_repertoire(how)) for how in ("argmin", "argmin in chunks", "two minima")},
             {"QDax": Peer(compiled(MapElitesRepertoire), same_coverage)},
             tolerance=1e-5,
         )
