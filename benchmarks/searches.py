@@ -75,7 +75,10 @@ class QdaxSteps:
         return Contest(
             compiled(ArgmaxRepertoire),
             None,
-            {how: compiled(_plain_repertoire(how)) for how in ("argmin", "argmin in chunks", "two minima")},
+            {
+                how: compiled(_plain_repertoire(how))
+                for how in ("argmin", "argmin in chunks", "two minima")
+            },
             {"QDax": Peer(compiled(MapElitesRepertoire), same_coverage)},
             tolerance=1e-5,
         )

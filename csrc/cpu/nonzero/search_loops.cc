@@ -77,15 +77,16 @@ SEGOPS_INLINE void WriteCoordinates(const NonzeroProblem& problem, int64_t posit
 
 void WriteNonzeros(const NonzeroProblem& problem, int64_t entry, int64_t first, int64_t count,
                    const uint64_t* words, int64_t hits, int64_t position) {
+  static_assert(kNonzeroBlock <= 64 * kMaxListedWords);
   alignas(kCacheLine) uint16_t offsets[kNonzeroBlock + 64];
-  const bool sparse = hits * 64 * kSparseMargin <= kSparseStep * count;
+  const bool sparse = hits * 64 <= kSparseBitsPerWord * count;
   const bool stream = hits >= kMinHitsToStream &&
                       problem.batch * problem.size * problem.num_axes >= kMinIndicesToStream;
   const int64_t stop = Min(position + hits, problem.size);
   for (int64_t i = 0; position < stop; i += kNonzeroBlock) {
     const int64_t block_words = CeilDiv(Min(kNonzeroBlock, count - i), 64);
-    const int64_t listed = sparse ? ListOffsets<AppendSparse>(words + i / 64, block_words, offsets)
-                                  : ListOffsets<AppendDense>(words + i / 64, block_words, offsets);
+    const int64_t listed = sparse ? ListSparse(words + i / 64, block_words, offsets)
+                                  : ListDense(words + i / 64, block_words, offsets);
     const int64_t kept = Min(listed, stop - position), at = entry * problem.size + position;
     // Unsigned, so that a sum on the way to a coordinate may wrap.
     if (problem.counts.is_64bit) {

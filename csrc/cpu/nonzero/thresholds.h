@@ -18,8 +18,6 @@ inline constexpr int64_t kNonzeroStreams = 4;
 // Elements whose offsets are listed at a time: they stay in L1 and fit 16 bits.
 inline constexpr int64_t kNonzeroBlock = 4096;
 static_assert(kNonzeroChunk % 64 == 0 && kNonzeroBlock % 64 == 0, "marks come in whole words");
-// The sparse way to list a word's hits pays if it has room for this many times the average.
-inline constexpr int64_t kSparseMargin = 2;
 // An output of this many indices will not stay in cache, and writing past the cache is then twice
 // as fast. It takes a chunk with this many hits to make whole cache lines the rule.
 inline constexpr int64_t kMinIndicesToStream = 2 << 20;

@@ -56,7 +56,7 @@ class Table {
       }
       marks[first / 64] = word;
     }
-    return ListOffsets<AppendDense>(marks, CeilDiv(count, 64), listed);
+    return ListDense(marks, CeilDiv(count, 64), listed);
   }
 
   // The places that it beats move down by one. It follows all earlier rows, so it loses a tie.

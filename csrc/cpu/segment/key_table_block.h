@@ -101,7 +101,7 @@ class TableBlock {
     }
 
     uint16_t survivors[kTableBlock + 64];
-    const int64_t count = ListOffsets<AppendSparse>(marks, words, survivors);
+    const int64_t count = ListDense(marks, words, survivors);
     for (int64_t j = 0; j < count; ++j) {
       const int64_t i = begin + survivors[j];
       Raise(keys_[slots[i]], PackKey(scores[i], first_ + i));

@@ -1,17 +1,21 @@
 // Lists the positions of set bits, with few branches that depend on the data.
+//
+// ListDense and ListSparse take up to kMaxListedWords, and return how many offsets they wrote. They
+// may write 64 more of junk. The sparse one is the quicker up to kSparseBitsPerWord on average.
 #pragma once
+
+#include <bit>
 
 #include "cpu/simd/vector.h"
 
 namespace segops::cpu {
 namespace {
 
-// Each Append writes `base` plus the position of each set bit, and may write junk after them.
-// The sparse one is quicker for up to kSparseStep bits, as long as more are rare.
+constexpr int64_t kMaxListedWords = 64;
 
 #if defined(__AVX512VBMI2__)
 
-constexpr int kSparseStep = 16;
+constexpr int kSparseBitsPerWord = 8;
 
 // On AMD Zen, compressing to memory is slow, and the zeroing form waits for the previous result.
 SEGOPS_INLINE __m512i BitPositions(uint64_t word) {
@@ -19,24 +23,38 @@ SEGOPS_INLINE __m512i BitPositions(uint64_t word) {
   return _mm512_mask_compress_epi8(positions, word, positions);
 }
 
-SEGOPS_INLINE void AppendDense(uint64_t word, uint16_t base, uint16_t* offsets) {
-  const __m512i bytes = BitPositions(word);
-  const __m256i low = _mm512_maskz_extracti64x4_epi64(-1, bytes, 0);
-  const __m256i high = _mm512_maskz_extracti64x4_epi64(-1, bytes, 1);
-  Store(offsets, Vector<uint16_t>(_mm512_cvtepu8_epi16(low)) + base);
-  Store(offsets + 32, Vector<uint16_t>(_mm512_cvtepu8_epi16(high)) + base);
+template <bool kIsSparse>
+SEGOPS_INLINE int64_t ListByWords(const uint64_t* words, int64_t count, uint16_t* offsets) {
+  int64_t listed = 0;
+  for (int64_t w = 0; w < count; ++w) {
+    const __m512i bytes = BitPositions(words[w]);
+    const uint16_t base = 64 * w;
+    const int bits = CountBits(words[w]);
+    if (kIsSparse && __builtin_expect(bits <= 16, true)) {
+      const __m128i first = _mm512_maskz_extracti32x4_epi32(-1, bytes, 0);
+      Store(offsets + listed, Vector<uint16_t, 16>(_mm256_cvtepu8_epi16(first)) + base);
+    } else {
+      const __m256i low = _mm512_maskz_extracti64x4_epi64(-1, bytes, 0);
+      const __m256i high = _mm512_maskz_extracti64x4_epi64(-1, bytes, 1);
+      Store(offsets + listed, Vector<uint16_t>(_mm512_cvtepu8_epi16(low)) + base);
+      Store(offsets + listed + 32, Vector<uint16_t>(_mm512_cvtepu8_epi16(high)) + base);
+    }
+    listed += bits;
+  }
+  return listed;
 }
 
-SEGOPS_INLINE void AppendSparse(uint64_t word, uint16_t base, uint16_t* offsets) {
-  if (__builtin_expect(CountBits(word) > kSparseStep, false))
-    return AppendDense(word, base, offsets);
-  const __m128i bytes = _mm512_maskz_extracti32x4_epi32(-1, BitPositions(word), 0);
-  Store(offsets, Vector<uint16_t, 16>(_mm256_cvtepu8_epi16(bytes)) + base);
+SEGOPS_INLINE int64_t ListDense(const uint64_t* words, int64_t count, uint16_t* offsets) {
+  return ListByWords<false>(words, count, offsets);
+}
+
+SEGOPS_INLINE int64_t ListSparse(const uint64_t* words, int64_t count, uint16_t* offsets) {
+  return ListByWords<true>(words, count, offsets);
 }
 
 #else
 
-constexpr int kSparseStep = 4;
+constexpr int kSparseBitsPerWord = 4;
 
 struct BytePositions {
   uint16_t positions[256][8] = {};
@@ -51,40 +69,66 @@ struct BytePositions {
   }
 };
 
-SEGOPS_INLINE void AppendDense(uint64_t word, uint16_t base, uint16_t* offsets) {
-  alignas(kCacheLine) static constexpr BytePositions kTable;
-  using Positions = Vector<uint16_t, 8>;
-  Positions bases = Positions{} + base;
-  for (int i = 0; i < 8; ++i, word >>= 8, bases += 8) {
-    Store(offsets, LoadAs<Positions>(kTable.positions[word & 255]) + bases);
-    offsets += kTable.counts[word & 255];
-  }
+alignas(kCacheLine) constexpr BytePositions kBytes;
+using Positions = Vector<uint16_t, 8>;
+
+SEGOPS_INLINE Positions PositionsIn(uint64_t byte) {
+  return LoadAs<Positions>(kBytes.positions[byte]);
 }
 
-SEGOPS_INLINE void AppendSparse(uint64_t word, uint16_t base, uint16_t* offsets) {
-  do {
-    for (int i = 0; i < kSparseStep; ++i, word &= word - 1) {
-#if defined(__BMI__)
-      *offsets++ = base + _tzcnt_u64(word);
+// A store whose address waits for a load holds up later loads, so the table is the second choice.
+SEGOPS_INLINE int64_t BitsIn(uint64_t byte) {
+#if defined(__POPCNT__)
+  return CountBits(byte);
 #else
-      *offsets++ = base + __builtin_ctzll(word | uint64_t{1} << 63);
+  return kBytes.counts[byte];
 #endif
-    }
-  } while (word != 0);
 }
 
-#endif
-
-// Returns how many it listed. `offsets` needs room for 64 more.
-template <auto kAppend>
-SEGOPS_INLINE int64_t ListOffsets(const uint64_t* words, int64_t count, uint16_t* offsets) {
-  int64_t listed = 0;
+SEGOPS_INLINE int64_t ListDense(const uint64_t* words, int64_t count, uint16_t* offsets) {
+  uint16_t* next = offsets;
+  Positions bases = {};
   for (int64_t w = 0; w < count; ++w) {
-    kAppend(words[w], 64 * w, offsets + listed);
-    listed += CountBits(words[w]);
+    uint64_t word = words[w];
+#pragma GCC unroll 8
+    for (int i = 0; i < 8; ++i, word >>= 8, bases += 8) {
+      Store(next, PositionsIn(word & 255) + bases);
+      next += BitsIn(word & 255);
+    }
   }
-  return listed;
+  return next - offsets;
 }
+
+// Lists the bytes that hold a bit, and then the bits of those alone.
+SEGOPS_INLINE int64_t ListSparse(const uint64_t* words, int64_t count, uint16_t* offsets) {
+  static_assert(std::endian::native == std::endian::little, "a word's low bits come first");
+  constexpr int kStep = 4;
+  const uint8_t* bytes = reinterpret_cast<const uint8_t*>(words);
+  uint64_t is_used[kMaxListedWords / 8] = {};
+  for (int64_t i = 0; i < 8 * count; i += kVectorBytes) {
+    is_used[i / 64] |= ToBits(LoadAtMost<uint8_t>(bytes + i, 8 * count - i) != 0) << i % 64;
+  }
+  uint16_t places[8 * kMaxListedWords + 64];
+  const int64_t used = ListDense(is_used, CeilDiv(count, 8), places);
+  uint8_t contents[8 * kMaxListedWords + kStep];
+  for (int64_t i = 0; i < used; ++i) contents[i] = bytes[places[i]];
+  Fill<uint8_t>(contents + used, kStep, 0);
+  Fill<uint16_t>(places + used, kStep, 0);
+
+  uint16_t* next = offsets;
+  for (int64_t first = 0; first < used; first += kStep) {
+    uint64_t byte[kStep];
+    Positions positions[kStep];
+    for (int i = 0; i < kStep; ++i) {
+      byte[i] = contents[first + i];
+      positions[i] = PositionsIn(byte[i]) + (Positions{} + places[first + i]) * 8;
+    }
+    for (int i = 0; i < kStep; next += BitsIn(byte[i++])) Store(next, positions[i]);
+  }
+  return next - offsets;
+}
+
+#endif
 
 }  // namespace
 }  // namespace segops::cpu
