@@ -91,8 +91,8 @@ def _sweep() -> list[Workload]:
         *(Segments(M // w, 10 * K // w, w, ids=ids, job="max") for ids in skews for w in (1, 4)),
         *(
             Segments(n, k, w, dtype, batch=500, job="max", scan=True)
-            for dtype in ("float32", "int32")
-            for n, k, w in ((24, 8, 1), (300, 30, 4))
+            for dtype in ("float32", "float64", "int32")
+            for n, k, w in ((24, 8, 1), (24, 100, 1), (2 * K, 300, 1), (300, 30, 4))
         ),
         *(Graph(M // 4, M // 40, w, job) for w in (1, 4, 16) for job in jobs),
         *(Graph(M // 4, M // 40, w, "gradient", offsets=True) for w in (1, 64)),

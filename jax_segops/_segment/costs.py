@@ -12,6 +12,9 @@ from jax_segops._segment.operation import Operands, Reduction, Route, Routing
 _SMALL_SINGLE_VALUES = 8192
 _SMALL_ROWS_OF_VALUES = 1024
 _SMALL_RESULT = 256 * 1024
+# Floats alone take narrower keys than indices do, but then each result must be decoded.
+_SMALL_ROWS_OF_FLOATS = 2048
+_SMALL_FLOAT_RESULT = 512
 # XLA's own scatter gives an integer maximum exactly, and for shorter rows as fast as the kernels.
 _MIN_INTEGER_ROW_BYTES = 128
 # With this many rows per segment, the kernels skip most single values without a scatter.
@@ -24,13 +27,14 @@ def width_of(shape: tuple[int, ...], axis: int) -> int:
 
 def is_small(op: Reduction, operands: Operands[Array]) -> bool:
     shape = operands.shape(op)
+    elements, slots = math.prod(shape), math.prod(operands.result_shape(op))
+    is_single = width_of(shape, op.axis) == 1 and operands.offsets is None
+    if not op.with_indices and ordering.is_float(operands.data.dtype):
+        limit = _SMALL_SINGLE_VALUES if is_single else _SMALL_ROWS_OF_FLOATS
+        return elements <= limit and slots <= max(elements, _SMALL_FLOAT_RESULT)
     fits_a_key = operands.data.dtype.itemsize <= 4
-    is_single = width_of(shape, op.axis) == 1 and operands.offsets is None and fits_a_key
-    limit = _SMALL_SINGLE_VALUES if is_single else _SMALL_ROWS_OF_VALUES
-    # For floats, plain JAX must look up each winner, even where no index is asked for.
-    looks_up = not op.with_indices and ordering.is_float(operands.data.dtype)
-    slots = math.prod(operands.result_shape(op))
-    return math.prod(shape) <= limit and slots <= (math.prod(shape) if looks_up else _SMALL_RESULT)
+    limit = _SMALL_SINGLE_VALUES if is_single and fits_a_key else _SMALL_ROWS_OF_VALUES
+    return elements <= limit and slots <= _SMALL_RESULT
 
 
 def kernel_pays(op: Reduction, operands: Operands[Array]) -> bool:

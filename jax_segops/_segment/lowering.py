@@ -33,7 +33,7 @@ def reduce(site: Site, op: Reduction, operands: Operands[Array]) -> Winners[Arra
         pack_keys = site.platform == "cuda" or (
             site.platform == "cpu" and (is_small or not has_features)
         )
-        local = functools.partial(plain.reduce, pack_keys=pack_keys, may_branch=not is_small)
+        local = functools.partial(plain.reduce, pack_keys=pack_keys, is_small=is_small)
     else:
         local = functools.partial(kernel.reduce, kernels)
         if blocks_pay and kernels.partitionable:

@@ -6,25 +6,25 @@ import numpy as np
 from jax import Array, lax
 
 from jax_segops._core import indexing, ordering
-from jax_segops._segment import membership
+from jax_segops._segment import membership, small_floats
 from jax_segops._segment.operation import Operands, Reduction, Winners
 
 
 def reduce(
-    op: Reduction, operands: Operands[Array], *, pack_keys: bool, may_branch: bool
+    op: Reduction, operands: Operands[Array], *, pack_keys: bool, is_small: bool
 ) -> Winners[Array]:
     """`pack_keys` asks for one scatter of 64-bit keys where values fit, and not two of 32 bits.
 
-    `may_branch` allows a conditional, which costs a small problem more than it saves.
+    `is_small` rules out a conditional, which costs a small problem more than it saves.
     """
     shape = operands.result_shape(op)
     if 0 in operands.shape(op) or 0 in shape or operands.data.size == 0:
         return winners_at(op, operands, jnp.full(shape, operands.rows(op), op.index_dtype))
     dtype = operands.data.dtype
-    can_scatter = ordering.widen(operands.data).dtype == dtype and (
-        may_branch or not ordering.is_float(dtype)
-    )
-    if not op.with_indices and can_scatter:
+    if not op.with_indices and ordering.widen(operands.data).dtype == dtype:
+        if is_small and ordering.is_float(dtype):
+            found = small_floats.find_bits(op, operands, _empty_bits(op, operands), pack_keys)
+            return Winners(None, ordering.from_bits(found, dtype))
         return Winners(None, _find_values(op, operands, pack_keys))
     return winners_at(op, operands, find_indices(op, operands, pack_keys))
 

@@ -49,6 +49,21 @@ def test_each_awkward_float_on_its_own(dtype, implementation):
         )
 
 
+@pytest.mark.parametrize("dtype", [jnp.bfloat16, np.float16, np.float32, np.float64])
+@pytest.mark.parametrize("segments", [150, 400], ids=["bits looked up", "bits carried"])
+def test_every_pair_of_awkward_floats_in_a_small_problem(dtype, segments):
+    limits, bits = jnp.finfo(dtype), f"u{np.dtype(dtype).itemsize}"
+    awkward = np.array([0, limits.smallest_subnormal, limits.max, np.inf, np.nan, np.nan], dtype)
+    awkward.view(bits)[-1] += 1
+    awkward = np.concatenate([awkward, -awkward])
+    data, ids = np.stack(np.meshgrid(awkward, awkward)).ravel(), np.tile(np.arange(144), 2)
+    with jax.enable_x64(dtype == np.float64):
+        for function, smallest in [(so.segment_max, False), (so.segment_min, True)]:
+            winners = oracle.segment_arg(data, ids, segments, smallest=smallest)
+            found = function(data, ids, segments, fill_value=3, implementation="xla")
+            assert_same(found, oracle.segment_values(data, winners, 3))
+
+
 DATA, IDS = jnp.zeros((20_000, 4)), jnp.zeros(20_000, int)
 
 
