@@ -94,6 +94,11 @@ def _sweep() -> list[Workload]:
             for dtype in ("float32", "float64", "int32")
             for n, k, w in ((24, 8, 1), (24, 100, 1), (2 * K, 300, 1), (300, 30, 4))
         ),
+        *(
+            Segments(20 * K, 2 * K, w, dtype, batch=30, job="max", scan=True)
+            for dtype in ("bfloat16", "float32")
+            for w in (1, 3)
+        ),
         *(Graph(M // 4, M // 40, w, job) for w in (1, 4, 16) for job in jobs),
         *(Graph(M // 4, M // 40, w, "gradient", offsets=True) for w in (1, 64)),
         *(Graph(n, n // 10, job="gradient", hub=True) for n in (50 * K, 500 * K)),

@@ -23,7 +23,10 @@ bool ValueTablePays(const SegmentProblem& problem) {
   const bool splits_rows =
       (shape.mask_per_element && shape.width > 1) || (problem.ordering.skip_nan && shape.has_fill);
   if (shape.has_indices || splits_rows) return false;
-  if (shape.width == 1) return shape.rows < kMaxRowsPerSingleValue * shape.segments;
+  if (shape.width == 1) {
+    const bool is_slow = problem.ordering.type.kind == Kind::kFloat && shape.value_bytes < 4;
+    return shape.rows < (is_slow ? kMaxRowsPerHalfFloat : kMaxRowsPerSingleValue) * shape.segments;
+  }
   const bool is_large = shape.Slots() * shape.value_bytes > kMaxWideValueTableBytes;
   return shape.width * shape.value_bytes <= (is_large ? kMaxLargeValueRowBytes : kMaxValueRowBytes);
 }

@@ -33,8 +33,10 @@ inline constexpr int64_t kMinPrefetchedSlots = 128 << 10;
 
 // Value table
 
-// Single values with more rows per segment than this go faster through the key table's filter.
-inline constexpr int64_t kMaxRowsPerSingleValue = 256;
+// Single values with more rows per segment than this go faster through the key table. It scores
+// them in vectors, which pays early for 16-bit floats, since the CPU cannot compare those.
+inline constexpr int64_t kMaxRowsPerSingleValue = 1024;
+inline constexpr int64_t kMaxRowsPerHalfFloat = 4;
 // Wider rows go faster grouped, and fewer bytes suffice for that in a table beyond the cache.
 inline constexpr int64_t kMaxValueRowBytes = 128;
 inline constexpr int64_t kMaxWideValueTableBytes = 4 << 20;

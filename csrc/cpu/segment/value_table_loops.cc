@@ -36,15 +36,18 @@ SEGOPS_INLINE void OfferRow(Scorer scorer, char* best, const char* row, int64_t 
   // Read first, since a load that overlaps a fresh store would wait for it.
   const int64_t last = row_bytes - kBytes;
   const P last_piece = P::At(best + last).Or(P::At(row + last), scorer);
-  for (int64_t i = 0; i < last; i += kBytes)
+  for (int64_t i = 0; i < last; i += kBytes) {
     P::At(best + i).Or(P::At(row + i), scorer).StoreTo(best + i);
+    if (kBytes < kVectorBytes) break;  // A row of more pieces would have larger ones.
+  }
   last_piece.StoreTo(best + last);
 }
 
 // The rows of a block that go to a table, and where they come from.
 struct Block {
   int64_t count;
-  int32_t segments[kTableBlock + kValueRowsAhead], sources[kTableBlock + kValueRowsAhead];
+  alignas(kCacheLine) int32_t segments[kTableBlock + kValueRowsAhead];
+  alignas(kCacheLine) int32_t sources[kTableBlock + kValueRowsAhead];
 };
 
 // Only floats depend on kSmallest.
@@ -101,19 +104,36 @@ void ListRows(const SegmentProblem& problem, int64_t first, int64_t count, Range
   Fill(block.sources + listed, kValueRowsAhead, 0);
 }
 
-void Fold(const SegmentProblem& problem, Range rows, Range segments, ValueTable table) {
-  const SegmentShape& shape = problem.shape;
-  const int64_t length = segments.end - segments.begin;
+// Single floats that only their ids can drop. Listing them first would take as long as this loop.
+template <class Float, bool kSmallest>
+void OfferSingleFloats(const SegmentProblem& problem, Range rows, ValueTable table) {
+  const uint32_t segments = problem.shape.segments;
+  Float* const best = static_cast<Float*>(table.values);
+  int32_t buffer[kTableBlock];
+  for (int64_t first = rows.begin; first < rows.end; first += kTableBlock) {
+    const int64_t count = Min(kTableBlock, rows.end - first);
+    const int32_t* ids = OwnLoops<IdLoops>().narrow_ids(problem, first, count, buffer);
+    const Float* data = static_cast<const Float*>(problem.data) + first;
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < count; ++i) {
+      const uint32_t segment = ids[i];
+      const Float rival = data[i];
+      if (segment >= segments) continue;
+      if (table.is_used) table.is_used[segment] = true;
+      if (__builtin_expect(rival == rival, true)) {
+        best[segment] = BetterFloats<kSmallest>(best[segment], rival);
+      } else if (!problem.ordering.skip_nan && best[segment] == best[segment]) {
+        best[segment] = rival;
+      }
+    }
+  }
+}
+
+void OfferListedRows(const SegmentProblem& problem, Range rows, Range segments, ValueTable table) {
   const BlockLoop offer = VisitScorer(problem.ordering, [&]<class Scorer>(Scorer) {
-    using Bits = typename Scorer::Bits;
-    Fill<Bits>(static_cast<Bits*>(table.values) + segments.begin * shape.width,
-               length * shape.width, problem.ordering.WorstBits());
-    return LoopFor<typename Scorer::Narrow>(shape.width * shape.value_bytes,
+    return LoopFor<typename Scorer::Narrow>(problem.shape.width * problem.shape.value_bytes,
                                             problem.ordering.smallest);
   });
-  if (table.is_used) Fill<uint8_t>(table.is_used + segments.begin, length, false);
-
-  const KeepSubnormals keep_subnormals;
   Block block;
   for (int64_t first = rows.begin; first < rows.end; first += kTableBlock) {
     ListRows(problem, first, Min(kTableBlock, rows.end - first), segments, block);
@@ -121,6 +141,30 @@ void Fold(const SegmentProblem& problem, Range rows, Range segments, ValueTable 
     for (int64_t i = 0; table.is_used && i < block.count; ++i)
       table.is_used[block.segments[i]] = true;
   }
+}
+
+void Fold(const SegmentProblem& problem, Range rows, Range segments, ValueTable table) {
+  const SegmentShape& shape = problem.shape;
+  const int64_t length = segments.end - segments.begin;
+  VisitBits(shape.value_bytes, [&]<class Bits>(Bits) {
+    Fill<Bits>(static_cast<Bits*>(table.values) + segments.begin * shape.width,
+               length * shape.width, problem.ordering.WorstBits());
+  });
+  if (table.is_used) Fill<uint8_t>(table.is_used + segments.begin, length, false);
+
+  const KeepSubnormals keep_subnormals;
+  const bool ids_decide =
+      length == shape.segments && !problem.mask && !shape.has_take && !shape.has_offsets;
+  VisitScorer(problem.ordering, [&]<class Scorer>(Scorer) {
+    if constexpr (kComparesAsFloats<Scorer>) {
+      if (shape.width == 1 && ids_decide) {
+        return problem.ordering.smallest
+                   ? OfferSingleFloats<FloatOf<Scorer>, true>(problem, rows, table)
+                   : OfferSingleFloats<FloatOf<Scorer>, false>(problem, rows, table);
+      }
+    }
+    OfferListedRows(problem, rows, segments, table);
+  });
 }
 
 void Merge(const SegmentProblem& problem, Range segments, ValueTable table, ValueTable later) {
