@@ -3,6 +3,7 @@
 
 #include "cpu/segment/grouped_rows.h"
 #include "cpu/segment/id_blocks.h"
+#include "cpu/segment/joined_entries.h"
 #include "cpu/segment/key_table.h"
 #include "cpu/segment/output_table.h"
 #include "cpu/segment/row_table.h"
@@ -75,7 +76,7 @@ EntryPlan PlanFor(const SegmentBatch& batch, Strategy strategy) {
   const int64_t slot_bytes = shape.has_indices ? sizeof(int32_t) : shape.value_bytes;
   const int64_t bytes = shape.Elements() * shape.value_bytes + shape.Slots() * slot_bytes;
   const int64_t scratch_bytes =
-      strategy == Strategy::kTiny || shape.Slots() == 0
+      strategy == Strategy::kJoined || strategy == Strategy::kTiny || shape.Slots() == 0
           ? 0
           : CleanOffsetsBytes(shape) + ReducerOf(strategy).scratch_bytes(shape);
   return {batch.size, scratch_bytes, UsefulThreads(batch.size * scattered, batch.size * bytes)};
@@ -83,10 +84,12 @@ EntryPlan PlanFor(const SegmentBatch& batch, Strategy strategy) {
 
 }  // namespace
 
-Strategy ChooseStrategy(const SegmentProblem& problem) {
+Strategy ChooseStrategy(const SegmentBatch& batch) {
+  const SegmentProblem& problem = batch.first;
   const SegmentShape& shape = problem.shape;
   if (shape.Elements() == 0 || shape.Slots() == 0 || shape.data_rows == 0)
     return Strategy::kOutputTable;
+  if (JoiningPays(batch)) return Strategy::kJoined;
   if (!shape.ids_per_element) {
     if (IsTiny(shape)) return Strategy::kTiny;
     if (shape.has_offsets && shape.width > 1) return Strategy::kGroupedRows;
@@ -98,14 +101,17 @@ Strategy ChooseStrategy(const SegmentProblem& problem) {
 }
 
 int64_t ScratchBytes(const SegmentBatch& batch) {
-  return PlanFor(batch, ChooseStrategy(batch.first)).ScratchBytes();
+  return PlanFor(batch, ChooseStrategy(batch)).ScratchBytes();
 }
 
 void Run(const SegmentBatch& batch, void* scratch, Threads threads) {
   const SegmentShape& shape = batch.first.shape;
   if (shape.Slots() == 0) return;
-  const Strategy strategy = ChooseStrategy(batch.first);
+  const Strategy strategy = ChooseStrategy(batch);
   const EntryPlan plan = PlanFor(batch, strategy);
+  if (strategy == Strategy::kJoined) {
+    return plan.ForEachRange(scratch, threads, [&](Range entries, char*, Threads) { ReduceJoined(batch, entries); });
+  }
   if (strategy == Strategy::kTiny) {
     const auto& loops = LoopsAt<TinyLoops>(LevelForRows(ScoreBytesPerRow(shape)));
     return plan.ForEachRange(scratch, threads,

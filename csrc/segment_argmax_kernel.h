@@ -8,10 +8,10 @@
 
 namespace segops::cpu {
 
-enum class Strategy { kTiny, kOutputTable, kKeyTable, kValueTable, kRowTable, kGroupedRows };
+enum class Strategy { kJoined, kTiny, kOutputTable, kKeyTable, kValueTable, kRowTable, kGroupedRows };
 inline constexpr size_t kStrategyCount = static_cast<size_t>(Strategy::kGroupedRows) + 1;
 
-Strategy ChooseStrategy(const SegmentProblem& problem);
+Strategy ChooseStrategy(const SegmentBatch& batch);
 
 // Enough for any number of threads.
 int64_t ScratchBytes(const SegmentBatch& batch);

@@ -112,6 +112,7 @@ PROBLEMS = {
     "column tiles": lambda: segments((130, 2100), 3, np.int64),
     "output table": lambda: segments((5000,), 600_000),
     "a batch": lambda: segments((50, 3001), 40, axis=1),
+    "joined entries": lambda: segments((20_001, 7), 3, axis=1),
     "value tables": lambda: values((100_003, 3), 3000),
     "value ranges": lambda: values((70_001,), 400_000, np.float64),
     "grouped values": lambda: values((9001, 80), 50, np.float16),

@@ -52,7 +52,7 @@ int main(int, char** argv) {
     std::set<cpu::Strategy> reached;
     const auto note_strategy = [&](const testing::TestCall& call) {
       if (call.kernel != SegmentBatch::kName) return;
-      reached.insert(cpu::ChooseStrategy(SegmentBatch::Decode(call).first));
+      reached.insert(cpu::ChooseStrategy(SegmentBatch::Decode(call)));
     };
     for (int seed = 0; seed < seeds; ++seed) {
       // Only large problems use threads, and only small ones are quick to check.

@@ -10,6 +10,8 @@ namespace segops::cpu {
 
 // Scratch starts on a cache line.
 int64_t KeyTableScratchBytes(const SegmentShape& shape);
+// Enough for a single thread and keys of any width.
+constexpr int64_t OneKeyTableBytesUpTo(int64_t slots) { return (slots + 1) * kMaxKeyBytes; }
 void ReduceWithKeyTable(const SegmentProblem& problem, char* scratch, Threads threads);
 
 // One thread's keys for the slots [first_slot, first_slot + slots), and a spare one after them.

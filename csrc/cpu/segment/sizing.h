@@ -11,8 +11,9 @@
 namespace segops::cpu {
 
 // 64-bit values need keys of twice the width.
+inline constexpr int64_t kMaxKeyBytes = 16;
 SEGOPS_INLINE int64_t KeyBytes(const SegmentShape& shape) {
-  return shape.value_bytes == 8 ? 16 : 8;
+  return shape.value_bytes == 8 ? kMaxKeyBytes : kMaxKeyBytes / 2;
 }
 
 // The bytes that a row's scores fill in vectors.

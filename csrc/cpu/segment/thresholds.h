@@ -25,6 +25,14 @@ inline constexpr int64_t kMaxTinyRows = 40;
 // Room on the stack for such a problem's winners, each segment's padded to the widest vector.
 inline constexpr int64_t kMaxTinyLanes = 1024;
 inline constexpr int64_t kWidestVectorLanes = kWidestVectorBytes / sizeof(int32_t);
+// So many batch entries, with up to so many rows and segments, repay joining them into problems of
+// this size, whose ids and keys stay in L1.
+inline constexpr int64_t kMinEntriesToJoin = 8;
+inline constexpr int64_t kMaxRowsToJoin = 128;
+inline constexpr int64_t kMaxRowsToJoinForValues = 40;  // The value table has less setup.
+inline constexpr int64_t kJoinedRows = 1024;
+static_assert(Max(kMaxRowsToJoin, kMaxRowsToJoinForValues) <= kJoinedRows,
+              "a joined problem holds at least one entry");
 // With more segments than this per row, clearing and reading a table outweighs the rows.
 inline constexpr int64_t kMaxSegmentsPerRowForTable = 2;
 

@@ -13,7 +13,7 @@ class Segments {
 
   Segments(Random& random, int64_t max_elements, Form form = kAny)
       : type(random.Type()),
-        batch(random.OneIn(3) ? random.Size(9) : 1),
+        batch(random.OneIn(3) ? random.Size(random.OneIn(2) ? 9 : 400) : 1),
         width(form == kOneColumn || random.OneIn(2) ? 1 : random.Size(random.OneIn(8) ? 2500 : 70)),
         rows(Length(random, max_elements)),
         segments(Length(random, max_elements)),
