@@ -75,7 +75,7 @@ class Nonzeros:
     size: int | None = None  # By default a tenth more than the hits expected.
 
     def sizes(self) -> str:
-        return shape_text(self.batch, *self.shape)
+        return f"{shape_text(self.batch, *self.shape)} {self.dtype}, {100 * self.density:g}% hits"
 
     def contest(self, rng: np.random.Generator) -> Contest:
         shape = (self.batch,) * (self.batch > 0) + self.shape

@@ -26,7 +26,8 @@ class Order:
     values: Literal["random", "rising", "equal", "none"] = "random"
 
     def sizes(self) -> str:
-        return f"{shape_text(self.rows, self.width)} in {self.segments:,}"
+        ids = "" if self.ids == "random" else f", {self.ids}"
+        return f"{shape_text(self.rows, self.width)} in {self.segments:,}{ids}"
 
     def contest(self, rng: np.random.Generator) -> Contest:
         data = rng.standard_normal((self.rows,) + (self.width,) * (self.width > 1)).astype(

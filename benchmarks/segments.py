@@ -45,7 +45,8 @@ class Segments:
     scan: bool = False
 
     def sizes(self) -> str:
-        return f"{shape_text(self.batch, self.rows, self.width)} into {self.segments:,}"
+        ids = "" if self.ids == "random" else f", {self.ids}"
+        return f"{shape_text(self.batch, self.rows, self.width)} into {self.segments:,}{ids}"
 
     def contest(self, rng: np.random.Generator) -> Contest:
         data, ids = self._data(rng), self._ids(rng)

@@ -111,6 +111,7 @@ def _sweep() -> list[Workload]:
         *(Order(n, k) for n in (K, M // 4) for k in (10 * M, 2**31 - 1)),
         Order(K, 10 * K),
         *(Order(M // 4, n, values="none") for n in (1, M // 4, 2**31 - 1)),
+        *(Neighbours(n, 30, k) for n in (4 * K, 8 * K) for k in (None, 16)),
         *(Nonzeros((10**n,), 0.1) for n in range(1, 8)),
         *(Nonzeros((M,), density) for density in (0, 0.001, 0.03, 0.25, 0.9, 1)),
         *(Nonzeros((10 * M,), 0.1, size=size) for size in (1, K)),
