@@ -20,7 +20,9 @@ def analyse(data: Array, ids: Array) -> tuple[Array, Array, Array, Array]:
 
     pooled, pull_back = jax.vjp(pool, data)
     (gradient,) = pull_back(jnp.ones_like(pooled))
-    outliers, count = jax_segops.argwhere(data > 4, size=100, fill_value=-1, return_count=True)
+    outliers, count = jax_segops.argwhere(
+        data > 4, size=100, fill_value=data.shape, return_count=True
+    )
     return pooled, gradient, outliers, count
 
 
