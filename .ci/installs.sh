@@ -61,10 +61,11 @@ installs() {
   JAX_SEGOPS_CUDA=OFF new_environment user 3.14t "jax-segops[test] @ $url" --refresh-package jax-segops
   pytest_outside user --thorough -k "gil or python_threads"
 
-  new_environment user 3.12 pip scikit-learn jax
-  CXX=false JAX_SEGOPS_NATIVE=OFF "$work/user/bin/pip" install -q --no-cache-dir "$root"
+  CXX=false JAX_SEGOPS_NATIVE=OFF new_environment user 3.12 "$root" scikit-learn \
+    --refresh-package jax-segops
   quickstart_says user "CPU kernels: not loaded"
-  if CUDACXX=false JAX_SEGOPS_CUDA=ON "$work/user/bin/pip" install "$root" >"$work/log" 2>&1; then
+  if CUDACXX=false JAX_SEGOPS_CUDA=ON install_into "$work/user" "$root" \
+    --reinstall-package jax-segops >"$work/log" 2>&1; then
     return 1
   fi
   grep "JAX_SEGOPS_CUDA=ON, but" "$work/log"

@@ -110,7 +110,8 @@ void Run(const SegmentBatch& batch, void* scratch, Threads threads) {
   const Strategy strategy = ChooseStrategy(batch);
   const EntryPlan plan = PlanFor(batch, strategy);
   if (strategy == Strategy::kJoined) {
-    return plan.ForEachRange(scratch, threads, [&](Range entries, char*, Threads) { ReduceJoined(batch, entries); });
+    return plan.ForEachRange(scratch, threads,
+                             [&](Range entries, char*, Threads) { ReduceJoined(batch, entries); });
   }
   if (strategy == Strategy::kTiny) {
     const auto& loops = LoopsAt<TinyLoops>(LevelForRows(ScoreBytesPerRow(shape)));

@@ -8,7 +8,15 @@
 
 namespace segops::cpu {
 
-enum class Strategy { kJoined, kTiny, kOutputTable, kKeyTable, kValueTable, kRowTable, kGroupedRows };
+enum class Strategy {
+  kJoined,
+  kTiny,
+  kOutputTable,
+  kKeyTable,
+  kValueTable,
+  kRowTable,
+  kGroupedRows
+};
 inline constexpr size_t kStrategyCount = static_cast<size_t>(Strategy::kGroupedRows) + 1;
 
 Strategy ChooseStrategy(const SegmentBatch& batch);
