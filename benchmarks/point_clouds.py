@@ -24,7 +24,7 @@ class Neighbours:
     dtype: str = "float32"
 
     def sizes(self) -> str:
-        return f"{self.points:,} points, about {self.per_point} in each radius"
+        return f"{self.points:,} points, room for {self.per_point} pairs each"
 
     def contest(self, rng: np.random.Generator) -> Contest:
         from examples.point_cloud import nearest_senders, radius_graph

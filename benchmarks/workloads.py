@@ -17,7 +17,7 @@ TYPICAL: dict[str, Workload] = {
     "GraphSAGE training step": Graph(200 * K, 20 * K, job="training step"),
     "MAP-Elites steps": QdaxSteps(10 * K, 256),
     "neighbour list": Neighbours(2 * K, 30),
-    "16 nearest neighbours": Neighbours(2 * K, 30, k=16),
+    "nearest 16 within a radius": Neighbours(2 * K, 30, k=16),
     "pillars": Pillars(200 * K, 80),
     "compress": Compress(M, 6, 0.5),
     "niches": Segments(M, 10 * K),

@@ -36,7 +36,7 @@ def add(archive: Archive, genotypes: Array, key: Array, failure_rate: float) -> 
     size = len(archive.fitnesses)
     fitnesses, cells = evaluate(genotypes, math.isqrt(size))
     # Simulators fail now and then. A NaN must not keep a cell's other candidates out.
-    fitnesses = jnp.where(jax.random.bernoulli(key, failure_rate, (BATCH,)), jnp.nan, fitnesses)
+    fitnesses = jnp.where(jax.random.bernoulli(key, failure_rate, cells.shape), jnp.nan, fitnesses)
 
     improves = fitnesses > archive.fitnesses[cells]  # Never for a NaN.
     wins = jax_segops.segment_rank(fitnesses, cells, size, where=improves) == 0

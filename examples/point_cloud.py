@@ -40,10 +40,10 @@ def nearest_senders(points: Array, receivers: Array, senders: Array, k: int) -> 
 
 
 def grid_cells(x: Array, y: Array, side: int) -> Array:
-    """Numbers the cells of a grid from -1 to 1. A point outside it gets `side**2`, no cell."""
-    column, row = (jnp.floor((v + 1) / 2 * side).astype(int) for v in (x, y))
+    """Numbers the cells of a grid from -1 to 1. A point outside it, or a NaN, gets `side**2`."""
+    column, row = (jnp.floor((v + 1) / 2 * side) for v in (x, y))
     is_inside = (column >= 0) & (column < side) & (row >= 0) & (row < side)
-    return jnp.where(is_inside, row * side + column, side**2)
+    return jnp.where(is_inside, row.astype(int) * side + column.astype(int), side**2)
 
 
 @functools.partial(jax.jit, static_argnames=("side", "size"))
@@ -51,7 +51,8 @@ def pillars(points: Array, side: int, size: int) -> Array:
     """The first `size` points above each cell of the ground, padded with NaN."""
     cells = grid_cells(points[:, 0], points[:, 1], side)
     places = jax_segops.segment_rank(None, cells, side**2)
-    return jnp.full((side**2, size, 3), jnp.nan).at[cells, places].set(points, mode="drop")
+    empty = jnp.full((side**2, size, points.shape[1]), jnp.nan)
+    return empty.at[cells, places].set(points, mode="drop")
 
 
 @functools.partial(jax.jit, static_argnames="side")

@@ -22,6 +22,8 @@ import jax_segops
 
 # This many at a time stay in the cache.
 DISTANCES_AT_ONCE = 1 << 19
+# Longer descriptors fill vectors by themselves.
+MAX_SHORT_DESCRIPTOR = 64
 
 
 def nearest_centroids(descriptors: Array, centroids: Array) -> Array:
@@ -30,7 +32,11 @@ def nearest_centroids(descriptors: Array, centroids: Array) -> Array:
 
     def nearest(descriptor: Array) -> Array:
         # XLA vectorises a sum of whole arrays, but not one along a short last axis.
-        distances = sum((x - column) ** 2 for x, column in zip(descriptor, columns, strict=True))
+        distances = (
+            sum((x - column) ** 2 for x, column in zip(descriptor, columns, strict=True))
+            if len(descriptor) <= MAX_SHORT_DESCRIPTOR
+            else ((descriptor - centroids) ** 2).sum(1)
+        )
         return jax_segops.segment_argmin(distances, offsets=one_segment)[0]
 
     cells = lax.map(nearest, descriptors, batch_size=max(DISTANCES_AT_ONCE // len(centroids), 1))

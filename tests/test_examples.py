@@ -42,7 +42,7 @@ def test_map_elites(tmp_path):
 def test_adding_to_an_archive_takes_no_memory_per_cell():
     example, cells = load_example("map_elites"), 1000**2
     archive = example.Archive(jnp.zeros((cells, example.JOINTS)), jnp.full(cells, -jnp.inf))
-    batch = jnp.zeros((example.BATCH, example.JOINTS)), jax.random.key(0), 0.0
+    batch = jnp.zeros((100, example.JOINTS)), jax.random.key(0), 0.0
     memory = (
         jax.jit(example.add, donate_argnums=0).lower(archive, *batch).compile().memory_analysis()
     )
@@ -81,6 +81,14 @@ def test_point_cloud_jobs_agree_with_loops():
         rows[np.argmin((0.866 * y - 0.5 * z)[rows])] for rows in members(x, 0.5 * y + 0.866 * z)
     ]
     assert example.depth_buffer(points, 4).ravel().tolist() == nearest
+
+
+@pytest.mark.usefixtures("standard_promotion")
+def test_a_missing_point_takes_no_cell():
+    example = load_example("point_cloud")
+    points = jnp.array([[np.nan] * 4, [0.5, 0.5, np.nan, 1], [-0.75, -0.75, -0.5, 7]])
+    assert example.pillars(points, 2, 1)[0].tolist() == [[-0.75, -0.75, -0.5, 7]]
+    assert example.depth_buffer(points[:, :3], 2).tolist() == [[2, 3], [3, 3]]
 
 
 def test_sharded(tmp_path):

@@ -63,7 +63,7 @@ def test_a_descriptor_that_is_not_finite_gets_no_cell(ours):
     assert filled(ours.__base__, *problem).fitnesses[0, 0] == 9
 
 
-@pytest.mark.parametrize("dimensions", [1, 2, 7])
+@pytest.mark.parametrize("dimensions", [1, 2, 7, 100])
 @pytest.mark.parametrize("batch", [1, 300])
 def test_cells_are_those_of_qdax_ties_included(example, dimensions, batch):
     from qdax.core.containers.mapelites_repertoire import get_cells_indices
