@@ -69,6 +69,7 @@ def _sweep() -> list[Workload]:
         *(Segments(M // w, 10 * K // w, w, ids="per element") for w in (3, 64)),
         *(Segments(M // w, max(10 * K // w, 3), w, option="axis") for w in (64, 50 * K)),
         *(Segments(n, max(n // 4, 2), batch=M // n) for n in (4, 16, 64, 256)),
+        *(Segments(n, n // 4, batch=M // n, job="max") for n in (8, 32, 128)),
         *(Segments(n, max(n // 8, 2), batch=M // n, shared_ids=True) for n in (8, 100, 10 * K)),
         *(Segments(n, max(n // 4, 2), 8, batch=M // 8 // n) for n in (4, 16)),
         *(Segments(n, k, batch=500, scan=True) for n, k in ((10, 3), (100, 10), (K, 100))),

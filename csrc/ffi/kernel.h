@@ -15,7 +15,8 @@ inline constexpr int64_t kDeclined = -1;
 template <class Context>
 struct Kernel {
   std::string_view name;
-  // Follows from shapes and options alone. At most `batch` times the bytes for one entry.
+  // Follows from shapes and options alone, since all pointers are null when Python asks. At most
+  // `batch` times the bytes for one entry.
   int64_t (*scratch_bytes)(const Call&);
   void (*run)(const Call&, const Array& scratch, Context);
 };

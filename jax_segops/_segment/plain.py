@@ -100,4 +100,6 @@ def _find_values(op: Reduction, operands: Operands[Array], pack_keys: bool) -> A
 
     bits = ordering.to_bits(values)
     is_doubtful = ordering.is_nan_or_tiny(found).any()
+    if not op.skip_nan:  # If XLA shards the rows, its merge of their results may lose a NaN.
+        is_doubtful |= ordering.is_nan(operands.data).any()
     return ordering.from_bits(lax.cond(is_doubtful, if_data_is_awkward, lambda: bits), data.dtype)

@@ -1,4 +1,4 @@
-"""The exact best float of each segment in one scatter and no branch, for up to millions of rows.
+"""The exact best float of each segment of a small problem, in one scatter and no branch.
 
 Equal scores have equal bits, except for zeros and NaNs. So only those need their row in the key,
 and it fits a band of scores that the unused codes of NaNs make room for. From low to high, keys

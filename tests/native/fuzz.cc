@@ -3,21 +3,23 @@
 namespace segops::testing {
 namespace {
 
-std::optional<Array> Find(const std::map<std::string_view, Buffer*>& arrays,
-                          std::string_view name) {
+std::optional<Array> Find(const std::map<std::string_view, Buffer*>& arrays, std::string_view name,
+                          bool is_planned) {
   const auto found = arrays.find(name);
   if (found == arrays.end() || found->second == nullptr) return std::nullopt;
-  return found->second->AsArray();
+  Array array = found->second->AsArray();
+  if (is_planned) array.data = nullptr;
+  return array;
 }
 
 }  // namespace
 
 std::optional<Array> TestCall::FindOperand(std::string_view name) const {
-  return Find(operands, name);
+  return Find(operands, name, is_planned);
 }
 
 std::optional<Array> TestCall::FindResult(std::string_view name) const {
-  return Find(results, name);
+  return Find(results, name, is_planned);
 }
 
 std::optional<int64_t> TestCall::FindOption(std::string_view name) const {

@@ -18,6 +18,7 @@ struct TestCall final : Call {
   std::string_view kernel;                                // The solver sets it.
   std::map<std::string_view, Buffer*> operands, results;  // Null ones are absent.
   std::map<std::string_view, int64_t> options;
+  bool is_planned = false;  // Hides the data, as it is hidden when Python sizes scratch.
 
   std::optional<Array> FindOperand(std::string_view name) const override;
   std::optional<Array> FindResult(std::string_view name) const override;
@@ -43,8 +44,11 @@ int CheckAll(
     const auto solve = [&](TestCall call) {
       call.kernel = kernel.name;
       observe(call);
-      if (kernel.scratch_bytes(call) == kDeclined) return false;
-      Buffer scratch({kernel.scratch_bytes(call)}, kBytes);
+      TestCall planned = call;
+      planned.is_planned = true;
+      const int64_t bytes = kernel.scratch_bytes(planned);
+      if (bytes == kDeclined) return false;
+      Buffer scratch({bytes}, kBytes);
       kernel.run(call, scratch.AsArray(), context);
       return true;
     };

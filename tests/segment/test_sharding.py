@@ -25,6 +25,20 @@ def test_rows(mesh, dtype, features):
         check(pool, args, expected, most=expected[0].size, kernel=kernel)
 
 
+@pytest.mark.parametrize("choice", [None, "xla"])
+def test_values_alone_keep_a_nan_from_any_shard(mesh, choice):
+    data, ids = np.ones((ROWS, 4), np.float32), np.arange(ROWS, dtype=np.int32) % SEGMENTS
+    data[np.arange(4) * (ROWS // 4), np.arange(4)] = np.nan
+
+    def both(x, ids):
+        return [
+            f(x, ids, SEGMENTS, implementation=choice) for f in (so.segment_max, so.segment_min)
+        ]
+
+    expected = [oracle.segment_extreme(data, ids, SEGMENTS)[0]] * 2
+    assert_same(jax.jit(both)(put(mesh, data, BOTH), put(mesh, ids, BOTH)), expected)
+
+
 def test_rows_eagerly_with_options(mesh, implementation):
     (data, ids), where = tied_problem((ROWS // 4,)), RNG.random(ROWS) < 0.5
     options = {"where": where, "skip_nan": True}

@@ -37,6 +37,22 @@ def test_segments(in_axes, implementation):
     assert count_kernel_calls(jax.vmap(ours, in_axes), *args) == (implementation == "native")
 
 
+@pytest.mark.parametrize("in_axes", SUBSETS, ids=str)
+def test_many_short_columns(in_axes):
+    """The CPU kernels join such entries, where the operands allow it."""
+    args = (
+        inputs.values(RNG, batched((100,), in_axes[0], 30), np.float32),
+        inputs.ids(RNG, batched((100,), in_axes[1], 30), 10),
+        RNG.random(batched((100,), in_axes[2], 30)) < 0.8,
+    )
+
+    def ours(x, ids, where):
+        return so.segment_max(x, ids, 10, where=where, return_index=True, implementation="native")
+
+    expected = looped(lambda x, i, w: oracle.segment_extreme(x, i, 10, where=w), args, in_axes)
+    assert_same(jax.vmap(ours, in_axes)(*args), expected)
+
+
 def test_nested_over_different_arguments(implementation):
     data, ids = inputs.values(RNG, (2, 4, 60), np.int32), inputs.ids(RNG, (3, 60), 6)
 

@@ -12,7 +12,7 @@ bool JoiningPays(const SegmentBatch& batch) {
   if (shape.width != 1 || shape.has_offsets || shape.has_take || batch.num_axes != 1) return false;
   const Strides& step = batch.strides[0];
   const bool rows_run_on =
-      step.data == shape.rows && (!batch.first.mask || step.mask == shape.rows);
+      step.data == shape.rows && (!shape.mask_per_element || step.mask == shape.rows);
   const int64_t limit = shape.has_indices ? kMaxRowsToJoin : kMaxRowsToJoinForValues;
   return rows_run_on && step.fill == 0 && Min(shape.rows, shape.segments) > 0 &&
          Max(shape.rows, shape.segments) <= limit && batch.size >= kMinEntriesToJoin;
