@@ -27,13 +27,14 @@ wheel() {
   if grep -E 'tests/|\.(cc|h|cu|cuh) ' "$work/contents"; then return 1; fi
 
   new_environment oldest 3.12 "$(built_wheel)[test]" jax==0.10.2 jaxlib==0.10.2
-  new_environment newest 3.12 "$(built_wheel)[test]" scikit-learn
+  new_environment newest 3.12 "$(built_wheel)[test]"
   for environment in oldest newest; do
     "$work/$environment/bin/python" -I -m jax_segops | grep -B3 "CUDA kernels: loaded"
   done
   pytest_outside oldest "${short_tests[@]}"
-  pytest_outside newest -n 2 --thorough
 }
+
+thorough() { pytest_outside newest -n 2 --thorough; }
 
 gpu_compiler() {
   # That extra holds JAX to a version whose plugin is out.
@@ -49,26 +50,24 @@ qdax() {
 }
 
 installs() {
-  local url="git+file://$root"
   new_environment user 3.12 pip scikit-learn jax
   "$work/user/bin/pip" install -q "$(built_wheel)"
   quickstart_says user "CPU kernels: loaded"
 
+  reinstall() { install_into "$work/user" "$root" --reinstall-package jax-segops; }
+  CXX=false JAX_SEGOPS_NATIVE=OFF reinstall
+  quickstart_says user "CPU kernels: not loaded"
+  if CUDACXX=false JAX_SEGOPS_CUDA=ON reinstall >"$work/log" 2>&1; then return 1; fi
+  grep "JAX_SEGOPS_CUDA=ON, but" "$work/log"
+
+  local url="git+file://$root"
+  export JAX_SEGOPS_CUDA=OFF
   new_environment user 3.15 pip scikit-learn jax
-  JAX_SEGOPS_CUDA=OFF "$work/user/bin/pip" install -q "$url"
+  "$work/user/bin/pip" install -q "$url"
   quickstart_says user "CPU kernels: loaded"
 
-  JAX_SEGOPS_CUDA=OFF new_environment user 3.14t "jax-segops[test] @ $url" --refresh-package jax-segops
-  pytest_outside user --thorough -k "gil or python_threads"
-
-  CXX=false JAX_SEGOPS_NATIVE=OFF new_environment user 3.12 "$root" scikit-learn \
-    --refresh-package jax-segops
-  quickstart_says user "CPU kernels: not loaded"
-  if CUDACXX=false JAX_SEGOPS_CUDA=ON install_into "$work/user" "$root" \
-    --reinstall-package jax-segops >"$work/log" 2>&1; then
-    return 1
-  fi
-  grep "JAX_SEGOPS_CUDA=ON, but" "$work/log"
+  new_environment user 3.14t "jax-segops[test] @ $url" --refresh-package jax-segops
+  pytest_outside user --thorough tests/test_{loading,resources}.py -k "gil or python_threads"
 }
 
 # As on a GPU machine without a network, which has its own JAX and build tools.

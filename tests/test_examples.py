@@ -116,7 +116,10 @@ def test_a_padded_jraph_batch_has_finite_gradients():
 
 @pytest.mark.parametrize(
     "args",
-    [("--only", "small graphs|2-D|neighbour|pillars|MAP"), ("--sweep", "--only", "option|rows=4 ")],
+    [
+        ("--only", "small graphs|2-D|neighbour|nearest|pillars|MAP"),
+        ("--sweep", "--only", "option|rows=4 "),
+    ],
 )
 def test_benchmark(args, tmp_path):
     run_python("-m", "benchmarks", *args, "--rounds", 1, "--output", tmp_path, cwd=ROOT)
