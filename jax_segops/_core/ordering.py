@@ -52,13 +52,17 @@ def _sign_bit(dtype: DType) -> NDArray[np.unsignedinteger]:
     return np.array(1 << (8 * dtype.itemsize - 1), _bits_dtype(dtype))
 
 
+def _infinity_bits(dtype: DType) -> NDArray[np.unsignedinteger]:
+    return np.array(np.inf, dtype).view(_bits_dtype(dtype))
+
+
 def _magnitude(x: Array) -> Array:
     return to_bits(x) & ~_sign_bit(x.dtype)
 
 
 def is_nan(x: Array) -> Array:
     x = widen(x)
-    return _magnitude(x) > np.array(np.inf, x.dtype).view(_bits_dtype(x.dtype))
+    return _magnitude(x) > _infinity_bits(x.dtype)
 
 
 def is_nan_or_tiny(x: Array) -> Array:
@@ -97,7 +101,7 @@ def score(x: Array, smallest: bool) -> Array:
 def scores_of_zero_and_infinity(dtype: DType) -> tuple[int, int]:
     """For a float of 16 bits or more. The infinity is the better one, which only NaNs beat."""
     zero = int(_sign_bit(dtype))
-    return zero, zero + int(np.array(np.inf, dtype).view(_bits_dtype(dtype)))
+    return zero, zero + int(_infinity_bits(dtype))
 
 
 def bits_of_score(scores: Array, dtype: DType, smallest: bool) -> Array:

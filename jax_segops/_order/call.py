@@ -36,24 +36,30 @@ def _top_k(arrays: Arrays, op: TopK, out_sharding: OutSharding) -> tuple[Array, 
     return resharded((by_segment(values), by_segment(indices)), out_sharding)
 
 
+def _data_name(by_position: bool) -> str:
+    """For errors. Without values, the ids stand in for the data."""
+    return "segment_ids" if by_position else "data"
+
+
 def rank(request: Request, *, largest: object) -> Array:
     if by_position := request.data is None:
         if request.segment_ids is None:
             raise TypeError("segment_ids must be given if data is None, since they give the shape.")
-        ids = integers("segment_ids", request.segment_ids)
-        # `check` would blame data.
-        arguments.axis(
-            request.axis, "segment_ids", arguments.array("segment_ids", ids)[1].shape or (1,)
-        )
-        request = request._replace(data=ids)
+        request = request._replace(data=integers("segment_ids", request.segment_ids))
     smallest = not arguments.flag("largest", largest)
-    reduction, arrays = check(request, smallest=smallest, with_indices=True, with_values=False)
+    reduction, arrays = check(
+        request,
+        smallest=smallest,
+        with_indices=True,
+        with_values=False,
+        data_name=_data_name(by_position),
+    )
     return _rank(arrays, Ranking(reduction, by_position), request.out_sharding)
 
 
 @arguments.as_one_step
 def _rank(arrays: Arrays, op: Ranking, out_sharding: OutSharding) -> Array:
-    operands = as_operands(op.reduction, arrays, "segment_ids" if op.by_position else "data")
+    operands = as_operands(op.reduction, arrays, _data_name(op.by_position))
     # A rank depends on all rows of its segment, so each device needs them all.
     whole = layout.align(operands, op.axis, whole=operands._fields)
     ranks = layout.with_spec(

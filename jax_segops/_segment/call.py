@@ -68,7 +68,12 @@ def resharded(results: _Results, out_sharding: OutSharding) -> _Results:
 
 
 def check(
-    request: Request, *, smallest: bool, with_indices: bool, with_values: bool
+    request: Request,
+    *,
+    smallest: bool,
+    with_indices: bool,
+    with_values: bool,
+    data_name: str = "data",
 ) -> tuple[Reduction, Arrays]:
     """Checks of shapes wait for `as_operands`, so that a repeated eager call skips them."""
     data, data_type = arguments.array("data", request.data)
@@ -91,7 +96,7 @@ def check(
             f"{request.out_sharding!r}."
         )
     op = Reduction(
-        axis=arguments.axis(request.axis, "data", data_type.shape or (1,)),
+        axis=arguments.axis(request.axis, data_name, data_type.shape or (1,)),
         num_segments=_count_segments(request.num_segments, ids, offsets),
         smallest=smallest,
         skip_nan=arguments.flag("skip_nan", request.skip_nan),

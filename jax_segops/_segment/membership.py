@@ -54,3 +54,11 @@ def rows_and_mask(op: Reduction, operands: Operands[Array]) -> tuple[Array, Arra
 def sources(take: Array | None, indices: Array, axis: int) -> Array:
     """The rows of the data that `indices` stand for. Those out of range stay so."""
     return indices if take is None else indexing.gather_or_fill(take, indices, axis, -1)
+
+
+def highest_keys(
+    op: Reduction, operands: Operands[Array], ids: Array, mask: Array | None, keys: Array
+) -> Array:
+    """Each segment's highest unsigned key, or 0 where none takes part."""
+    keys = jnp.broadcast_to(keys if mask is None else jnp.where(mask, keys, 0), operands.shape(op))
+    return indexing.scatter(lax.scatter_max, keys, ids, op.axis, op.num_segments)

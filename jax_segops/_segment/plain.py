@@ -1,5 +1,7 @@
 """The reduction in plain JAX, for any platform, with the same results as the kernels."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -52,9 +54,7 @@ def find_indices(op: Reduction, operands: Operands[Array], pack_keys: bool) -> A
     shape, scores = operands.shape(op), ordering.score(data, op.smallest)
     inverted_rows = ~lax.broadcasted_iota(np.uint32, shape, op.axis)
 
-    def best(keys: Array) -> Array:
-        keys = jnp.broadcast_to(keys if mask is None else jnp.where(mask, keys, 0), shape)
-        return indexing.scatter(lax.scatter_max, keys, ids, op.axis, op.num_segments)
+    best = functools.partial(membership.highest_keys, op, operands, ids, mask)
 
     if scores.dtype == np.uint64 or not pack_keys:
         # The barrier makes XLA score the data again, which is cheaper than keeping the scores.

@@ -5,6 +5,7 @@ and it fits a band of scores that the unused codes of NaNs make room for. From l
 stand for: nothing, worse than zero, a zero by row, better than zero, a NaN by row.
 """
 
+import functools
 import math
 
 import jax
@@ -35,10 +36,7 @@ def find_bits(op: Reduction, operands: Operands[Array], empty: Array, pack_keys:
     keys = jnp.where(scores == key(zero), zeros_end - row, keys)
     keys = jnp.where(scores > key(infinity), nans_end - row, keys)
 
-    def best(keys: Array) -> Array:
-        keys = keys if mask is None else jnp.where(mask, keys, 0)
-        keys = jnp.broadcast_to(keys, operands.shape(op))
-        return indexing.scatter(lax.scatter_max, keys, ids, op.axis, op.num_segments)
+    best = functools.partial(membership.highest_keys, op, operands, ids, mask)
 
     # Carrying the bits along costs per element, and looking them up costs per result.
     if pack_keys and key is np.uint32 and math.prod(operands.result_shape(op)) > data.size:
