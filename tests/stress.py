@@ -64,7 +64,7 @@ def bytes_lost_per_call(keep):
 
 
 def flat_memory():
-    limit, leaked = 500, []
+    limit, leaked = 350, []
     lost = bytes_lost_per_call(lambda _: None)
     assert lost < limit, lost
     planted = bytes_lost_per_call(lambda _: leaked.append(bytearray(b"x" * 10 * limit)))

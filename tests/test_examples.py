@@ -117,7 +117,7 @@ def test_a_padded_jraph_batch_has_finite_gradients():
 @pytest.mark.parametrize(
     "args",
     [
-        ("--only", "small graphs|2-D|neighbour|nearest|pillars|MAP"),
+        ("--only", "small|2-D|neighbour|nearest|pillars|MAP"),
         ("--sweep", "--only", "option|rows=4 "),
     ],
 )
