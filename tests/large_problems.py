@@ -114,7 +114,7 @@ PROBLEMS = {
     "a batch": lambda: segments((50, 3001), 40, axis=1),
     "joined entries": lambda: segments((20_001, 7), 3, axis=1),
     "value tables": lambda: values((100_003, 3), 3000),
-    "value ranges": lambda: values((70_001,), 400_000, np.float64),
+    "value ranges": lambda: values((70_001,), 1_100_000, np.float64),
     "grouped values": lambda: values((9001, 80), 50, np.float16),
     "grouped floats": lambda: values((9001, 64), 50),
     "a graph": lambda: graph(2000, 30_001, 36),

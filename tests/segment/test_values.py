@@ -64,6 +64,19 @@ def test_every_pair_of_awkward_floats_in_a_small_problem(dtype, segments):
             assert_same(found, oracle.segment_values(data, winners, 3))
 
 
+@pytest.mark.cpu_kernels
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_lone_nan_in_any_column_of_short_rows(dtype, instruction_set, x64):
+    """The kernels pass over NaN at first, and have to notice that they did."""
+    ids = RNG.integers(0, 300, 1500)
+    for width in (1, 3, 7, 16):
+        data = np.tile(RNG.normal(size=(1500, width)).astype(dtype), (width, 1, 1))
+        data[np.arange(width), RNG.integers(0, 1500, width), np.arange(width)] = np.nan
+        for one in data:
+            found = so.segment_max(one, ids, 300, implementation="native")
+            assert_same(found, oracle.segment_extreme(one, ids, 300)[0])
+
+
 DATA, IDS = jnp.zeros((20_000, 4)), jnp.zeros(20_000, int)
 
 

@@ -34,8 +34,8 @@ inline int64_t InputBytes(const SegmentShape& shape) {
 }
 
 // Into how many ranges of slots, each with a thread, it pays to split a table.
-inline int64_t MaxRanges(int64_t table_bytes) {
-  return Clamp(table_bytes / kMinRangeBytes, 1, kMaxRanges);
+inline int64_t MaxRanges(int64_t table_bytes, int64_t min_range_bytes = kMinRangeBytes) {
+  return Clamp(table_bytes / min_range_bytes, 1, kMaxRanges);
 }
 
 // How many threads can have a table of `table_bytes` each, in time and in memory.

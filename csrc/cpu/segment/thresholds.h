@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "common/base.h"
 #include "cpu/levels.h"
 #include "cpu/tuning.h"
 
@@ -49,6 +50,10 @@ inline constexpr int64_t kMaxRowsPerHalfFloat = 4;
 inline constexpr int64_t kMaxValueRowBytes = 128;
 inline constexpr int64_t kMaxWideValueTableBytes = 4 << 20;
 inline constexpr int64_t kMaxLargeValueRowBytes = 64;
+// Float rows up to this size go faster without a list and its prefetches. A range of segments needs
+// the list, so it must be this large to pay.
+inline constexpr int64_t kMaxUnlistedRowBytes = 64;
+inline constexpr int64_t kMinRangeBytesToRepayList = 4 << 20;
 // Rows of this size, and slots in a table beyond L2, are requested this many rows ahead.
 inline constexpr int64_t kMinPrefetchedValueTableBytes = 512 << 10;
 inline constexpr int64_t kMinPrefetchedRowBytes = 16;

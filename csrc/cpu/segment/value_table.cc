@@ -49,7 +49,9 @@ void ReduceWithValueTable(const SegmentProblem& problem, char* scratch, Threads 
   };
 
   const int64_t tables = threads.AtMost(MaxTables(shape, TableBytes(shape))).count();
-  const int64_t ranges = threads.Split(tables).AtMost(MaxRanges(ValuesBytes(shape))).count();
+  const int64_t range_bytes = NeedsNoList(problem) ? kMinRangeBytesToRepayList : kMinRangeBytes;
+  const int64_t ranges =
+      threads.Split(tables).AtMost(MaxRanges(ValuesBytes(shape), range_bytes)).count();
   threads.ForEach(tables * ranges, [&](int64_t task, int64_t) {
     const Range segments = ShareOf(shape.segments, task % ranges, ranges);
     loops.fold(problem, ShareOf(shape.rows, task / ranges, tables), segments, table(task / ranges));

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 
+#include "cpu/segment/thresholds.h"
 #include "cpu/threads.h"
 #include "segment/problem.h"
 
@@ -12,6 +13,15 @@ namespace segops::cpu {
 // Scratch starts on a cache line.
 int64_t ValueTableScratchBytes(const SegmentShape& shape);
 void ReduceWithValueTable(const SegmentProblem& problem, char* scratch, Threads threads);
+
+// Short float rows that only their ids can drop. Listing the rows that take part would take as long
+// as offering them.
+SEGOPS_INLINE bool NeedsNoList(const SegmentProblem& problem) {
+  const SegmentShape& shape = problem.shape;
+  return problem.ordering.type.kind == Kind::kFloat && shape.value_bytes >= 4 &&
+         shape.width * shape.value_bytes <= kMaxUnlistedRowBytes && !problem.mask &&
+         !shape.has_take && !shape.has_offsets;
+}
 
 // Values start as the worst that there is, so they cannot tell an empty segment from one that
 // holds that value.

@@ -9,38 +9,36 @@ namespace segops::cpu {
 namespace {
 
 // Up to kBytes of a row, in the narrowest register that holds them.
-template <class Scorer, int kBytes, bool kSmallest>
-struct Piece {
-  using Lane = typename Scorer::Score;
-  using Lanes = Vector<Lane, Max(kBytes, 16) / sizeof(Lane)>;
+template <class Lane, int kBytes>
+using Piece = Vector<Lane, Max(kBytes, 16) / sizeof(Lane)>;
 
-  Lanes bits;
-
-  SEGOPS_INLINE static Piece At(const char* from) { return {LoadBytes<Lanes, kBytes>(from)}; }
-  SEGOPS_INLINE void StoreTo(char* to) const { StoreBytes<kBytes>(to, bits); }
-
-  // A tie keeps the earlier one, and so the first NaN and the first zero.
-  SEGOPS_INLINE Piece Or(Piece later, Scorer scorer) const {
-    if constexpr (kComparesAsFloats<Scorer>) {
-      using Floats = Vector<FloatOf<Scorer>, sizeof(Lanes) / sizeof(Lane)>;
-      const Floats rivals = Floats(later.bits);
-      if (__builtin_expect(!Any(rivals != rivals), true))
-        return {Lanes(BetterFloats<kSmallest>(Floats(bits), rivals))};
-    }
-    return {scorer.OfLanes(later.bits) > scorer.OfLanes(bits) ? later.bits : bits};
-  }
-};
-
-template <class P, int kBytes, class Scorer>
-SEGOPS_INLINE void OfferRow(Scorer scorer, char* best, const char* row, int64_t row_bytes) {
+// Replaces each piece of `best` by better(that piece, the same piece of `row`).
+template <class Lane, int kBytes, class Better>
+SEGOPS_INLINE void OfferRow(char* best, const char* row, int64_t row_bytes, const Better& better) {
+  using P = Piece<Lane, kBytes>;
+  const auto winner_at = [&](int64_t i) __attribute__((always_inline)) -> P {
+    return better(LoadBytes<P, kBytes>(best + i), LoadBytes<P, kBytes>(row + i));
+  };
   // Read first, since a load that overlaps a fresh store would wait for it.
   const int64_t last = row_bytes - kBytes;
-  const P last_piece = P::At(best + last).Or(P::At(row + last), scorer);
+  const P last_piece = winner_at(last);
   for (int64_t i = 0; i < last; i += kBytes) {
-    P::At(best + i).Or(P::At(row + i), scorer).StoreTo(best + i);
+    StoreBytes<kBytes>(best + i, winner_at(i));
     if (kBytes < kVectorBytes) break;  // A row of more pieces would have larger ones.
   }
-  last_piece.StoreTo(best + last);
+  StoreBytes<kBytes>(best + last, last_piece);
+}
+
+// A tie keeps the earlier one, and so the first NaN and the first zero.
+template <bool kSmallest, class Scorer, class Lanes>
+SEGOPS_INLINE Lanes BetterBits(Scorer scorer, Lanes earlier, Lanes later) {
+  if constexpr (kComparesAsFloats<Scorer>) {
+    using Floats = Piece<FloatOf<Scorer>, sizeof(Lanes)>;
+    const Floats rivals = Floats(later);
+    if (__builtin_expect(!Any(rivals != rivals), true))
+      return Lanes(BetterFloats<kSmallest>(Floats(earlier), rivals));
+  }
+  return scorer.OfLanes(later) > scorer.OfLanes(earlier) ? later : earlier;
 }
 
 // The rows of a block that go to a table, and where they come from.
@@ -57,30 +55,30 @@ void OfferBlock(const SegmentProblem& problem, const Block& block, char* table) 
   const char* data = static_cast<const char*>(problem.data);
   const int64_t count = block.count, width_bytes = problem.shape.width * problem.shape.value_bytes;
   const bool is_far = problem.shape.segments * width_bytes >= kMinPrefetchedValueTableBytes;
+  const auto better = [&](auto earlier, auto later) __attribute__((always_inline)) {
+    return BetterBits<kSmallest>(scorer, earlier, later);
+  };
   const auto offer = [&](int64_t row_bytes) __attribute__((always_inline)) {
     for (int64_t i = 0; i < count; ++i) {
       if (is_far) __builtin_prefetch(table + block.segments[i + kValueRowsAhead] * row_bytes);
       if (row_bytes >= kMinPrefetchedRowBytes) {
         __builtin_prefetch(data + block.sources[i + kValueRowsAhead] * row_bytes);
       }
-      OfferRow<Piece<Scorer, kBytes, kSmallest>, kBytes>(
-          scorer, table + block.segments[i] * row_bytes, data + block.sources[i] * row_bytes,
-          row_bytes);
+      OfferRow<typename Scorer::Score, kBytes>(table + block.segments[i] * row_bytes,
+                                               data + block.sources[i] * row_bytes, row_bytes,
+                                               better);
     }
   };
   width_bytes == kBytes ? offer(kBytes) : offer(width_bytes);
 }
 
-using BlockLoop = void (*)(const SegmentProblem&, const Block&, char* table);
-
-// The loop with the largest pieces that fit a row.
-template <class Scorer, int kBytes = kVectorBytes>
-BlockLoop LoopFor(int64_t row_bytes, bool smallest) {
+// Calls visit<kBytes>() with the size of the largest pieces that fit a row.
+template <class Scorer, int kBytes = kVectorBytes, class Visit>
+auto VisitPieceSize(int64_t row_bytes, const Visit& visit) {
   if constexpr (kBytes > sizeof(typename Scorer::Bits)) {
-    if (row_bytes < kBytes) return LoopFor<Scorer, kBytes / 2>(row_bytes, smallest);
+    if (row_bytes < kBytes) return VisitPieceSize<Scorer, kBytes / 2>(row_bytes, visit);
   }
-  return smallest ? OfferBlock<Scorer, kBytes, kComparesAsFloats<Scorer>>
-                  : OfferBlock<Scorer, kBytes, false>;
+  return visit.template operator()<kBytes>();
 }
 
 void ListRows(const SegmentProblem& problem, int64_t first, int64_t count, Range own,
@@ -104,35 +102,13 @@ void ListRows(const SegmentProblem& problem, int64_t first, int64_t count, Range
   Fill(block.sources + listed, kValueRowsAhead, 0);
 }
 
-// Single floats that only their ids can drop. Listing them first would take as long as this loop.
-template <class Float, bool kSmallest>
-void OfferSingleFloats(const SegmentProblem& problem, Range rows, ValueTable table) {
-  const uint32_t segments = problem.shape.segments;
-  Float* const best = static_cast<Float*>(table.values);
-  int32_t buffer[kTableBlock];
-  for (int64_t first = rows.begin; first < rows.end; first += kTableBlock) {
-    const int64_t count = Min(kTableBlock, rows.end - first);
-    const int32_t* ids = OwnLoops<IdLoops>().narrow_ids(problem, first, count, buffer);
-    const Float* data = static_cast<const Float*>(problem.data) + first;
-#pragma GCC unroll 4
-    for (int64_t i = 0; i < count; ++i) {
-      const uint32_t segment = ids[i];
-      const Float rival = data[i];
-      if (segment >= segments) continue;
-      if (table.is_used) table.is_used[segment] = true;
-      if (__builtin_expect(rival == rival, true)) {
-        best[segment] = BetterFloats<kSmallest>(best[segment], rival);
-      } else if (!problem.ordering.skip_nan && best[segment] == best[segment]) {
-        best[segment] = rival;
-      }
-    }
-  }
-}
-
 void OfferListedRows(const SegmentProblem& problem, Range rows, Range segments, ValueTable table) {
-  const BlockLoop offer = VisitScorer(problem.ordering, [&]<class Scorer>(Scorer) {
-    return LoopFor<typename Scorer::Narrow>(problem.shape.width * problem.shape.value_bytes,
-                                            problem.ordering.smallest);
+  const auto offer = VisitScorer(problem.ordering, [&]<class Wide>(Wide) {
+    using Scorer = typename Wide::Narrow;
+    return VisitPieceSize<Scorer>(problem.shape.width * problem.shape.value_bytes, [&]<int kBytes> {
+      return problem.ordering.smallest ? OfferBlock<Scorer, kBytes, kComparesAsFloats<Scorer>>
+                                       : OfferBlock<Scorer, kBytes, false>;
+    });
   });
   Block block;
   for (int64_t first = rows.begin; first < rows.end; first += kTableBlock) {
@@ -140,6 +116,54 @@ void OfferListedRows(const SegmentProblem& problem, Range rows, Range segments, 
     offer(problem, block, static_cast<char*>(table.values));
     for (int64_t i = 0; table.is_used && i < block.count; ++i)
       table.is_used[block.segments[i]] = true;
+  }
+}
+
+// Offers consecutive rows, passes over NaN, and tells whether it met one.
+template <class Float, int kBytes, bool kSmallest>
+bool OfferNumbers(const SegmentShape& shape, const int32_t* ids, const char* rows, int64_t count,
+                  char* table) {
+  using Floats = Piece<Float, kBytes>;
+  const uint32_t segments = shape.segments;
+  const int64_t width_bytes = shape.width * sizeof(Float);
+  decltype(Floats{} != Floats{}) nans = {};
+  const auto better = [&](Floats earlier, Floats later) __attribute__((always_inline)) {
+    nans |= later != later;
+    return BetterFloats<kSmallest>(earlier, later);
+  };
+  const auto offer = [&](int64_t row_bytes) __attribute__((always_inline)) {
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < count; ++i) {
+      const uint32_t segment = ids[i];
+      if (__builtin_expect(segment >= segments, false)) continue;
+      OfferRow<Float, kBytes>(table + segment * row_bytes, rows + i * row_bytes, row_bytes, better);
+    }
+  };
+  width_bytes == kBytes ? offer(kBytes) : offer(width_bytes);
+  return Any(nans);
+}
+
+// A block that turns out to hold a NaN is offered again, as a list.
+template <class Scorer>
+void OfferUnlistedRows(const SegmentProblem& problem, Range rows, ValueTable table) {
+  using Float = FloatOf<Scorer>;
+  const SegmentShape& shape = problem.shape;
+  const int64_t row_bytes = shape.width * sizeof(Float);
+  const auto offer = VisitPieceSize<Scorer>(row_bytes, [&]<int kBytes> {
+    return problem.ordering.smallest ? OfferNumbers<Float, kBytes, true>
+                                     : OfferNumbers<Float, kBytes, false>;
+  });
+  int32_t buffer[kTableBlock];
+  for (int64_t first = rows.begin; first < rows.end; first += kTableBlock) {
+    const int64_t count = Min(kTableBlock, rows.end - first);
+    const int32_t* ids = OwnLoops<IdLoops>().narrow_ids(problem, first, count, buffer);
+    const char* data = static_cast<const char*>(problem.data) + first * row_bytes;
+    const bool met_nan = offer(shape, ids, data, count, static_cast<char*>(table.values));
+    if (met_nan && !problem.ordering.skip_nan)
+      OfferListedRows(problem, {first, first + count}, {0, shape.segments}, table);
+    for (int64_t i = 0; table.is_used && i < count; ++i) {
+      if (uint32_t(ids[i]) < shape.segments) table.is_used[ids[i]] = true;
+    }
   }
 }
 
@@ -153,15 +177,10 @@ void Fold(const SegmentProblem& problem, Range rows, Range segments, ValueTable 
   if (table.is_used) Fill<uint8_t>(table.is_used + segments.begin, length, false);
 
   const KeepSubnormals keep_subnormals;
-  const bool ids_decide =
-      length == shape.segments && !problem.mask && !shape.has_take && !shape.has_offsets;
   VisitScorer(problem.ordering, [&]<class Scorer>(Scorer) {
     if constexpr (kComparesAsFloats<Scorer>) {
-      if (shape.width == 1 && ids_decide) {
-        return problem.ordering.smallest
-                   ? OfferSingleFloats<FloatOf<Scorer>, true>(problem, rows, table)
-                   : OfferSingleFloats<FloatOf<Scorer>, false>(problem, rows, table);
-      }
+      if (length == shape.segments && NeedsNoList(problem))
+        return OfferUnlistedRows<Scorer>(problem, rows, table);
     }
     OfferListedRows(problem, rows, segments, table);
   });
