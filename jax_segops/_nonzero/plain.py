@@ -36,6 +36,8 @@ def _find(flags: Array, size: int, dtype: DType) -> tuple[Array, Array]:
     """
     *batch, length = flags.shape
     axis, num_words = len(batch), max_dim((length + _WORD - 1) // _WORD, 1)
+    # XLA's CPU code packs the result of a comparison up to four times as fast as stored booleans.
+    flags = flags.astype(np.int32) != 0
     flags = lax.pad(flags, False, [(0, 0, 0)] * axis + [(0, num_words * _WORD - length, 0)])
     bits = flags.reshape(*batch, num_words, _WORD).astype(np.uint32)
     words = (bits << lax.broadcasted_iota(np.uint32, bits.shape, axis + 1)).sum(-1, np.uint32)
