@@ -13,7 +13,7 @@ _SMALL_SINGLE_VALUES = 8192
 _SMALL_ROWS_OF_VALUES = 1024
 _SMALL_RESULT = 256 * 1024
 # Floats alone take narrower keys than indices do, but then each result must be decoded.
-_SMALL_ROWS_OF_FLOATS = 2048
+_SMALL_FLOATS = 2048
 _SMALL_FLOAT_RESULT = 512
 # XLA's own scatter gives an integer maximum exactly, and for shorter rows as fast as the kernels.
 _MIN_INTEGER_ROW_BYTES = 128
@@ -30,7 +30,9 @@ def is_small(op: Reduction, operands: Operands[Array]) -> bool:
     elements, slots = math.prod(shape), math.prod(operands.result_shape(op))
     is_single = width_of(shape, op.axis) == 1 and operands.offsets is None
     if not op.with_indices and ordering.is_float(operands.data.dtype):
-        limit = _SMALL_SINGLE_VALUES if is_single else _SMALL_ROWS_OF_FLOATS
+        # The kernels compare wider floats in one instruction, and so catch up sooner.
+        is_narrow = operands.data.dtype.itemsize < 4
+        limit = _SMALL_SINGLE_VALUES if is_single and is_narrow else _SMALL_FLOATS
         return elements <= limit and slots <= max(elements, _SMALL_FLOAT_RESULT)
     fits_a_key = operands.data.dtype.itemsize <= 4
     limit = _SMALL_SINGLE_VALUES if is_single and fits_a_key else _SMALL_ROWS_OF_VALUES

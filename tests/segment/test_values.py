@@ -65,9 +65,9 @@ def test_every_pair_of_awkward_floats_in_a_small_problem(dtype, segments):
 
 
 @pytest.mark.cpu_kernels
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
 def test_a_lone_nan_in_any_column_of_short_rows(dtype, instruction_set, x64):
-    """The kernels pass over NaN at first, and have to notice that they did."""
+    """Float comparisons pass over NaN, and the kernels have to notice that they did."""
     ids = RNG.integers(0, 300, 1500)
     for width in (1, 3, 7, 16):
         data = np.tile(RNG.normal(size=(1500, width)).astype(dtype), (width, 1, 1))

@@ -15,12 +15,13 @@ int64_t ValueTableScratchBytes(const SegmentShape& shape);
 void ReduceWithValueTable(const SegmentProblem& problem, char* scratch, Threads threads);
 
 // Short float rows that only their ids can drop. Listing the rows that take part would take as long
-// as offering them.
+// as offering them. 16-bit floats take so many steps that a far table needs the list's prefetches.
 SEGOPS_INLINE bool NeedsNoList(const SegmentProblem& problem) {
   const SegmentShape& shape = problem.shape;
-  return problem.ordering.type.kind == Kind::kFloat && shape.value_bytes >= 4 &&
-         shape.width * shape.value_bytes <= kMaxUnlistedRowBytes && !problem.mask &&
-         !shape.has_take && !shape.has_offsets;
+  const int64_t row_bytes = shape.width * shape.value_bytes;
+  return problem.ordering.type.kind == Kind::kFloat && row_bytes <= kMaxUnlistedRowBytes &&
+         (shape.value_bytes > 2 || shape.segments * row_bytes < kMinPrefetchedValueTableBytes) &&
+         !problem.mask && !shape.has_take && !shape.has_offsets;
 }
 
 // Values start as the worst that there is, so they cannot tell an empty segment from one that

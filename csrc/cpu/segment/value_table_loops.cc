@@ -119,24 +119,31 @@ void OfferListedRows(const SegmentProblem& problem, Range rows, Range segments, 
   }
 }
 
-// Offers consecutive rows, passes over NaN, and tells whether it met one.
-template <class Float, int kBytes, bool kSmallest>
-bool OfferNumbers(const SegmentShape& shape, const int32_t* ids, const char* rows, int64_t count,
-                  char* table) {
-  using Floats = Piece<Float, kBytes>;
-  const uint32_t segments = shape.segments;
-  const int64_t width_bytes = shape.width * sizeof(Float);
-  decltype(Floats{} != Floats{}) nans = {};
-  const auto better = [&](Floats earlier, Floats later) __attribute__((always_inline)) {
-    nans |= later != later;
-    return BetterFloats<kSmallest>(earlier, later);
+// Offers consecutive rows. Float comparisons pass over NaN, so this tells whether they met one.
+template <class Scorer, int kBytes, bool kSmallest>
+bool OfferByIds(const SegmentProblem& problem, const int32_t* ids, const char* rows, int64_t count,
+                char* table) {
+  using Lane =
+      std::conditional_t<kComparesAsFloats<Scorer>, FloatOf<Scorer>, typename Scorer::Score>;
+  using P = Piece<Lane, kBytes>;
+  const Scorer scorer(problem.ordering);
+  const uint32_t segments = problem.shape.segments;
+  const int64_t width_bytes = problem.shape.width * sizeof(Lane);
+  decltype(P{} != P{}) nans = {};
+  const auto better = [&](P earlier, P later) __attribute__((always_inline)) {
+    if constexpr (kComparesAsFloats<Scorer>) {
+      nans |= later != later;
+      return BetterFloats<kSmallest>(earlier, later);
+    } else {
+      return BetterBits<kSmallest>(scorer, earlier, later);
+    }
   };
   const auto offer = [&](int64_t row_bytes) __attribute__((always_inline)) {
 #pragma GCC unroll 4
     for (int64_t i = 0; i < count; ++i) {
       const uint32_t segment = ids[i];
       if (__builtin_expect(segment >= segments, false)) continue;
-      OfferRow<Float, kBytes>(table + segment * row_bytes, rows + i * row_bytes, row_bytes, better);
+      OfferRow<Lane, kBytes>(table + segment * row_bytes, rows + i * row_bytes, row_bytes, better);
     }
   };
   width_bytes == kBytes ? offer(kBytes) : offer(width_bytes);
@@ -146,19 +153,18 @@ bool OfferNumbers(const SegmentShape& shape, const int32_t* ids, const char* row
 // A block that turns out to hold a NaN is offered again, as a list.
 template <class Scorer>
 void OfferUnlistedRows(const SegmentProblem& problem, Range rows, ValueTable table) {
-  using Float = FloatOf<Scorer>;
   const SegmentShape& shape = problem.shape;
-  const int64_t row_bytes = shape.width * sizeof(Float);
+  const int64_t row_bytes = shape.width * shape.value_bytes;
   const auto offer = VisitPieceSize<Scorer>(row_bytes, [&]<int kBytes> {
-    return problem.ordering.smallest ? OfferNumbers<Float, kBytes, true>
-                                     : OfferNumbers<Float, kBytes, false>;
+    return problem.ordering.smallest ? OfferByIds<Scorer, kBytes, kComparesAsFloats<Scorer>>
+                                     : OfferByIds<Scorer, kBytes, false>;
   });
   int32_t buffer[kTableBlock];
   for (int64_t first = rows.begin; first < rows.end; first += kTableBlock) {
     const int64_t count = Min(kTableBlock, rows.end - first);
     const int32_t* ids = OwnLoops<IdLoops>().narrow_ids(problem, first, count, buffer);
     const char* data = static_cast<const char*>(problem.data) + first * row_bytes;
-    const bool met_nan = offer(shape, ids, data, count, static_cast<char*>(table.values));
+    const bool met_nan = offer(problem, ids, data, count, static_cast<char*>(table.values));
     if (met_nan && !problem.ordering.skip_nan)
       OfferListedRows(problem, {first, first + count}, {0, shape.segments}, table);
     for (int64_t i = 0; table.is_used && i < count; ++i) {
@@ -178,9 +184,9 @@ void Fold(const SegmentProblem& problem, Range rows, Range segments, ValueTable 
 
   const KeepSubnormals keep_subnormals;
   VisitScorer(problem.ordering, [&]<class Scorer>(Scorer) {
-    if constexpr (kComparesAsFloats<Scorer>) {
+    if constexpr (Scorer::kIsFloat) {
       if (length == shape.segments && NeedsNoList(problem))
-        return OfferUnlistedRows<Scorer>(problem, rows, table);
+        return OfferUnlistedRows<typename Scorer::Narrow>(problem, rows, table);
     }
     OfferListedRows(problem, rows, segments, table);
   });
