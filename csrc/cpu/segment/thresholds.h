@@ -51,9 +51,10 @@ inline constexpr int64_t kMaxValueRowBytes = 128;
 inline constexpr int64_t kMaxWideValueTableBytes = 4 << 20;
 inline constexpr int64_t kMaxLargeValueRowBytes = 64;
 // Float rows up to this size go faster without a list and its prefetches. A range of segments needs
-// the list, so it must be this large to pay.
+// the list, so it must be this large to pay, or so empty that the time goes to clearing it.
 inline constexpr int64_t kMaxUnlistedRowBytes = 64;
 inline constexpr int64_t kMinRangeBytesToRepayList = 4 << 20;
+inline constexpr int64_t kSegmentsPerRowToRepayList = 8;
 // Rows of this size, and slots in a table beyond L2, are requested this many rows ahead.
 inline constexpr int64_t kMinPrefetchedValueTableBytes = 512 << 10;
 inline constexpr int64_t kMinPrefetchedRowBytes = 16;

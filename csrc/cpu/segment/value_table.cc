@@ -49,7 +49,9 @@ void ReduceWithValueTable(const SegmentProblem& problem, char* scratch, Threads 
   };
 
   const int64_t tables = threads.AtMost(MaxTables(shape, TableBytes(shape))).count();
-  const int64_t range_bytes = NeedsNoList(problem) ? kMinRangeBytesToRepayList : kMinRangeBytes;
+  const bool is_mostly_clearing = shape.segments >= kSegmentsPerRowToRepayList * shape.rows;
+  const int64_t range_bytes =
+      NeedsNoList(problem) && !is_mostly_clearing ? kMinRangeBytesToRepayList : kMinRangeBytes;
   const int64_t ranges =
       threads.Split(tables).AtMost(MaxRanges(ValuesBytes(shape), range_bytes)).count();
   threads.ForEach(tables * ranges, [&](int64_t task, int64_t) {
