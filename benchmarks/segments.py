@@ -39,7 +39,7 @@ class Segments:
     rising: bool = False
     batch: int = 0
     shared_ids: bool = False
-    option: Literal["where", "skip_nan", "axis", None] = None
+    option: Literal["where", "skip_nan", "nan", "axis", None] = None
     job: Literal["argmax", "max", "gradient"] = "argmax"
     # Goes through the batch in `lax.scan`, and not with `vmap`.
     scan: bool = False
@@ -75,7 +75,7 @@ class Segments:
         data = rng.standard_normal(shape, np.float32)
         if self.rising:
             data.sort(axis=0)
-        if self.option == "skip_nan":
+        if self.option in ("skip_nan", "nan"):
             data[rng.random(shape) < 0.01] = np.nan
         if self.option == "axis":
             data = data.T.copy()

@@ -90,6 +90,7 @@ def _sweep() -> list[Workload]:
             )
         ),
         *(Segments(M // w, 10 * K // w, w, ids=ids, job="max") for ids in skews for w in (1, 4)),
+        *(Segments(M // w, 100 * K // w, w, option="nan", job="max") for w in (1, 4, 16)),
         *(
             Segments(n, k, w, dtype, batch=500, job="max", scan=True)
             for dtype in ("float32", "float64", "int32")

@@ -66,15 +66,20 @@ def test_every_pair_of_awkward_floats_in_a_small_problem(dtype, segments):
 
 @pytest.mark.cpu_kernels
 @pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
-def test_a_lone_nan_in_any_column_of_short_rows(dtype, instruction_set, x64):
+def test_rare_nans_in_any_column_of_short_rows(dtype, instruction_set, x64):
     """Float comparisons pass over NaN, and the kernels have to notice that they did."""
-    ids = RNG.integers(0, 300, 1500)
+    ids, bits = RNG.integers(-1, 401, 1500), f"u{np.dtype(dtype).itemsize}"
+    rows = [3, 5, 700, 1499]
+    ids[rows] = 7, 7, 7, 8
+    nans = (np.full(4, np.nan, dtype).view(bits) + np.array([2, 3, 1, 4], bits)).view(dtype)
     for width in (1, 3, 7, 16):
-        data = np.tile(RNG.normal(size=(1500, width)).astype(dtype), (width, 1, 1))
-        data[np.arange(width), RNG.integers(0, 1500, width), np.arange(width)] = np.nan
-        for one in data:
-            found = so.segment_max(one, ids, 300, implementation="native")
-            assert_same(found, oracle.segment_extreme(one, ids, 300)[0])
+        for column in range(width):
+            data = RNG.normal(size=(1500, width)).astype(dtype)
+            data[rows, column], data[ids == 400] = nans, np.nan
+            for function, smallest in [(so.segment_max, False), (so.segment_min, True)]:
+                winners = oracle.segment_arg(data, ids, 400, smallest=smallest)
+                found = function(data, ids, 400, fill_value=3, implementation="native")
+                assert_same(found, oracle.segment_values(data, winners, 3))
 
 
 DATA, IDS = jnp.zeros((20_000, 4)), jnp.zeros(20_000, int)
@@ -119,6 +124,8 @@ def test_plain_jax_scatters_integers_once():
         (so.segment_argmax, (24,), np.float32, False),
         (so.segment_argmax, (100_000,), np.float32, True),
         (so.segment_argmax, (1000, 64), np.uint8, True),
+        (so.segment_max, (4000,), np.float16, False),
+        (so.segment_max, (4000,), np.float32, True),
         (so.segment_max, (1000, 64), np.uint8, False),
         (so.segment_max, (1000, 64), np.float32, True),
     ],

@@ -1,5 +1,5 @@
 // For values alone: keeps each slot's best value, as it is, in the output. Needs an id per row, and
-// that a row takes part as a whole or not at all.
+// that a row takes part as a whole or not at all. So it cannot both skip NaNs and have a fill.
 #pragma once
 
 #include <cstdint>

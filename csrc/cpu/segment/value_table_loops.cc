@@ -119,7 +119,7 @@ void OfferListedRows(const SegmentProblem& problem, Range rows, Range segments, 
   }
 }
 
-// Offers consecutive rows. Float comparisons pass over NaN, so this tells whether they met one.
+// Offers consecutive rows. Returns whether it passed over a NaN, as comparing floats does.
 template <class Scorer, int kBytes, bool kSmallest>
 bool OfferByIds(const SegmentProblem& problem, const int32_t* ids, const char* rows, int64_t count,
                 char* table) {
@@ -150,7 +150,31 @@ bool OfferByIds(const SegmentProblem& problem, const int32_t* ids, const char* r
   return Any(nans);
 }
 
-// A block that turns out to hold a NaN is offered again, as a list.
+// Gives each slot that holds a number the first NaN that these rows have for it.
+template <class Float>
+void OfferNans(const SegmentShape& shape, const int32_t* ids, const Float* rows, int64_t count,
+               Float* table) {
+  const uint32_t width = shape.width, elements = count * width;
+  const auto offer = [&](uint32_t i) {
+    const uint32_t segment = ids[i / width];
+    if (segment >= shape.segments) return;
+    Float& best = table[int64_t{segment} * width + i % width];
+    if (best == best) best = rows[i];
+  };
+  uint32_t i = 0;
+  for (; i + 64 <= elements; i += 64) {
+    uint64_t nans = 0;
+    for (int lane = 0; lane < 64; lane += kLanes<Float>) {
+      const auto values = LoadAs<Vector<Float>>(rows + i + lane);
+      nans |= ToBits(values != values) << lane;
+    }
+    for (; nans != 0; nans &= nans - 1) offer(i + __builtin_ctzll(nans));
+  }
+  for (; i < elements; ++i) {
+    if (rows[i] != rows[i]) offer(i);
+  }
+}
+
 template <class Scorer>
 void OfferUnlistedRows(const SegmentProblem& problem, Range rows, ValueTable table) {
   const SegmentShape& shape = problem.shape;
@@ -165,8 +189,11 @@ void OfferUnlistedRows(const SegmentProblem& problem, Range rows, ValueTable tab
     const int32_t* ids = OwnLoops<IdLoops>().narrow_ids(problem, first, count, buffer);
     const char* data = static_cast<const char*>(problem.data) + first * row_bytes;
     const bool met_nan = offer(problem, ids, data, count, static_cast<char*>(table.values));
-    if (met_nan && !problem.ordering.skip_nan)
-      OfferListedRows(problem, {first, first + count}, {0, shape.segments}, table);
+    if (met_nan && !problem.ordering.skip_nan) {
+      using Float = FloatOf<Scorer>;
+      OfferNans(shape, ids, reinterpret_cast<const Float*>(data), count,
+                static_cast<Float*>(table.values));
+    }
     for (int64_t i = 0; table.is_used && i < count; ++i) {
       if (uint32_t(ids[i]) < shape.segments) table.is_used[ids[i]] = true;
     }
