@@ -188,11 +188,14 @@ void OfferUnlistedRows(const SegmentProblem& problem, Range rows, ValueTable tab
     const int64_t count = Min(kTableBlock, rows.end - first);
     const int32_t* ids = OwnLoops<IdLoops>().narrow_ids(problem, first, count, buffer);
     const char* data = static_cast<const char*>(problem.data) + first * row_bytes;
-    const bool met_nan = offer(problem, ids, data, count, static_cast<char*>(table.values));
-    if (met_nan && !problem.ordering.skip_nan) {
+    [[maybe_unused]] const bool met_nan =
+        offer(problem, ids, data, count, static_cast<char*>(table.values));
+    if constexpr (kComparesAsFloats<Scorer>) {
       using Float = FloatOf<Scorer>;
-      OfferNans(shape, ids, reinterpret_cast<const Float*>(data), count,
-                static_cast<Float*>(table.values));
+      if (met_nan && !problem.ordering.skip_nan) {
+        OfferNans(shape, ids, reinterpret_cast<const Float*>(data), count,
+                  static_cast<Float*>(table.values));
+      }
     }
     for (int64_t i = 0; table.is_used && i < count; ++i) {
       if (uint32_t(ids[i]) < shape.segments) table.is_used[ids[i]] = true;
