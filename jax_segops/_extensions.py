@@ -137,20 +137,14 @@ def _gpu_problem(module: ModuleType) -> str | None:
         gpus = jax.local_devices(backend="cuda")
     except RuntimeError:
         return None  # The program is being lowered for another machine.
-    # Within one major version, any driver runs any toolkit's machine code.
-    driver, toolkit = module.driver_version() // 1000, module.toolkit_version // 1000
-    if driver < toolkit:
-        return (
-            f"they were built with CUDA {toolkit} and the driver supports only CUDA {driver}. "
-            f"Update the driver, or reinstall jax_segops with an nvcc of CUDA {driver}."
-        )
     for gpu in gpus:
-        architecture = int(gpu.compute_capability.replace(".", ""))
-        if architecture < module.oldest_architecture:
+        if reason := module.why_kernels_cannot_run(gpu.local_hardware_id):
+            architecture = gpu.compute_capability.replace(".", "")
             return (
-                f"they were built for sm_{module.oldest_architecture} and later, and the "
-                f"{gpu.device_kind} is sm_{architecture}. Reinstall jax_segops with "
-                f"CUDAARCHS={architecture} and an nvcc that knows it."
+                f"they were built with {module.built_with}, and on the {gpu.device_kind} "
+                f'(sm_{architecture}) CUDA says "{reason}". Reinstall jax_segops with '
+                f"CUDAARCHS={architecture} and an nvcc that knows this GPU and is no newer than "
+                "its driver, or update the driver."
             )
     return None
 

@@ -25,20 +25,22 @@ def lower_for_cuda(implementation=None):
 
 @pytest.fixture
 def machine(monkeypatch):
-    """Stands in for a CUDA 13 build, on a machine with that driver and GPUs of those kinds."""
+    """Stands in for a CUDA build, on a machine whose GPUs each give that reason to refuse it."""
 
-    def set_up(driver, *capabilities):
+    def set_up(*reasons):
         def local_devices(backend):
-            if not capabilities:
+            if not reasons:
                 raise RuntimeError(f"Unknown backend {backend}")
-            return [SimpleNamespace(compute_capability=c, device_kind="card") for c in capabilities]
+            return [
+                SimpleNamespace(local_hardware_id=i, compute_capability="7.0", device_kind="card")
+                for i in range(len(reasons))
+            ]
 
         module = SimpleNamespace(
-            kernels=["nonzero"],
+            kernels=["nonzero", "segment_reduce"],
             scratch_bytes=lambda *_: 0,
-            driver_version=lambda: driver,
-            toolkit_version=13020,
-            oldest_architecture=75,
+            built_with="CUDA 13.0 for sm_90",
+            why_kernels_cannot_run=reasons.__getitem__,
         )
         monkeypatch.setitem(_extensions.EXTENSIONS, "cuda", _extensions.Extension("cuda", module))
         monkeypatch.setattr(jax, "local_devices", local_devices)
@@ -46,18 +48,9 @@ def machine(monkeypatch):
     return set_up
 
 
-@pytest.mark.parametrize(
-    ("found", "message"),
-    [
-        (
-            (13000, "9.0", "7.0"),
-            "built for sm_75 and later, and the card is sm_70. .* CUDAARCHS=70",
-        ),
-        ((12080, "9.0"), "CUDA 13 and the driver supports only CUDA 12. Update the driver"),
-    ],
-)
-def test_an_old_card_or_driver(found, message, machine):
-    machine(*found)
+def test_a_gpu_that_cannot_run_the_build(machine):
+    machine(None, "no kernel image")
+    message = r'CUDA 13.0 for sm_90, and on the card \(sm_70\) .*"no kernel image".* CUDAARCHS=70'
     with pytest.warns(RuntimeWarning, match=message) as caught:
         assert "jax_segops_" not in lower_for_cuda()
     assert len(caught) == 1
@@ -65,11 +58,32 @@ def test_an_old_card_or_driver(found, message, machine):
         lower_for_cuda("native")
 
 
-@pytest.mark.parametrize("found", [(13000, "7.5"), (14000, "12.0"), (0,)], ids=str)
-def test_a_fit_machine_and_one_without_a_gpu_get_the_kernels(found, machine):
-    machine(*found)
+@pytest.mark.parametrize("reasons", [(None, None), ()], ids=["two GPUs", "none"])
+def test_a_fit_machine_and_one_without_a_gpu_get_the_kernels(reasons, machine):
+    machine(*reasons)
     with warnings.catch_warnings(action="error"):
         assert "jax_segops_nonzero" in lower_for_cuda()
+
+
+@pytest.mark.parametrize(
+    ("function", "dtype", "shape", "num_segments", "uses_kernel"),
+    [
+        (so.segment_argmax, "i4", (10,), 3, True),
+        (so.segment_max, "f4", (10**7, 4), 10**6, True),
+        (so.segment_max, "i4", (10**7, 4), 10**6, False),
+        (so.segment_max, "i4", (10**7,), 10**6, False),
+        (so.segment_max, "i4", (10**7,), 10, True),
+        (so.segment_max, "i4", (10**6, 128), 10**5, True),
+        (so.segment_max, "i4", (100, 128), 10, False),
+    ],
+)
+def test_a_gpu_leaves_to_xla_what_is_one_exact_scatter(
+    function, dtype, shape, num_segments, uses_kernel, machine
+):
+    machine()
+    arrays = jax.ShapeDtypeStruct(shape, dtype), jax.ShapeDtypeStruct(shape[:1], np.int32)
+    traced = jax.jit(function, static_argnums=2).trace(*arrays, num_segments)
+    assert ("jax_segops_" in traced.lower(lowering_platforms=("cuda",)).as_text()) == uses_kernel
 
 
 def test_a_handler_that_xla_finds_too_old_leaves_the_backend_whole():

@@ -89,6 +89,66 @@ inline __attribute__((always_inline)) auto VisitScorer(const Ordering& ordering,
   });
 }
 
+// The same order in the form that suits a GPU, where a multiply-add is nearly free and all else is
+// not. One type serves floats and integers, so half as many kernels are compiled.
+//
+// An unsigned score is that of zero, plus or minus the value's distance from zero. For a float,
+// that distance is its magnitude's bits. The NaNs of the two signs then lie beyond the two
+// infinities. If one infinity is put at an end of the unsigned range, the NaNs beyond it wrap
+// around and join the others: above all numbers if they are to win, and below if they are to be
+// skipped.
+template <class Bits>
+class LinearScorer {
+ public:
+  using Score = std::conditional_t<sizeof(Bits) == 8, uint64_t, uint32_t>;
+
+  explicit LinearScorer(const Ordering& ordering)
+      : is_float_(ordering.type.kind == Kind::kFloat), step_(ordering.smallest ? kHighest : 1) {
+    if (is_float_) {
+      const Score infinity = ordering.type.infinity;
+      zero_ = ordering.skip_nan ? kHighest - infinity : infinity;
+      lowest_number_ = zero_ - infinity;
+      if (!ordering.skip_nan) cap_ = zero_ + infinity + 1;
+      step_with_sign_ = -step_;
+      zero_with_sign_ = zero_ + kSign * step_;
+    } else {
+      const bool is_signed = ordering.type.kind == Kind::kSigned;
+      zero_ = (is_signed ? kHighest / 2 + 1 : 0) - ordering.smallest;
+      step_with_sign_ = step_;
+      zero_with_sign_ = is_signed ? zero_ - 2 * kSign * step_ : zero_;
+    }
+  }
+
+  SEGOPS_INLINE Score operator()(Bits bits) const {
+    const Score score =
+        bits < kSign ? bits * step_ + zero_ : bits * step_with_sign_ + zero_with_sign_;
+    return Min(score, cap_);
+  }
+
+  SEGOPS_INLINE bool TakesPart(Score score) const { return score >= lowest_number_; }
+
+  // Only the two zeros share a score, and so do the NaNs.
+  SEGOPS_INLINE bool HasOneValue(Score score) const {
+    return !is_float_ || (score != zero_ && (score != cap_ || cap_ == kHighest));
+  }
+
+  // The value of a score that has only one.
+  SEGOPS_INLINE Bits BitsOf(Score score) const {
+    const Score distance = (score - zero_) * step_;
+    return static_cast<Bits>(is_float_ && distance > kHighest / 2 ? kSign - distance : distance);
+  }
+
+ private:
+  static constexpr Score kHighest = ~Score{0}, kSign = Score{1} << (8 * sizeof(Bits) - 1);
+
+  bool is_float_;
+  // A score is bits * step + zero. Bits with the sign set have a pair of their own. A step is 1 or
+  // -1.
+  Score step_, zero_, step_with_sign_, zero_with_sign_;
+  Score cap_ = kHighest;  // Gives all winning NaNs one score, so that the first of them wins.
+  Score lowest_number_ = 0;
+};
+
 // A score as an unsigned integer of the same order.
 SEGOPS_INLINE uint32_t Unsigned(int32_t score) { return static_cast<uint32_t>(score ^ INT32_MIN); }
 SEGOPS_INLINE uint64_t Unsigned(int64_t score) { return static_cast<uint64_t>(score ^ INT64_MIN); }

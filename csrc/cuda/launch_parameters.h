@@ -7,8 +7,7 @@
 
 namespace segops::cuda {
 
-// The emulator's tests also run with `shrunken` numbers, so that small inputs reach every kernel
-// and every loop repeats.
+// The emulator's tests also run with `shrunken` numbers, so that small inputs reach every kernel.
 consteval int Tuned([[maybe_unused]] int real, [[maybe_unused]] int shrunken) {
 #ifdef SEGOPS_SHRUNKEN_LAUNCHES
   return shrunken;
@@ -17,19 +16,24 @@ consteval int Tuned([[maybe_unused]] int real, [[maybe_unused]] int shrunken) {
 #endif
 }
 
-// A multiple of the warp size that lets several blocks share a multiprocessor.
+inline constexpr int kWarpSize = 32;
+
+// The usual block, of which several share a multiprocessor.
 inline constexpr int kBlockThreads = Tuned(256, 64);
-// Allows 64 registers a thread. Left to itself, the compiler aims lower and spills.
-inline constexpr int kResidentBlocks = 4;
-// Allows 40 registers a thread. The oldest GPUs hold too few threads for that to matter.
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
-inline constexpr int kLeanResidentBlocks = 4;
-#else
-inline constexpr int kLeanResidentBlocks = 6;
-#endif
-// Enough to fill the largest GPUs many times. Kernels loop over whatever work remains.
-inline constexpr int64_t kMaxBlocks = Tuned(16384, 3);
-// Work per thread or block grows only while this many blocks are left to fill a GPU.
-inline constexpr int64_t kTargetBlocks = Tuned(1024, 5);
+
+// Every supported GPU can hold this many threads in a block, and in a multiprocessor. Kernels are
+// compiled to fit that many, which allows 64 registers a thread.
+inline constexpr int kMaxBlockThreads = Tuned(1024, 128);
+
+// This fills the largest GPUs many times over. Kernels loop over whatever work remains.
+inline constexpr int64_t kMaxBlocks = 16384;
+
+// Every GPU gives a block this much shared memory. Scratch is sized before the GPU is known, so it
+// can count on no more.
+inline constexpr int64_t kAssuredSharedBytes = Tuned(48 * 1024, 400);
+
+// See spans.cuh. Each block reads the totals of all spans, so there must not be many more of them
+// than it takes to fill a GPU.
+inline constexpr int64_t kMaxSpans = Tuned(1024, 3);
 
 }  // namespace segops::cuda

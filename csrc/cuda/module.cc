@@ -1,6 +1,6 @@
 // The extension `_cuda`: the CUDA kernels, for XLA and for Python.
+#include "cuda/gpu.h"
 #include "cuda/kernels.h"
-#include "cuda/requirements.h"
 #include "ffi/python.h"
 #include "ffi/xla.h"
 
@@ -22,9 +22,8 @@ XLA_FFI_DEFINE_HANDLER_SYMBOL(SegopsCudaHandler, HandleInStream,
 
 PYBIND11_MODULE(_cuda, module, pybind11::mod_gil_not_used()) {
   DefineModule(module, Kernels(), SegopsCudaHandler);
-  module.attr("toolkit_version") = ToolkitVersion();
-  module.attr("oldest_architecture") = OldestArchitecture();
-  module.def("driver_version", DriverVersion);
+  module.attr("built_with") = BuiltWith();
+  module.def("why_kernels_cannot_run", WhyKernelsCannotRun);
 }
 
 }  // namespace segops::cuda

@@ -100,6 +100,7 @@ SegmentBatch DecodeSegmentedRows(const Call& call, Dims batch_dims, int64_t segm
   if ((in.mask = call.FindOperand("mask"))) {
     Require(in.mask->type.bytes == 1, "mask must be bool");
     problem.mask = static_cast<const uint8_t*>(in.mask->data);
+    shape.has_mask = true;
     shape.mask_per_element = IsPerElement(*in.mask, shape);
     Require(shape.mask_per_element || !shape.ids_per_element,
             "ids per element need a mask per element");

@@ -21,6 +21,7 @@ struct SegmentShape {
   bool mask_per_element;  // Otherwise none, or one per row. True for any mask when width is 1.
   bool has_offsets;       // Then `ids` holds the segments + 1 borders of the segments.
   bool has_take;
+  bool has_mask;
   bool has_fill;
   bool has_indices;
 
@@ -122,6 +123,14 @@ struct BatchAxes {
       start = start.Plus(position, strides[i]);
     }
     return start;
+  }
+
+  // Whether all entries read the same array of an operand.
+  bool IsShared(int64_t Strides::* operand) const {
+    for (int i = 0; i < num_axes; ++i) {
+      if (strides[i].*operand != 0) return false;
+    }
+    return true;
   }
 };
 

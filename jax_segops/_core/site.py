@@ -48,7 +48,7 @@ class Site:
 
         `can_split` says that no layout over Auto axes would gather the kernel's input. For XLA to
         split a call, each entry of its batch needs its own operands, which `shares_operands` rules
-        out. `pays` says that the kernel is the faster on a CPU. A kernel that only some `platforms`
+        out. `pays` says that the kernel is expected to be faster. A kernel that only some `platforms`
         have is plain JAX on the others, whatever the implementation.
         """
         if self.is_symbolic and implementation == "native":
@@ -65,7 +65,7 @@ class Site:
         module = _extensions.kernels_for(self.platform, implementation)
         if module is None or kernel not in module.kernels:
             return None
-        if implementation is None and self.platform == "cpu" and not pays():
+        if implementation is None and not pays():
             return None
         types = list(self.operand_types.values())
         if not layout.mesh_of(types).empty and types[0].size == 0:

@@ -1,10 +1,15 @@
-"""When plain JAX is the faster on a CPU. docs/benchmarks.md has the sweep behind the numbers."""
+"""When the default takes a kernel, and when plain JAX is the faster.
+
+The numbers for a CPU come from the sweep in docs/benchmarks.md. The rule for a GPU comes from
+counting launches and memory traffic, and has not been measured.
+"""
 
 import math
 
 from jax import Array
 
 from jax_segops._core import ordering
+from jax_segops._segment.kernel import varies_in_row
 from jax_segops._segment.operation import Operands, Reduction, Route, Routing
 
 # A kernel call takes about a microsecond, and XLA cannot fuse it with the steps around it, so its
@@ -19,6 +24,13 @@ _SMALL_FLOAT_RESULT = 512
 _MIN_INTEGER_ROW_BYTES = 128
 # With this many rows per segment, the kernels skip most single values without a scatter.
 _MIN_ROWS_TO_SKIP = 1024
+
+# The CUDA kernels group rows only in larger calls, as kMaxUngroupedElements says.
+_GPU_SMALL_ELEMENTS = 1 << 20
+# Every GPU has room for this many keys in shared memory, as kAssuredSharedBytes says.
+_GPU_SHARED_SLOTS = 6144
+# From this width on, a scatter makes at least 32 atomics where grouping makes one.
+_GPU_MIN_INTEGER_WIDTH = 32
 
 
 def width_of(shape: tuple[int, ...], axis: int) -> int:
@@ -39,7 +51,36 @@ def is_small(op: Reduction, operands: Operands[Array]) -> bool:
     return elements <= limit and slots <= _SMALL_RESULT
 
 
-def kernel_pays(op: Reduction, operands: Operands[Array]) -> bool:
+def kernel_pays(platform: str | None, op: Reduction, operands: Operands[Array]) -> bool:
+    return (_pays_on_a_gpu if platform == "cuda" else _pays_on_a_cpu)(op, operands)
+
+
+def _pays_on_a_gpu(op: Reduction, operands: Operands[Array]) -> bool:
+    # For an index, plain JAX clears a table of keys, scatters into it and decodes it, which is the
+    # most that the kernels ever do. For exact floats, it reads the data a second time and then takes
+    # a branch, for which the host waits. It searches offsets for each row, and a fill value costs it
+    # a second scatter.
+    if (
+        op.with_indices
+        or ordering.is_float(operands.data.dtype)
+        or operands.offsets is not None
+        or operands.fill is not None
+    ):
+        return True
+    # What remains is one exact scatter of integers, in their own width. The kernels can beat that
+    # only with fewer atomics: by grouping wide rows, or with a table in shared memory.
+    shape = operands.shape(op)
+    if math.prod(shape) <= _GPU_SMALL_ELEMENTS:
+        return False
+    width = width_of(shape, op.axis)
+    if width == 1:
+        has_many_rows = operands.rows(op) >= _MIN_ROWS_TO_SKIP * op.num_segments
+        return has_many_rows and op.num_segments <= _GPU_SHARED_SLOTS
+    has_whole_rows = not any(varies_in_row(x, op.axis) for x in (operands.ids, operands.mask))
+    return has_whole_rows and width >= _GPU_MIN_INTEGER_WIDTH
+
+
+def _pays_on_a_cpu(op: Reduction, operands: Operands[Array]) -> bool:
     if is_small(op, operands):
         return False
     data, _, *extras = operands

@@ -23,7 +23,7 @@ def reduce(site: Site, op: Reduction, operands: Operands[Array]) -> Winners[Arra
         # Sharded features would be gathered, which beats building all rows taken.
         can_split=blocks_pay and (operands.take is not None or not has_features),
         shares_operands=operands.would_repeat(op, operands.shape(op)[: op.axis]),
-        pays=lambda: costs.kernel_pays(op, operands),
+        pays=lambda: costs.kernel_pays(site.platform, op, operands),
     )
 
     local: sharding.Reducer

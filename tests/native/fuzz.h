@@ -19,6 +19,10 @@ struct TestCall final : Call {
   std::map<std::string_view, Buffer*> operands, results;  // Null ones are absent.
   std::map<std::string_view, int64_t> options;
   bool is_planned = false;  // Hides the data, as it is hidden when Python sizes scratch.
+  // Shows only the first entry of the batch, which is what Python asks about under sharding.
+  bool is_one_entry = false;
+
+  int64_t Entries() const;
 
   std::optional<Array> FindOperand(std::string_view name) const override;
   std::optional<Array> FindResult(std::string_view name) const override;
@@ -48,6 +52,12 @@ int CheckAll(
       planned.is_planned = true;
       const int64_t bytes = kernel.scratch_bytes(planned);
       if (bytes == kDeclined) return false;
+      planned.is_one_entry = true;
+      const int64_t entries = call.Entries();
+      if (entries > 0 && bytes > entries * kernel.scratch_bytes(planned)) {
+        std::printf("the batch needs more scratch than its entries for seed %d\n", seed);
+        ++failed;
+      }
       Buffer scratch({bytes}, kBytes);
       kernel.run(call, scratch.AsArray(), context);
       return true;

@@ -65,10 +65,15 @@ class Random {
 
 using Shape = std::vector<int64_t>;
 
-// An array of little-endian bit patterns, filled with junk at first.
+// An array of little-endian bit patterns, filled with junk at first. Its first axis is the batch.
 struct Buffer {
   Buffer(Shape dims, ElementType type)
-      : dims(dims), type(type), memory(Array{type, dims, nullptr}.Size() * type.bytes, 0x5a) {}
+      : dims(dims),
+        dims_of_one_entry(dims),
+        type(type),
+        memory(Array{type, dims, nullptr}.Size() * type.bytes, 0x5a) {
+    dims_of_one_entry[0] = 1;
+  }
 
   Array AsArray() { return {type, dims, memory.data()}; }
   int64_t Size() const { return memory.size() / type.bytes; }
@@ -99,7 +104,7 @@ struct Buffer {
     return true;
   }
 
-  Shape dims;
+  Shape dims, dims_of_one_entry;
   ElementType type;
   std::vector<uint8_t> memory;
 };

@@ -1,47 +1,55 @@
-// Three launches: mark and count each tile's nonzeros, add up the counts, write the coordinates.
-// Only the first reads the input. Short entries take a single launch.
+// Two launches. The first reads the input, keeps a bit for each element, and counts the nonzeros of
+// each span. The second turns the bits into coordinates, and pads. Short entries take one launch.
 
-#include "cuda/device.cuh"
 #include "cuda/nonzero/search.h"
 #include "cuda/nonzero/thresholds.h"
+#include "cuda/pack.cuh"
+#include "cuda/scratch.h"
+#include "cuda/spans.cuh"
 
 namespace segops::cuda {
 namespace {
 
-// A tile has a 32-bit word of marks per thread.
+// A block takes one tile at a time, which has a 32-bit word of marks for each thread.
 constexpr int kTileElements = kBlockThreads * 32;
 
-struct Tiles {
-  int64_t per_entry;
-  int64_t* hits;  // Each tile's own, and after the scan those before it.
+struct Marks {
+  Marks(Scratch& scratch, const NonzeroProblem& problem)
+      : tiles(CeilDiv(problem.elements, kTileElements)),
+        spans(tiles, 1),
+        span_hits(scratch.Take<int64_t>(problem.batch * spans.count)),
+        words(scratch.Take<uint32_t>(problem.batch * tiles * kBlockThreads)) {}
+
+  SEGOPS_DEVICE uint32_t* WordsOf(int64_t entry, int64_t tile) const {
+    return words + (entry * tiles + tile) * kBlockThreads;
+  }
+
+  int64_t tiles;  // Of each entry.
+  Spans spans;    // Of those tiles.
+  int64_t* span_hits;
   uint32_t* words;
 };
 
-__device__ __forceinline__ void WriteHit(const NonzeroProblem& problem, int64_t entry,
-                                         int64_t position, int64_t element) {
+SEGOPS_DEVICE void WriteHit(const NonzeroProblem& problem, int64_t entry, int64_t position,
+                            int64_t element) {
   SEGOPS_NO_UNROLL
   for (int axis = problem.num_axes - 1; axis > 0; --axis) {
-    const int64_t carry = Quotient(element, problem.dims[axis]);
-    problem.Coordinates(axis, entry).Set(position, element - carry * problem.dims[axis]);
+    const auto [carry, coordinate] = Divide(element, problem.dims[axis]);
+    problem.Coordinates(axis, entry).Set(position, coordinate);
     element = carry;
   }
   problem.Coordinates(0, entry).Set(position, element);
 }
 
-__device__ __forceinline__ void WritePadding(const NonzeroProblem& problem, int64_t entry,
-                                             int64_t position) {
+// Pads every `step`-th position from `begin` up to `end`.
+SEGOPS_DEVICE void Pad(const NonzeroProblem& problem, int64_t entry, int64_t begin, int64_t end,
+                       int64_t step) {
   SEGOPS_NO_UNROLL
   for (int axis = 0; axis < problem.num_axes; ++axis) {
-    problem.Coordinates(axis, entry).Set(position, problem.Fill(axis, entry));
-  }
-}
-
-// The whole grid pads each entry from `first_padding(entry)` on.
-template <class FirstPadding>
-__device__ __forceinline__ void PadAll(const NonzeroProblem& problem, FirstPadding first_padding) {
-  for (int64_t i = GridThread(); i < problem.batch * problem.size; i += GridThreads()) {
-    const int64_t entry = Quotient(i, problem.size), position = i - entry * problem.size;
-    if (position >= first_padding(entry)) WritePadding(problem, entry, position);
+    const IntArray coordinates = problem.Coordinates(axis, entry);
+    const int64_t fill = problem.Fill(axis, entry);
+    SEGOPS_NO_UNROLL
+    for (int64_t i = begin; i < end; i += step) coordinates.Set(i, fill);
   }
 }
 
@@ -63,126 +71,137 @@ SEGOPS_KERNEL SearchShortEntries(const __grid_constant__ NonzeroProblem problem)
         const bool hit = marks >> load & 1;
         const unsigned hits = __ballot_sync(kAllLanes, hit);
         const int64_t position = found + __popc(hits & ((1u << Lane()) - 1));
-        if (hit && position < problem.size)
+        if (hit && position < problem.size) {
           WriteHit(problem, entry, position, first + load * kWarpSize + Lane());
+        }
         found += __popc(hits);
       }
     }
     if (Lane() == 0) problem.SetCount(entry, found);
-    for (int64_t i = found + Lane(); i < Min(problem.size, problem.elements); i += kWarpSize) {
-      WritePadding(problem, entry, i);
+    Pad(problem, entry, found + Lane(), problem.size, kWarpSize);
+  }
+}
+
+// A bit for each of the first `count` elements, which is set for a nonzero.
+template <class Bits>
+SEGOPS_DEVICE uint32_t MarksOf(const Bits* elements, int count, Bits nonzero_bits) {
+  uint32_t marks = 0;
+  for (int i = 0; i < count; ++i) marks |= uint32_t{(elements[i] & nonzero_bits) != 0} << i;
+  return marks;
+}
+
+// Marks a tile, of which only `available` elements may exist. Returns this thread's share of its
+// nonzeros.
+template <class Bits>
+SEGOPS_DEVICE int MarkTile(const Bits* tile, int available, Bits nonzero_bits, uint32_t* words) {
+  constexpr int kPack = kWidestLoadBytes / sizeof(Bits), kLanesPerWord = 32 / kPack;
+  constexpr int kStride = kBlockThreads * kPack;
+  constexpr int kLoads = Min(kTileElements / kStride, kLoadsInFlight);
+  const bool is_whole = available == kTileElements && IsPackAligned<kPack>(tile);
+  int hits = 0;
+  SEGOPS_NO_UNROLL
+  for (int first = threadIdx.x * kPack; first < kTileElements; first += kLoads * kStride) {
+    uint32_t marks[kLoads];
+    if (is_whole) {  // No branch lies between these loads, so they are in flight together.
+      for (int load = 0; load < kLoads; ++load) {
+        const auto pack = LoadPack<kPack>(tile + first + load * kStride);
+        marks[load] = MarksOf(pack.items, kPack, nonzero_bits);
+      }
+    } else {
+      for (int load = 0; load < kLoads; ++load) {
+        const int offset = first + load * kStride;
+        Bits items[kPack];
+        for (int i = 0; i < kPack; ++i) items[i] = offset + i < available ? tile[offset + i] : 0;
+        marks[load] = MarksOf(items, kPack, nonzero_bits);
+      }
+    }
+    for (int load = 0; load < kLoads; ++load) {
+      const int offset = first + load * kStride;
+      hits += __popc(marks[load]);
+      uint32_t word = marks[load] << offset % 32;
+      for (int lanes = 1; lanes < kLanesPerWord; lanes *= 2) {
+        word |= __shfl_xor_sync(kAllLanes, word, lanes);
+      }
+      if (offset % 32 == 0) words[offset / 32] = word;
     }
   }
-  if (problem.size > problem.elements) PadAll(problem, [&](int64_t) { return problem.elements; });
+  return hits;
 }
 
 template <class Bits>
-SEGOPS_KERNEL MarkTiles(const __grid_constant__ NonzeroProblem problem, Tiles tiles) {
-  constexpr int kPack = 16 / sizeof(Bits), kLanesPerWord = 32 / kPack;
-  constexpr int kStride = kBlockThreads * kPack,
-                kLoads = Min(kTileElements / kStride, kLoadsInFlight);
-  using Loaded = Pack<Bits, kPack>;
+SEGOPS_KERNEL MarkAndCount(const __grid_constant__ NonzeroProblem problem, Marks marks) {
   const Bits nonzero_bits = static_cast<Bits>(problem.type.NonzeroBits());
-  for (int64_t tile = blockIdx.x; tile < problem.batch * tiles.per_entry; tile += gridDim.x) {
-    const Bits* data =
-        static_cast<const Bits*>(problem.data) + tile / tiles.per_entry * problem.elements;
-    const int64_t begin = tile % tiles.per_entry * kTileElements;
-    int hits = 0;
-    const bool is_whole = begin + kTileElements <= problem.elements &&
-                          reinterpret_cast<uintptr_t>(data) % sizeof(Loaded) == 0;
-    SEGOPS_NO_UNROLL
-    for (int round = threadIdx.x * kPack; round < kTileElements; round += kLoads * kStride) {
-      uint32_t words[kLoads];
-      const auto mark = [&](const Loaded& pack) {
-        uint32_t word = 0;
-        for (int i = 0; i < kPack; ++i) word |= uint32_t{(pack.items[i] & nonzero_bits) != 0} << i;
-        return word;
-      };
-      if (is_whole) {  // No branch lies between these loads, so they are in flight together.
-        const Loaded* packs = reinterpret_cast<const Loaded*>(data + begin + round);
-        for (int load = 0; load < kLoads; ++load) words[load] = mark(packs[load * kBlockThreads]);
-      } else {
-        for (int load = 0; load < kLoads; ++load) {
-          const int64_t first = Min(begin + round + load * kStride, problem.elements);
-          words[load] = mark(LoadPack<kPack>(data + first, problem.elements - first));
-        }
-      }
-      for (int load = 0; load < kLoads; ++load) {
-        const int offset = round + load * kStride;
-        hits += __popc(words[load]);
-        uint32_t word = words[load] << offset % 32;
-        for (int lanes = 1; lanes < kLanesPerWord; lanes *= 2)
-          word |= __shfl_xor_sync(kAllLanes, word, lanes);
-        if (offset % 32 == 0) tiles.words[tile * kBlockThreads + offset / 32] = word;
-      }
+  for (int64_t block = blockIdx.x; block < problem.batch * marks.spans.count; block += gridDim.x) {
+    const auto [entry, span] = Divide(block, marks.spans.count);
+    const Bits* const data = static_cast<const Bits*>(problem.data) + entry * problem.elements;
+    const Range tiles = marks.spans[span];
+    int64_t hits = 0;
+    for (int64_t tile = tiles.begin; tile < tiles.end; ++tile) {
+      const int available = Min<int64_t>(problem.elements - tile * kTileElements, kTileElements);
+      hits += MarkTile(data + tile * kTileElements, available, nonzero_bits,
+                       marks.WordsOf(entry, tile));
     }
-    const int total = ScanBlock(hits).total;
-    if (threadIdx.x == 0) tiles.hits[tile] = total;
+    hits = ScanBlock<Sum>(hits).total;
+    if (threadIdx.x == 0) marks.span_hits[block] = hits;
   }
 }
 
-SEGOPS_KERNEL
-ScanTiles(const __grid_constant__ NonzeroProblem problem, Tiles tiles) {
-  const int64_t share = CeilDiv(tiles.per_entry, kBlockThreads);
-  const int64_t begin = threadIdx.x * share, end = Min(begin + share, tiles.per_entry);
-  for (int64_t entry = blockIdx.x; entry < problem.batch; entry += gridDim.x) {
-    int64_t* hits = tiles.hits + entry * tiles.per_entry;
-    int64_t own = 0;
-    for (int64_t i = begin; i < end; ++i) own += hits[i];
-    Scan<int64_t> scan = ScanBlock(own);
-    for (int64_t i = begin; i < end; ++i) {
-      const int64_t in_tile = hits[i];
-      hits[i] = scan.before;
-      scan.before += in_tile;
-    }
-    if (threadIdx.x == 0) problem.SetCount(entry, scan.total);
-  }
-}
-
-SEGOPS_KERNEL
-ExpandTiles(const __grid_constant__ NonzeroProblem problem, Tiles tiles) {
-  // Hits are listed here first, so that the writes to global memory coalesce.
+// An entry gets `blocks` blocks. The first ones each write the hits of a span, and all of them pad.
+SEGOPS_KERNEL WriteCoordinates(const __grid_constant__ NonzeroProblem problem, Marks marks,
+                               int64_t blocks) {
+  // A tile's hits are listed here first, so that neighbouring lanes write neighbouring positions.
   static_assert(kTileElements <= 1 << 16);
   __shared__ uint16_t offsets[kTileElements];
-  for (int64_t tile = blockIdx.x; tile < problem.batch * tiles.per_entry; tile += gridDim.x) {
-    const int64_t position = tiles.hits[tile];
-    if (position >= problem.size) continue;
-    uint32_t word = tiles.words[tile * kBlockThreads + threadIdx.x];
-    Scan<int> scan = ScanBlock(__popc(word));  // Also waits for the last tile's readers.
-    for (; word != 0; word &= word - 1) {
-      offsets[scan.before++] = static_cast<uint16_t>(threadIdx.x * 32 + __ffs(word) - 1);
-    }
-    __syncthreads();
-    const int64_t entry = tile / tiles.per_entry, begin = tile % tiles.per_entry * kTileElements;
-    for (int i = threadIdx.x; i < scan.total && position + i < problem.size; i += kBlockThreads) {
-      WriteHit(problem, entry, position + i, begin + offsets[i]);
+  for (int64_t block = blockIdx.x; block < problem.batch * blocks; block += gridDim.x) {
+    const auto [entry, span] = Divide(block, blocks);
+    const int64_t* const span_hits = marks.span_hits + entry * marks.spans.count;
+    const int64_t found = CombineTotals<Sum>(span_hits, marks.spans.count);
+    if (span == 0 && threadIdx.x == 0) problem.SetCount(entry, found);
+    Pad(problem, entry, found + span * kBlockThreads + threadIdx.x, problem.size,
+        blocks * kBlockThreads);
+    if (span >= marks.spans.count) continue;
+
+    const Range tiles = marks.spans[span];
+    int64_t position = CombineTotals<Sum>(span_hits, span);
+    uint32_t next = marks.WordsOf(entry, tiles.begin)[threadIdx.x];
+    for (int64_t tile = tiles.begin; tile < tiles.end && position < problem.size; ++tile) {
+      uint32_t word = next;
+      if (tile + 1 < tiles.end) next = marks.WordsOf(entry, tile + 1)[threadIdx.x];
+      Scan<int> scan = ScanBlock<Sum>(__popc(word));  // Also waits for the last tile's readers.
+      for (; word != 0; word &= word - 1) {
+        offsets[scan.before++] = static_cast<uint16_t>(threadIdx.x * 32 + __ffs(word) - 1);
+      }
+      __syncthreads();
+      const int hits = Min<int64_t>(scan.total, problem.size - position);
+      for (int i = threadIdx.x; i < hits; i += kBlockThreads) {
+        WriteHit(problem, entry, position + i, tile * kTileElements + offsets[i]);
+      }
+      position += scan.total;
     }
   }
-  PadAll(problem, [&](int64_t entry) { return problem.counts.Get(entry); });
+}
+
+// The warp also pads its entry, so the result must be short too.
+bool IsShort(const NonzeroProblem& problem) {
+  return problem.elements <= kMaxShortEntry && problem.size <= kTileElements;
 }
 
 }  // namespace
 
 int64_t ScratchBytes(const NonzeroProblem& problem) {
-  if (problem.elements <= kMaxShortRow) return 0;
-  return problem.batch * CeilDiv(problem.elements, kTileElements) *
-         (sizeof(int64_t) + kTileElements / 8);
+  return IsShort(problem) ? 0 : BytesOf<Marks>(problem);
 }
 
-void Run(const NonzeroProblem& problem, void* scratch, cudaStream_t stream) {
-  const int64_t padding_blocks = BlocksFor(problem.batch * problem.size);
+void Run(const NonzeroProblem& problem, void* memory, cudaStream_t stream) {
   VisitBits(problem.type.bytes, [&]<class Bits>(Bits) {
-    if (problem.elements <= kMaxShortRow) {
-      const int64_t blocks = Max(BlocksFor(problem.batch * kWarpSize), padding_blocks);
-      return Launch(SearchShortEntries<Bits>, blocks, stream, problem);
+    if (IsShort(problem)) {
+      return Launch<SearchShortEntries<Bits>>(stream, GridOf(problem.batch * kWarpSize), problem);
     }
-    const int64_t per_entry = CeilDiv(problem.elements, kTileElements);
-    const int64_t count = problem.batch * per_entry;
-    int64_t* hits = static_cast<int64_t*>(scratch);
-    const Tiles tiles = {per_entry, hits, reinterpret_cast<uint32_t*>(hits + count)};
-    Launch(MarkTiles<Bits>, count, stream, problem, tiles);
-    Launch(ScanTiles, problem.batch, stream, problem, tiles);
-    Launch(ExpandTiles, Max(count, padding_blocks), stream, problem, tiles);
+    Scratch scratch(memory);
+    const Marks marks(scratch, problem);
+    Launch<MarkAndCount<Bits>>(stream, {problem.batch * marks.spans.count}, problem, marks);
+    const int64_t blocks = Max(marks.spans.count, Spans(problem.size, kTileElements).count);
+    Launch<WriteCoordinates>(stream, {problem.batch * blocks}, problem, marks, blocks);
   });
 }
 

@@ -5,10 +5,11 @@
 
 namespace segops::cuda {
 
-// Up to this many elements, one warp per entry beats three launches over mostly empty tiles.
-inline constexpr int64_t kMaxShortRow = Tuned(1024, 70);
+// Up to this many elements, a warp per entry in one launch beats two launches over tiles that are
+// mostly empty.
+inline constexpr int64_t kMaxShortEntry = Tuned(1024, 70);
 
-// Loads that a thread issues before it uses any, which hides their latency.
+// A thread starts this many loads before it uses any, which hides the wait for memory.
 inline constexpr int kLoadsInFlight = 8;
 
 }  // namespace segops::cuda

@@ -1,14 +1,86 @@
-// Each segment has k places of keys. A key is offered to the first with atomicMax, and the smaller
-// of it and the one that was there goes on to the next. The places end up sorted in any
-// interleaving, so there is no lock.
+// Finds the best k rows of each segment in three steps.
+//
+// Bound: a segment's rows are dealt into k buckets. The winners of those are k different rows, so
+// the segment's k-th best is no worse than the worst of them.
+// Filter: the few rows that reach that bound are put on the segment's list.
+// Select: k lanes pick the best k of the list.
+//
+// A list has a fixed length. Rows that find it full go to an overflow, which keeps the best k of
+// them, so the result is right for any data.
 #include "cuda/order/thresholds.h"
 #include "cuda/order/top_k.h"
+#include "cuda/segment/elements.cuh"
+#include "cuda/segment/key_table.cuh"
 #include "cuda/segment/offers.cuh"
 
 namespace segops::cuda {
 namespace {
 
-__device__ __forceinline__ void Insert(Key* places, int k, Key key) {
+// The segments of all entries are numbered in one sequence.
+struct Lists {
+  Lists(Scratch& scratch, const TopKBatch& batch)
+      : k(static_cast<int>(batch.k)),
+        segments(batch.rows.size * batch.rows.first.shape.segments),
+        sample_step(MeanRows(batch) >= kMinRowsPerPlaceToSample * k ? kSampleStep : 1),
+        // The second limit keeps the lists in proportion to the input if most segments are short.
+        length(Min(kListKeysPerPlace * k * sample_step, 2 * MeanRows(batch))),
+        places(scratch.TakeCleared<Key>(segments * k)),
+        counts(scratch.TakeCleared<int32_t>(segments)),
+        bounds(scratch.Take<Key>(segments)),
+        keys(scratch.Take<Key>(segments * length)),
+        offsets(scratch, batch.rows) {}
+
+  static int64_t MeanRows(const TopKBatch& batch) {
+    const SegmentShape& shape = batch.rows.first.shape;
+    return CeilDiv(shape.rows, Max<int64_t>(shape.segments, 1));
+  }
+
+  int k;
+  int64_t segments;
+  int sample_step;
+  int length;
+  Key* places;      // [segments, k]: first the buckets, and then the overflow.
+  int32_t* counts;  // [segments]: the rows that reached the bound, whether or not they found room.
+  Key* bounds;      // [segments]
+  Key* keys;        // [segments, length]
+  CleanOffsets offsets;
+};
+
+// A warp takes as many segments as it has groups of k lanes, and gives each lane one place. Calls
+// `body(segment, place)` in all lanes, with a segment of -1 in those that are left over.
+template <class Body>
+SEGOPS_DEVICE void ForEachPlace(const Lists& lists, Body body) {
+  const int per_warp = kWarpSize / lists.k, group = Lane() / lists.k;
+  for (int64_t first = GridThread() / kWarpSize * per_warp; first < lists.segments;
+       first += GridThreads() / kWarpSize * per_warp) {
+    const bool has_segment = group < per_warp && first + group < lists.segments;
+    body(has_segment ? first + group : -1, Lane() % lists.k);
+  }
+}
+
+Grid GridOfPlaces(const Lists& lists) {
+  return GridOf(CeilDiv(lists.segments, kWarpSize / lists.k) * kWarpSize);
+}
+
+// Also empties the buckets, whose memory then serves as the overflow.
+SEGOPS_KERNEL FindBounds(Lists lists) {
+  ForEachPlace(lists, [&](int64_t segment, int place) {
+    Key worst = 0;
+    if (segment >= 0) {
+      worst = lists.places[segment * lists.k + place];
+      lists.places[segment * lists.k + place] = 0;
+    }
+    for (int distance = 1; distance < lists.k; distance *= 2) {
+      const Key other = __shfl_down_sync(kAllLanes, worst, distance);
+      if (place + distance < lists.k) worst = Min(worst, other);
+    }
+    if (segment >= 0 && place == 0) lists.bounds[segment] = worst;
+  });
+}
+
+// The key is offered to the first place, and the smaller of it and the one that was there goes on
+// to the next. That leaves the places sorted however threads interleave, so it needs no lock.
+SEGOPS_DEVICE void SinkIntoOverflow(Key* places, int k, Key key) {
   if (Peek<kInGlobal>(places + k - 1) > key) return;
   SEGOPS_NO_UNROLL
   for (int i = 0; i < k && key != 0; ++i) {
@@ -17,47 +89,81 @@ __device__ __forceinline__ void Insert(Key* places, int k, Key key) {
 }
 
 template <class Bits>
-SEGOPS_KERNEL InsertRows(const __grid_constant__ Pass<Bits> pass, Key* keys, int k) {
-  const int64_t rows = pass.batch.first.shape.rows;
-  for (int64_t i = GridThread(); i < pass.batch.size * rows; i += GridThreads()) {
-    const int64_t entry = Quotient(i, rows);
-    const auto [slot, key] = pass.template LoadAt<1>(entry, i - entry * rows).items[0];
-    if (key != 0) Insert(keys + slot * k, k, key);
+SEGOPS_ANY_BLOCK_KERNEL FilterRows(const __grid_constant__ ElementReader<Bits> reader,
+                                   int64_t parts, const __grid_constant__ Lists lists) {
+  for (int64_t block = blockIdx.x; block < reader.batch.size * parts; block += gridDim.x) {
+    const Division entry_and_part = Divide(block, parts);
+    const int64_t first_segment = entry_and_part.quotient * reader.batch.first.shape.segments;
+    const auto filter = [&]<class Slot, int kCount>(const Element<Bits, Slot>(&rows)[kCount]) {
+      // Each of the three loops has its accesses to memory in flight together.
+      bool reaches[kCount];
+      int32_t positions[kCount];
+      for (int i = 0; i < kCount; ++i) {
+        reaches[i] = rows[i].slot >= 0 && rows[i].key >= lists.bounds[first_segment + rows[i].slot];
+      }
+      for (int i = 0; i < kCount; ++i) {
+        positions[i] = reaches[i] ? atomicAdd(lists.counts + first_segment + rows[i].slot, 1) : 0;
+      }
+      for (int i = 0; i < kCount; ++i) {
+        if (!reaches[i]) continue;
+        const int64_t segment = first_segment + rows[i].slot;
+        if (positions[i] < lists.length) {
+          lists.keys[segment * lists.length + positions[i]] = rows[i].key;
+        } else {
+          SinkIntoOverflow(lists.places + segment * lists.k, lists.k, rows[i].key);
+        }
+      }
+    };
+    reader.ForEach(entry_and_part.quotient, entry_and_part.remainder, parts, filter);
   }
 }
 
-SEGOPS_KERNEL WritePlaces(const Key* keys, int64_t count, uint32_t rows, IntArray indices) {
-  for (int64_t i = GridThread(); i < count; i += GridThreads())
-    indices.Set(i, IndexOfKey(keys[i], rows));
-}
-
-int64_t PlacesOf(const TopKBatch& batch) {
-  return batch.rows.size * batch.rows.first.shape.segments * batch.k;
+// An insertion sort across lanes, which starts from the sorted overflow. A new key takes the first
+// place that it beats, and the keys from there on each move one lane down.
+template <class Bits>
+SEGOPS_KERNEL SelectPlaces(Lists lists, KeyCodec<Bits> codec, IntArray indices) {
+  ForEachPlace(lists, [&](int64_t segment, int place) {
+    const int count = segment < 0 ? 0 : Min(lists.counts[segment], lists.length);
+    Key own = segment < 0 ? 0 : lists.places[segment * lists.k + place];
+    for (int first = 0; __ballot_sync(kAllLanes, first < count) != 0; first += lists.k) {
+      const Key loaded =
+          first + place < count ? lists.keys[segment * lists.length + first + place] : 0;
+      for (int i = 0; i < lists.k; ++i) {
+        const Key key = __shfl_sync(kAllLanes, loaded, Lane() - place + i);
+        const Key above = __shfl_up_sync(kAllLanes, own, 1);
+        own = Max(own, place == 0 ? key : Min(key, above));
+      }
+    }
+    if (segment >= 0) indices.Set(segment * lists.k + place, codec.RowOf(own));
+  });
 }
 
 }  // namespace
 
 int64_t ScratchBytes(const TopKBatch& batch) {
-  if (batch.rows.first.shape.value_bytes == 8 || batch.k > kMaxPlaces) return kDeclined;
-  return PlacesOf(batch) * sizeof(Key) + CleanOffsetsBytes(batch.rows);
+  const SegmentShape& shape = batch.rows.first.shape;
+  if (shape.value_bytes == 8 || batch.k > kMaxPlaces || shape.segments * batch.k > kMaxInt32) {
+    return kDeclined;
+  }
+  return BytesOf<Lists>(batch);
 }
 
-void Run(const TopKBatch& batch, void* scratch, cudaStream_t stream) {
-  const SegmentShape& shape = batch.rows.first.shape;
-  const int64_t places = PlacesOf(batch);
-  if (places == 0) return;
-  Key* const keys = static_cast<Key*>(scratch);
-  int32_t* const offsets = reinterpret_cast<int32_t*>(keys + places);
-  Check(cudaMemsetAsync(keys, 0, places * sizeof(Key), stream));
-  CleanOffsets(batch.rows, offsets, stream);
-  VisitBits(shape.value_bytes, [&]<class Bits>(Bits) {
+void Run(const TopKBatch& batch, void* memory, cudaStream_t stream) {
+  Scratch scratch(memory);
+  const Lists lists(scratch, batch);
+  if (lists.segments * lists.k == 0) return;
+  scratch.Clear(stream);
+  lists.offsets.Fill(batch.rows, stream);
+  FindBucketWinners(batch.rows, lists.offsets, lists.k, lists.sample_step, lists.places, stream);
+  Launch<FindBounds>(stream, GridOfPlaces(lists), lists);
+  VisitBits(batch.rows.first.shape.value_bytes, [&]<class Bits>(Bits) {
     if constexpr (sizeof(Bits) < 8) {
-      Launch(InsertRows<Bits>, BlocksFor(batch.rows.size * shape.rows), stream,
-             Pass<Bits>(batch.rows, offsets, nullptr), keys, static_cast<int>(batch.k));
+      const ElementReader<Bits> reader(batch.rows, lists.offsets);
+      const Parts parts(batch.rows, 0);
+      Launch<FilterRows<Bits>>(stream, parts.grid, reader, parts.per_entry, lists);
+      Launch<SelectPlaces<Bits>>(stream, GridOfPlaces(lists), lists, reader.codec, batch.indices);
     }
   });
-  Launch(WritePlaces, BlocksFor(places), stream, keys, places, static_cast<uint32_t>(shape.rows),
-         batch.indices);
 }
 
 }  // namespace segops::cuda

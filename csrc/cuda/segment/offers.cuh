@@ -1,64 +1,52 @@
-// Offers candidates to a table of keys. Most lose, and a read costs far less than an atomic. Keys
-// only grow, so a stale read can cause a needless atomic but never lose a winner.
+// Offers keys to a table. Most of them lose, and a read costs far less than an atomic, so a slot is
+// read first. Keys only grow, so a stale read can cause a needless atomic but never lose a winner.
 #pragma once
 
 #include <cuda/atomic>
 
-#include "cuda/segment/candidates.cuh"
-#include "cuda/segment/thresholds.h"
+#include "cuda/segment/keys.cuh"
 
 namespace segops::cuda {
 
 inline constexpr auto kInGlobal = ::cuda::thread_scope_device;
 inline constexpr auto kInShared = ::cuda::thread_scope_block;
 
+// A key and the slot that it competes for. A key of zero offers nothing, whatever its slot.
+template <class Slot>
+struct Candidate {
+  Slot slot;
+  Key key;
+};
+
 template <::cuda::thread_scope kScope>
-__device__ __forceinline__ Key Peek(Key* slot) {
+SEGOPS_DEVICE Key Peek(Key* slot) {
   return ::cuda::atomic_ref<Key, kScope>(*slot).load(::cuda::memory_order_relaxed);
 }
 
 // Reads all slots before it compares any, so that the reads are in flight together.
 template <::cuda::thread_scope kScope, class Slot, int kCount>
-__device__ __forceinline__ void Offer(Key* table, const Pack<Candidate<Slot>, kCount>& candidates) {
+SEGOPS_DEVICE void Offer(Key* table, const Candidate<Slot> (&candidates)[kCount]) {
   Key best[kCount];
   for (int i = 0; i < kCount; ++i) {
-    const auto [slot, key] = candidates.items[i];
-    best[i] = key == 0 ? 0 : Peek<kScope>(table + slot);
+    best[i] = candidates[i].key == 0 ? 0 : Peek<kScope>(table + candidates[i].slot);
   }
   for (int i = 0; i < kCount; ++i) {
-    const auto [slot, key] = candidates.items[i];
-    if (best[i] < key) atomicMax(table + slot, key);
+    if (best[i] < candidates[i].key) atomicMax(table + candidates[i].slot, candidates[i].key);
   }
 }
 
-// To consecutive slots in global memory. An even number of them must be aligned to 16 bytes.
-template <int kCount>
-__device__ __forceinline__ void OfferRow(Key* slots, const Pack<Key, kCount>& keys) {
-  Key best[kCount];
-  if constexpr (kCount == 1) best[0] = Peek<kInGlobal>(slots);
-  for (int i = 0; i + 1 < kCount; i += 2) {
-    const ulonglong2 pair = __ldcg(reinterpret_cast<const ulonglong2*>(slots + i));
-    best[i] = pair.x;
-    best[i + 1] = pair.y;
-  }
-  for (int i = 0; i < kCount; ++i) {
-    if (best[i] < keys.items[i]) atomicMax(slots + i, keys.items[i]);
-  }
-}
-
-// Offers a pack per lane, once per run of equal slots: first within the pack, and then in lanes
-// `stride` apart. Sorted ids would otherwise queue a whole warp on one address. A slot is negative
-// only with a key of zero. All lanes must call this.
+// Offers only the best of neighbouring candidates that have the same slot, since sorted ids would
+// otherwise queue a whole warp on one address. Neighbours are those of one lane, and the last ones
+// of lanes that lie `stride` apart. All lanes must call this.
 template <::cuda::thread_scope kScope, class Slot, int kCount>
-__device__ __forceinline__ void OfferRuns(Key* table, Pack<Candidate<Slot>, kCount> candidates,
-                                          int stride) {
+SEGOPS_DEVICE void OfferRuns(Key* table, Candidate<Slot> (&candidates)[kCount], int stride) {
   for (int i = 1; i < kCount; ++i) {
-    Candidate<Slot>&earlier = candidates.items[i - 1], &later = candidates.items[i];
+    Candidate<Slot>&earlier = candidates[i - 1], &later = candidates[i];
     if (earlier.slot != later.slot) continue;
     later.key = Max(earlier.key, later.key);
     earlier.key = 0;
   }
-  Candidate<Slot>& last = candidates.items[kCount - 1];
+  Candidate<Slot>& last = candidates[kCount - 1];
   const Slot previous = __shfl_up_sync(kAllLanes, last.slot, stride);
   const bool follows = Lane() >= stride && previous == last.slot && last.slot >= 0;
   if (__ballot_sync(kAllLanes, follows) != 0) {
@@ -71,23 +59,6 @@ __device__ __forceinline__ void OfferRuns(Key* table, Pack<Candidate<Slot>, kCou
     if (follows) last.key = 0;
   }
   Offer<kScope>(table, candidates);
-}
-
-// Runs `fold` on a cleared table in shared memory, and then offers that to `keys`. All threads of
-// the block must call this.
-template <class Fold>
-__device__ __forceinline__ void WithSharedTable(Key* keys, int slots, Fold fold) {
-  __shared__ Key table[kSharedSlots];
-  // A thread clears only the slots that it merged itself, so no barrier is needed in between.
-  SEGOPS_NO_UNROLL
-  for (int slot = threadIdx.x; slot < slots; slot += kBlockThreads) table[slot] = 0;
-  __syncthreads();
-  fold(table);
-  __syncthreads();
-  SEGOPS_NO_UNROLL
-  for (int slot = threadIdx.x; slot < slots; slot += kBlockThreads) {
-    Offer<kInGlobal, int, 1>(keys, {{{slot, table[slot]}}});
-  }
 }
 
 }  // namespace segops::cuda

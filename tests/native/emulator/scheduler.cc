@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
-#include <mutex>
 #include <numeric>
 #include <random>
 #include <vector>
@@ -14,13 +13,13 @@
 namespace emulator {
 namespace {
 
-constexpr unsigned kWarpSize = 32, kMaxThreads = 256;
-
-enum class Stop { kShuffle, kBallot, kBarrier, kExit };
+enum class Stop { kAtomic, kShuffle, kBallot, kMatch, kBarrier, kExit };
 
 struct Thread {
   Fiber fiber;
   Stop stop;
+  bool waits_for_warp;
+  int64_t loads;
   uint64_t sent;
   uint64_t published;  // `sent` as it was when the whole warp had arrived.
 };
@@ -28,6 +27,8 @@ struct Thread {
 Thread all_threads[kMaxThreads];
 unsigned started_threads = 0;
 Position position;
+Work work;
+std::vector<char>* shared_memory;
 void (*current_kernel)(const void*);
 const void* current_closure;
 std::minstd_rand random_order(std::getenv("EMULATOR_SEED") ? std::atoi(std::getenv("EMULATOR_SEED"))
@@ -55,6 +56,7 @@ void ThreadMain() {
   all_threads[position.thread].fiber.Entered();
   for (;;) {
     Acquire(&tokens.block_start);
+    all_threads[position.thread].loads = 0;
     current_kernel(current_closure);
     Release(&tokens.block_end);
     StopAt(Stop::kExit);
@@ -75,27 +77,42 @@ std::vector<unsigned> Shuffled(unsigned count) {
   return order;
 }
 
-// Runs a warp up to a barrier or to its end.
+// Runs a warp up to a barrier or to its end, or until some of its lanes pause before an atomic.
 Stop RunWarp(unsigned warp) {
   Thread* lanes = all_threads + warp * kWarpSize;
-  const std::vector<unsigned> order = Shuffled(kWarpSize);
+  const unsigned first = random_order(), step = random_order() | 1;
   for (;;) {
-    for (unsigned lane : order) {
+    bool has_paused = false;
+    for (unsigned i = 0; i < kWarpSize; ++i) {
+      const unsigned lane = (first + i * step) % kWarpSize;
+      if (lanes[lane].waits_for_warp) continue;
       position.thread = warp * kWarpSize + lane;
       lanes[lane].fiber.Resume();
+      lanes[lane].waits_for_warp = lanes[lane].stop != Stop::kAtomic;
+      has_paused |= !lanes[lane].waits_for_warp;
     }
-    for (unsigned lane : order) {
+    if (has_paused) return Stop::kAtomic;
+    for (unsigned lane = 0; lane < kWarpSize; ++lane) {
       Require(lanes[lane].stop == lanes[0].stop, "some lanes skipped a warp operation or barrier");
       lanes[lane].published = lanes[lane].sent;
+      lanes[lane].waits_for_warp = false;
     }
     if (lanes[0].stop == Stop::kBarrier || lanes[0].stop == Stop::kExit) return lanes[0].stop;
   }
 }
 
-void RunBlock(unsigned warps) {
+void RunBlock(unsigned warps, size_t shared_bytes) {
+  // It has the exact size and holds junk, so that an overrun or a missing clear shows.
+  std::vector<char> shared(shared_bytes, 0x5a);
+  shared_memory = &shared;
   Release(&tokens.block_start);
   for (unsigned exited = 0; exited < warps; ++barriers_passed) {
-    for (unsigned warp : Shuffled(warps)) exited += RunWarp(warp) == Stop::kExit;
+    for (std::vector<unsigned> running = Shuffled(warps); !running.empty();) {
+      std::swap(running[random_order() % running.size()], running.back());
+      const Stop stop = RunWarp(running.back());
+      if (stop != Stop::kAtomic) running.pop_back();
+      exited += stop == Stop::kExit;
+    }
     Require(exited == 0 || exited == warps, "some warps skipped a barrier");
   }
   Acquire(&tokens.block_end);
@@ -103,25 +120,35 @@ void RunBlock(unsigned warps) {
 
 }  // namespace
 
-const char* Run(unsigned blocks, unsigned threads, void (*kernel)(const void*),
-                const void* closure) {
-  if (blocks == 0 || threads == 0 || threads > kMaxThreads || threads % kWarpSize != 0) {
-    return "invalid configuration argument";
-  }
-  static std::mutex one_launch_at_a_time;
-  const std::lock_guard lock(one_launch_at_a_time);
+Work RunGrid(unsigned blocks, unsigned threads, size_t shared_bytes, void (*kernel)(const void*),
+             const void* closure) {
   while (started_threads < threads) all_threads[started_threads++].fiber.Reset(ThreadMain);
   current_kernel = kernel;
   current_closure = closure;
   position.blocks = blocks;
+  position.threads = threads;
+  work = {};
   for (unsigned block : Shuffled(blocks)) {
     position.block = block;
-    RunBlock(threads / kWarpSize);
+    RunBlock(threads / kWarpSize, shared_bytes);
   }
-  return nullptr;
+  return work;
 }
 
 Position Where() { return position; }
+
+void* SharedMemory() { return shared_memory->data(); }
+
+void BeforeAtomic(const void* address) {
+  const uintptr_t offset =
+      reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(SharedMemory());
+  work.global_atomics += offset >= shared_memory->size();
+  if (random_order() % 2 == 0) StopAt(Stop::kAtomic);
+}
+
+void CountLoad() {
+  work.most_loads = std::max(work.most_loads, ++all_threads[position.thread].loads);
+}
 
 void Barrier() {
   void* token = &tokens.barriers[barriers_passed % 2];
@@ -135,6 +162,15 @@ unsigned Ballot(unsigned lanes, bool vote) {
   unsigned votes = 0;
   for (unsigned lane = 0; lane < kWarpSize; ++lane) votes |= warp[lane].published << lane;
   return votes;
+}
+
+unsigned Match(unsigned lanes, uint64_t value) {
+  const Thread* warp = MeetWarp(Stop::kMatch, lanes, value);
+  unsigned peers = 0;
+  for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+    peers |= unsigned{warp[lane].published == value} << lane;
+  }
+  return peers;
 }
 
 uint64_t Shuffle(unsigned lanes, uint64_t value, int source) {

@@ -30,7 +30,7 @@ bool CheckTopK(uint64_t seed, int64_t max_elements, const Solver& solve) {
   Random random(seed);
   Segments in(random, max_elements / 2, Segments::kOneColumn);
   const int64_t room = max_elements / std::max<int64_t>(in.batch * in.segments, 1);
-  const int64_t k = random.Size(random.OneIn(2) ? std::min<int64_t>(room, 16) : room);
+  const int64_t k = random.Size(random.OneIn(2) ? std::min<int64_t>(room, 33) : room);
   Buffer indices({in.batch, in.segments, k}, random.IntType());
   TestCall call = in.AsCall();
   call.results = {{"indices", &indices}};

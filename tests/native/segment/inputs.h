@@ -14,7 +14,7 @@ class Segments {
   Segments(Random& random, int64_t max_elements, Form form = kAny)
       : type(random.Type()),
         batch(random.OneIn(3) ? random.Size(random.OneIn(2) ? 9 : 400) : 1),
-        width(form == kOneColumn || random.OneIn(2) ? 1 : random.Size(random.OneIn(8) ? 2500 : 70)),
+        width(form == kOneColumn || random.OneIn(2) ? 1 : Width(random)),
         rows(Length(random, max_elements)),
         segments(Length(random, max_elements)),
         smallest(random.OneIn(2)),
@@ -112,6 +112,11 @@ class Segments {
   int64_t SharedOrNot(Random& random) const { return random.OneIn(4) ? 1 : batch; }
 
  private:
+  // Rows that are whole vectors have loops of their own.
+  static int64_t Width(Random& random) {
+    return random.OneIn(4) ? 8 * (1 + random.Below(5)) : random.Size(random.OneIn(8) ? 2500 : 70);
+  }
+
   int64_t Length(Random& random, int64_t max_elements) const {
     return random.Size(max_elements / std::max<int64_t>(batch * width, 1));
   }

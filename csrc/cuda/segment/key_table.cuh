@@ -1,0 +1,22 @@
+// Reduces any call by offering each element to a table with a key per slot.
+#pragma once
+
+#include "cuda/segment/keys.cuh"
+#include "cuda/segment/offsets.cuh"
+
+namespace segops::cuda {
+
+inline bool FitsInShared(int64_t slots, int64_t shared_bytes) {
+  return slots * int64_t{sizeof(Key)} <= shared_bytes;
+}
+
+int64_t KeyTableScratchBytes(const SegmentBatch& batch);
+void ReduceWithKeyTable(const SegmentBatch& batch, Scratch scratch, cudaStream_t stream);
+
+// For top-k. Deals the rows of each segment into `buckets` at random, and raises the cleared table
+// keys[batch, segments, buckets] to the best of each. Reads about one in `sample_step` rows. The
+// table of one entry must have under 2^31 slots, and the values under 64 bits.
+void FindBucketWinners(const SegmentBatch& batch, const CleanOffsets& offsets, int buckets,
+                       int sample_step, Key* keys, cudaStream_t stream);
+
+}  // namespace segops::cuda
