@@ -15,8 +15,18 @@ if(CMAKE_CUDA_COMPILER)
 elseif(DEFINED ENV{CUDACXX})
   set(nvcc "$ENV{CUDACXX}")
 else()
-  # PyPI's toolkit lies in the target environment, which build isolation hides from imports.
-  find_program(nvcc nvcc HINTS "${Python_SITEARCH}/nvidia/cu13/bin" ENV CUDA_HOME ENV CUDA_PATH
+  # PyPI's toolkit lies in the environment that the package goes into. pip builds with that
+  # environment's Python. uv builds with one of its own, so the target is sought as uv seeks it: an
+  # activated environment, which is on PATH, or else .venv in the current folder.
+  cmake_path(CONVERT "$ENV{PATH}" TO_CMAKE_PATH_LIST patterns)
+  list(APPEND patterns "$ENV{PWD}/.venv/bin" "${CMAKE_SOURCE_DIR}/.venv/bin")
+  list(TRANSFORM patterns APPEND "/../lib/python3*/site-packages/nvidia/cu13/bin")
+  set(pypi_folders "${Python_SITEARCH}/nvidia/cu13/bin")
+  foreach(pattern IN LISTS patterns)
+    file(GLOB found "${pattern}")
+    list(APPEND pypi_folders ${found})
+  endforeach()
+  find_program(nvcc nvcc HINTS ${pypi_folders} ENV CUDA_HOME ENV CUDA_PATH
     PATHS /usr/local/cuda/bin PATH_SUFFIXES bin NO_CACHE)
 endif()
 

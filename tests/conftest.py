@@ -62,6 +62,8 @@ def pytest_collection_modifyitems(config, items):
             item.get_closest_marker("cpu_kernels") or parameters.get("implementation") == "xla"
         ):
             return True
+        if item.get_closest_marker("emulated") and not config.getoption("--emulator"):
+            return True
         cases[item.function] += 1
         is_sampled = item.get_closest_marker("sampled") and not config.getoption("--thorough")
         # Five shares no factor with the numbers of implementations and of meshes.
