@@ -12,7 +12,7 @@ endfunction()
 segops_find(decoders ffi/*.cc */decode.cc)
 segops_find(cpu_sources *.cc cpu/*.cc cpu/*/*.cc)
 segops_find(loops cpu/*/*_loops.cc)
-segops_find(SEGOPS_CUDA_SOURCES cuda/*.cc cuda/*.cu cuda/*/*.cu)
+segops_find(SEGOPS_CUDA_SOURCES cuda/*.cc cuda/*.cu cuda/*/*.cc cuda/*/*.cu)
 list(REMOVE_ITEM cpu_sources ${loops})
 
 add_library(segops_problems STATIC ${decoders})

@@ -10,6 +10,8 @@ if(SEGOPS_HAS_CUDA)
   target_include_directories(_cuda SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
   target_compile_options(_cuda PRIVATE
     "$<$<COMPILE_LANGUAGE:CUDA>:--threads=0;-Xptxas=--warn-on-spills,--warn-on-local-memory-usage>")
+  # A launch costs far more than this file's code, which takes half a minute to optimise fully.
+  set_source_files_properties(cuda/module.cc PROPERTIES COMPILE_OPTIONS -O1)
   # Keeps this copy of the CUDA runtime apart from the one that JAX loads.
   target_link_options(_cuda PRIVATE "LINKER:--exclude-libs,ALL")
   install(TARGETS _cuda LIBRARY DESTINATION jax_segops)

@@ -71,6 +71,7 @@ def _problems() -> Iterator[Problem]:
     yield segments("max and index", with_index, values(n // 4, 5), 1000)
     yield segments("max and index", with_index, values(n // 4, 3), 100)
     yield segments("max and index", with_index, values(n // 10, 64), 5000)
+    yield segments("max and index", with_index, values(n // 10, 64), 20)
     yield segments("min", so.segment_min, values(n // 4, 4), 25_000)
     yield segments("min", so.segment_min, values(n // 20, 99, dtype="float16"), 5000)
     yield segments("max and gradient", _both_ways, values(n // 20, 32), 5000)
@@ -79,6 +80,7 @@ def _problems() -> Iterator[Problem]:
         "take and offsets", with_index, values(5000, 64), 5000, take=senders, offsets=offsets
     )
     yield segments("top 4", functools.partial(so.segment_top_k, k=4), values(n // 4), 2000)
+    yield segments("top 32", functools.partial(so.segment_top_k, k=32), values(n // 4), 250)
     yield segments("top 70", functools.partial(so.segment_top_k, k=70), values(n // 4), 500)
     for count in (1, 1000, 100 * n):
         yield segments("rank", so.segment_rank, values(n // 4), count)

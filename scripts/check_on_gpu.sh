@@ -37,20 +37,18 @@ if [ -n "${REHEARSE:-}" ]; then
 else
   step machine 5 nvidia-smi
   step backend 20 "$python" -c 'import jax; assert jax.default_backend() == "gpu", jax.devices()'
-  CUDAARCHS=$(nvidia-smi --query-gpu=compute_cap --format=csv,noheader | tr -d . | sort -u | paste -sd';')
-  export CUDAARCHS
 fi
 
 # The limits add up to less than 10 minutes. Timed steps run alone.
-step build 120 env JAX_SEGOPS_CUDA=ON "$python" -m pip install --no-index --no-build-isolation --no-deps .
+step build 90 env JAX_SEGOPS_CUDA=ON "$python" -m pip install --no-index --no-build-isolation --no-deps .
 none_failed || exit 1
-step check 70 "$python" -m jax_segops --check
-step tests 150 "$python" -m pytest -q -n "$(($(nproc) < 8 ? $(nproc) : 8))" -m "not extended and not cpu_kernels" ${TESTS:-} &
+step check 60 "$python" -m jax_segops --check
+step tests 240 "$python" -m pytest -q --thorough -n "$(($(nproc) < 12 ? $(nproc) : 12))" -m "not extended and not cpu_kernels" ${TESTS:-} &
 step graph 150 "$python" tests/cuda_graph.py &
 sanitize memcheck &
 sanitize racecheck &
 wait
-step benchmark 200 "$python" -m benchmarks --rounds 3 --output "$out" --only "${WORKLOADS:-}"
+step benchmark 180 "$python" -m benchmarks --rounds 3 --output "$out" --only "${WORKLOADS:-}"
 
 echo "Wrote $out/results.txt"
 none_failed

@@ -23,23 +23,45 @@ platform_name: "CUDA"
 """
 
 
+ROWS, SEGMENTS = 10**6, 800_000
+
+
+def array(*shape, dtype=np.float32):
+    return jax.ShapeDtypeStruct(shape, dtype)
+
+
+def calls():
+    """By name, a function and the types of its arguments."""
+    single, wide, ids = array(ROWS), array(ROWS, 128), array(ROWS, dtype=np.int32)
+    offsets = array(SEGMENTS + 1, dtype=np.int32)
+    small = array(2048, 4096), array(2048, 4096, dtype=np.int32)
+    return {
+        "single values": (lambda x, ids: so.segment_argmax(x, ids, 1024), single, ids),
+        "small entries": (jax.vmap(lambda x, ids: so.segment_argmax(x, ids, 1024)), *small),
+        "wide rows": (lambda x, ids: so.segment_argmax(x, ids, SEGMENTS), wide, ids),
+        "wide values": (lambda x, ids: so.segment_max(x, ids, SEGMENTS), wide, ids),
+        "offsets": (lambda x, offsets: so.segment_argmax(x, offsets=offsets), wide, offsets),
+        "take": (lambda x, ids, t: so.segment_argmax(x, ids, SEGMENTS, take=t), wide, ids, ids),
+        "top-k": (lambda x, ids: so.segment_top_k(x, ids, 1000, k=32)[1], single, ids),
+        "nonzero": (lambda x: so.nonzero(x, size=1000), single),
+        "short integer rows": (
+            lambda x, ids: so.segment_max(x, ids, SEGMENTS),
+            array(ROWS, 4, dtype=np.int32),
+            ids,
+        ),
+    }
+
+
 def main():
     topology = topologies.get_topology_desc("h100", "cuda", target_config=H100, topology="1x1x1")
     sharding = jax.NamedSharding(topologies.make_mesh(topology, (1,), ("x",)), jax.P())
-    functions = {
-        "argmax": lambda data, ids: so.segment_argmax(data, ids, 1024),
-        "top-k": lambda data, ids: so.segment_top_k(data, ids, 256, k=4)[1],
-        "nonzero": lambda data, _: so.nonzero(data, size=1000),
-    }
     report = {}
-    for name, function in functions.items():
-        for batch in [(), (8,)]:
+    for name, (function, *types) in calls().items():
+        for batch in [(), (2,)]:
             shapes = (
-                jax.ShapeDtypeStruct((*batch, 1 << 20), np.float32, sharding=sharding),
-                jax.ShapeDtypeStruct((1 << 20,), np.int32, sharding=sharding),
+                jax.ShapeDtypeStruct((*batch, *x.shape), x.dtype, sharding=sharding) for x in types
             )
-            mapped = jax.vmap(function, (0, None)) if batch else function
-            compiled = jax.jit(mapped).lower(*shapes).compile()
+            compiled = jax.jit(jax.vmap(function) if batch else function).lower(*shapes).compile()
             report[name + " vmap" * len(batch)] = {
                 "calls": compiled.as_text().count('custom_call_target="jax_segops_'),
                 "temporary": compiled.memory_analysis().temp_size_in_bytes,

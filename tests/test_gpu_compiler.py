@@ -2,12 +2,24 @@
 
 import json
 import os
+import re
 
 import cuda_graph
 import pytest
 from processes import run_python
 
 from jax_segops import _extensions
+
+SCRATCH_BYTES = {
+    "single values": 8 * 1024,
+    "small entries": 0,
+    "wide rows": 34.5e6,
+    "wide values": 34.5e6,
+    "offsets": 19.3e6,
+    "take": 34.5e6,
+    "top-k": 2.4e6,
+    "nonzero": 0.13e6,
+}
 
 
 @pytest.mark.extended
@@ -21,21 +33,23 @@ def test_xla_compiles_one_call_with_the_expected_scratch(tmp_path):
         + cuda_graph.capturing_flags(tmp_path),
     )
     report = json.loads(output)
-    keys, marks = 8 * 1024, (1 << 20) // 8 + 8 * 128  # A bit per element and a count per tile.
-    scratch = {"argmax": keys, "argmax vmap": 8 * keys, "nonzero": marks, "nonzero vmap": 8 * marks}
-    scratch |= {"top-k": keys, "top-k vmap": 8 * keys}
     assert cuda_graph.count_captured_calls(tmp_path) == 3
-    for name, expected in scratch.items():
-        assert report[name]["calls"] == 1
-        # XLA adds alignment, a table of the results, and nonzero's count and fill.
-        assert expected <= report[name]["temporary"] <= expected + 1024
+    for name, scratch in SCRATCH_BYTES.items():
+        for entries, call in [(1, report[name]), (2, report[f"{name} vmap"])]:
+            assert call["calls"] == 1, name
+            # XLA adds alignment, a table of the results, and nonzero's count and fill.
+            assert 0.9 * entries * scratch <= call["temporary"] <= entries * scratch + 2048, name
+    assert report["short integer rows"]["calls"] == 0
 
 
 @pytest.mark.extended
-def test_the_module_knows_what_it_needs():
+def test_the_module_says_what_it_was_built_with_and_why_it_cannot_run():
     module = _extensions.EXTENSIONS["cuda"].module
-    assert (module.toolkit_version // 1000, module.oldest_architecture) == (13, 75)
-    assert module.driver_version() >= 0
+    assert module.built_with == "CUDA 13.0 for sm_75, sm_80, sm_90, sm_100, sm_120"
+    # The first is CUDA's answer on a machine without a driver.
+    assert re.search(
+        "driver version is insufficient|invalid device", module.why_kernels_cannot_run(9999)
+    )
 
 
 @pytest.mark.extended

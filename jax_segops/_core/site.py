@@ -48,8 +48,8 @@ class Site:
 
         `can_split` says that no layout over Auto axes would gather the kernel's input. For XLA to
         split a call, each entry of its batch needs its own operands, which `shares_operands` rules
-        out. `pays` says that the kernel is expected to be faster. A kernel that only some `platforms`
-        have is plain JAX on the others, whatever the implementation.
+        out. `pays` says that the kernel is expected to be faster. A kernel that only some
+        `platforms` have is plain JAX on the others, whatever the implementation.
         """
         if self.is_symbolic and implementation == "native":
             raise ValueError(

@@ -57,9 +57,9 @@ def kernel_pays(platform: str | None, op: Reduction, operands: Operands[Array]) 
 
 def _pays_on_a_gpu(op: Reduction, operands: Operands[Array]) -> bool:
     # For an index, plain JAX clears a table of keys, scatters into it and decodes it, which is the
-    # most that the kernels ever do. For exact floats, it reads the data a second time and then takes
-    # a branch, for which the host waits. It searches offsets for each row, and a fill value costs it
-    # a second scatter.
+    # most that the kernels ever do. For exact floats, it reads the data a second time and then
+    # takes a branch, for which the host waits. It searches offsets for each row, and a fill value
+    # costs it a second scatter.
     if (
         op.with_indices
         or ordering.is_float(operands.data.dtype)

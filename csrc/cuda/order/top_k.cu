@@ -10,7 +10,7 @@
 #include "cuda/order/thresholds.h"
 #include "cuda/order/top_k.h"
 #include "cuda/segment/elements.cuh"
-#include "cuda/segment/key_table.cuh"
+#include "cuda/segment/key_table.h"
 #include "cuda/segment/offers.cuh"
 
 namespace segops::cuda {

@@ -3,7 +3,7 @@
 // in scratch, which a last launch decodes. They meet only in atomicMax, so their order cannot
 // change a result.
 #include "cuda/segment/elements.cuh"
-#include "cuda/segment/key_table.cuh"
+#include "cuda/segment/key_table.h"
 #include "cuda/segment/offers.cuh"
 
 namespace segops::cuda {

@@ -5,11 +5,10 @@
 
 #include "cuda/launch.cuh"
 #include "cuda/scratch.h"
+#include "cuda/segment/table_key.h"
 #include "segment/problem.h"
 
 namespace segops::cuda {
-
-using Key = unsigned long long;  // The type that atomicMax takes.
 
 // A score above an inverted row, as in common/key.h. Zero stands for no element at all. A 64-bit
 // score makes it too wide for an atomic, so it is then only kept in registers.

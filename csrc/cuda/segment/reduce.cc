@@ -1,7 +1,8 @@
 // Chooses between the two ways to reduce.
-#include "cuda/segment/grouped_rows.h"
-#include "cuda/segment/key_table.cuh"
 #include "cuda/segment/reduce.h"
+
+#include "cuda/segment/grouped_rows.h"
+#include "cuda/segment/key_table.h"
 #include "cuda/segment/thresholds.h"
 
 namespace segops::cuda {

@@ -1,17 +1,13 @@
+#include "cuda/gpu.h"
+
 #include <map>
 #include <mutex>
 #include <stdexcept>
 #include <thread>
 
-#include "cuda/gpu.h"
+#include "cuda/probe.h"
 
 namespace segops::cuda {
-namespace {
-
-// All kernels are built for the same architectures, so this one stands for them.
-__global__ void Probe() {}
-
-}  // namespace
 
 void Check(cudaError_t status) {
   if (status != cudaSuccess) {
@@ -39,9 +35,8 @@ std::optional<std::string> WhyKernelsCannotRun(int gpu) {
   cudaError_t status;
   // Each thread has a current GPU, and that of the caller must stay as it is.
   std::thread([&] {
-    cudaFuncAttributes attributes;
     status = cudaSetDevice(gpu);
-    if (status == cudaSuccess) status = cudaFuncGetAttributes(&attributes, Probe);
+    if (status == cudaSuccess) status = TryToLoadAKernel();
   }).join();
   if (status == cudaSuccess) return std::nullopt;
   return cudaGetErrorString(status);
@@ -51,8 +46,8 @@ std::string BuiltWith() {
   std::string text = "CUDA " + std::to_string(CUDART_VERSION / 1000) + "." +
                      std::to_string(CUDART_VERSION % 1000 / 10);
   const char* separator = " for sm_";
-  for (const int architecture : {__CUDA_ARCH_LIST__}) {
-    text += separator + std::to_string(architecture / 10);
+  for (const int* built = kBuiltArchitectures; *built != 0; ++built) {
+    text += separator + std::to_string(*built / 10);
     separator = ", sm_";
   }
   return text;

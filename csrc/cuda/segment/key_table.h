@@ -1,10 +1,13 @@
 // Reduces any call by offering each element to a table with a key per slot.
 #pragma once
 
-#include "cuda/segment/keys.cuh"
-#include "cuda/segment/offsets.cuh"
+#include "cuda/scratch.h"
+#include "cuda/segment/table_key.h"
+#include "segment/problem.h"
 
 namespace segops::cuda {
+
+struct CleanOffsets;
 
 inline bool FitsInShared(int64_t slots, int64_t shared_bytes) {
   return slots * int64_t{sizeof(Key)} <= shared_bytes;
