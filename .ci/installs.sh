@@ -60,6 +60,16 @@ installs() {
   if CUDACXX=false JAX_SEGOPS_CUDA=ON reinstall >"$work/log" 2>&1; then return 1; fi
   grep "JAX_SEGOPS_CUDA=ON, but" "$work/log"
 
+  # uv must find the nvcc in the environment that it installs into, and build for the local GPU
+  # alone. Configuring shows both, so only the decoders are compiled.
+  mkdir -p "$work/gpu"
+  printf '#!/bin/sh\necho 8.6\n' >"$work/gpu/nvidia-smi" && chmod +x "$work/gpu/nvidia-smi"
+  PATH=$work/gpu:$work/cuda/bin:$PATH SKBUILD_BUILD_DIR=$(mktemp -d) SKBUILD_BUILD_TARGETS=segops_problems \
+    SKBUILD_INSTALL_COMPONENTS=none uv pip install -v --no-cache --no-deps --python "$work/cuda/bin/python" \
+    --target "$(mktemp -d)" "$root" >"$work/log" 2>&1
+  grep "Building CUDA kernels for: 86$" "$work/log"
+  grep -m1 "$work/cuda/.*/nvcc" "$work/log"
+
   local url="git+file://$root"
   export JAX_SEGOPS_CUDA=OFF
   new_environment user 3.15 pip scikit-learn jax

@@ -5,6 +5,7 @@ over the elements, every branch of it included, and the loops within it once eac
 """
 
 import argparse
+import functools
 import re
 import subprocess
 import sys
@@ -14,22 +15,23 @@ from pathlib import Path
 from typing import NamedTuple
 
 SOURCES = Path(__file__).parents[1] / "csrc"
-MAX_REGISTERS = 40
-ELEMENTS_PER_STEP = 4
+# More would leave a multiprocessor with too few threads to hide the wait for memory.
+MAX_REGISTERS = 64
 
 
 class Target(NamedTuple):
-    # Matches the mangled name of the float32 kernel.
-    pattern: str
+    file: str
+    # Part of the mangled name of the kernel for 32-bit values.
+    name_part: str
+    elements_per_step: int
     # Just above the count, so that CI notices a step back.
     max_instructions: int
 
 
 TARGETS = {
-    "1-D float32": Target(r"FoldLeanColumn.*thread_scopeE1E.*ScorerIjLb1E", 50),
-    # Shared memory has no 64-bit maximum, so there each of those atomics is a loop.
-    "1-D float32, shared table": Target(r"FoldLeanColumn.*thread_scopeE2E.*ScorerIjLb1E", 60),
-    "wide float32": Target(r"FoldLeanRows.*ScorerIjLb1E", 30),
+    "single values, shared table": Target("key_table.cu", "FoldInSharedIj", 4, 97),
+    "single values, global table": Target("key_table.cu", "FoldInGlobalIj", 4, 105),
+    "wide rows": Target("grouped_rows.cu", "ReduceSegmentsIjLi4E", 16, 15),
 }
 
 
@@ -47,13 +49,23 @@ def loops(code: str) -> Iterator[list[str]]:
 
 
 def element_loop(code: str) -> list[str]:
-    """The shortest loop that loads a pack of values and issues atomics."""
+    """The shortest loop that loads 16 bytes at a time."""
+    return min((x for x in loops(code) if any("LDG.E.128" in step for step in x)), key=len)
 
-    def has(pattern: str, loop: list[str]) -> bool:
-        return any(re.search(pattern, instruction) for instruction in loop)
 
-    folding = (x for x in loops(code) if has(r"LDG\.E\.128", x) and has(r"\b(RED|ATOM)", x))
-    return min(folding, key=len)
+@functools.cache
+def compile_kernels(file: str, nvcc: str, nvdisasm: str) -> dict[str, tuple[str, int]]:
+    """The machine code and the number of registers of each kernel, by its mangled name."""
+    with tempfile.TemporaryDirectory() as folder:
+        cubin, source = Path(folder, "kernels.cubin"), SOURCES / "cuda" / "segment" / file
+        flags = ["-std=c++20", "-O3", "-arch=sm_90", "-cubin", "--resource-usage", f"-I{SOURCES}"]
+        log = subprocess.check_output(
+            [nvcc, *flags, source, "-o", cubin], stderr=subprocess.STDOUT, text=True
+        )
+        listing = subprocess.check_output([nvdisasm, "--print-code", cubin], text=True)
+    registers = dict(re.findall(r"entry function '(\w+)'.*?Used (\d+) registers", log, re.S))
+    kernels = re.findall(r"(?ms)^\.text\.(\w+):(.*?)(?=^\s+\.section|\Z)", listing)
+    return {name: (code, int(registers[name])) for name, code in kernels if name in registers}
 
 
 def main() -> None:
@@ -61,22 +73,13 @@ def main() -> None:
     parser.add_argument("--nvcc", default="nvcc")
     parser.add_argument("--nvdisasm", default="nvdisasm")
     args = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        cubin, source = Path(folder, "folds.cubin"), SOURCES / "cuda" / "segment" / "lean_folds.cu"
-        flags = ["-std=c++20", "-O3", "-arch=sm_90", "-cubin", "--resource-usage", f"-I{SOURCES}"]
-        log = subprocess.check_output(
-            [args.nvcc, *flags, source, "-o", cubin], stderr=subprocess.STDOUT, text=True
-        )
-        listing = subprocess.check_output([args.nvdisasm, "--print-code", cubin], text=True)
-
-    registers = dict(re.findall(r"entry function '(\w+)'.*?Used (\d+) registers", log, re.S))
-    kernels = dict(re.findall(r"(?ms)^\.text\.(\w+):(.*?)(?=^\s+\.section|\Z)", listing))
     holds = True
     for title, target in TARGETS.items():
-        (name,) = (name for name in kernels if re.search(target.pattern, name))
-        count = len(element_loop(kernels[name])) / ELEMENTS_PER_STEP
-        print(f"{title}: {count:.0f} instructions per element, {registers[name]} registers")
-        holds &= count <= target.max_instructions and int(registers[name]) <= MAX_REGISTERS
+        kernels = compile_kernels(target.file, args.nvcc, args.nvdisasm)
+        ((code, registers),) = (kernels[name] for name in kernels if target.name_part in name)
+        count = len(element_loop(code)) / target.elements_per_step
+        print(f"{title}: {count:.0f} instructions per element, {registers} registers")
+        holds &= count <= target.max_instructions and registers <= MAX_REGISTERS
     sys.exit(0 if holds else "A kernel is over its limit.")
 
 
