@@ -13,7 +13,8 @@ emulated() {
     -DPython_EXECUTABLE="$root/.venv/bin/python"
   # The only code that the sanitized step does not show to Clang.
   clang++ -std=c++20 -fsyntax-only -Wall -Wextra -Werror -Icsrc -isystem build/native/headers \
-    -isystem "$(python -c 'import sysconfig; print(sysconfig.get_path("include"))')" csrc/cpu/module.cc
+    -isystem "$(python -c 'import sysconfig; print(sysconfig.get_path("include"))')" \
+    csrc/cpu/{module,handler}.cc
   pytest -q -n 2 --emulator=build/native
   pytest -q --emulator=build/native -m extended -k "two_to_the_31 and not coordinates"
 }

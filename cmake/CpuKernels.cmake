@@ -5,7 +5,7 @@ cmake_path(SET SEGOPS_SOURCES NORMALIZE "${CMAKE_CURRENT_LIST_DIR}/../csrc")
 function(segops_find variable)
   list(TRANSFORM ARGN PREPEND ${SEGOPS_SOURCES}/)
   file(GLOB found CONFIGURE_DEPENDS ${ARGN})
-  list(FILTER found EXCLUDE REGEX "/module.cc$")
+  list(FILTER found EXCLUDE REGEX "/(module|handler).cc$")
   set(${variable} ${found} PARENT_SCOPE)
 endfunction()
 

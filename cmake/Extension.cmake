@@ -1,4 +1,4 @@
-# segops_add_extension(name sources...): a Python module that holds an XLA FFI handler.
+# segops_add_extension(name module sources...): a Python module that holds an XLA FFI handler.
 
 function(segops_ask_python variable code)
   execute_process(COMMAND ${Python_EXECUTABLE} -c "${code}"
@@ -21,8 +21,10 @@ segops_ask_python(jaxlib_folder "import jaxlib; print(jaxlib.__path__[0])")
 segops_copy_headers(${pybind11_headers} pybind11)
 segops_copy_headers(${jaxlib_folder}/include xla/ffi/api)
 
-function(segops_add_extension name)
-  Python_add_library(${name} MODULE WITH_SOABI ${ARGN})
+function(segops_add_extension name module)
+  Python_add_library(${name} MODULE WITH_SOABI ${module} ${ARGN})
+  # The code that faces Python is not where time is spent, and it is slow to optimise fully.
+  set_source_files_properties(${module} PROPERTIES COMPILE_OPTIONS -O1)
   target_include_directories(${name} SYSTEM PRIVATE ${SEGOPS_HEADERS})
   target_link_libraries(${name} PRIVATE segops_problems)
 endfunction()

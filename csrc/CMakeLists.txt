@@ -1,7 +1,7 @@
 include(../cmake/CpuKernels.cmake)
 include(../cmake/Extension.cmake)
 
-segops_add_extension(_cpu cpu/module.cc)
+segops_add_extension(_cpu cpu/module.cc cpu/handler.cc)
 target_link_libraries(_cpu PRIVATE segops_cpu)
 install(TARGETS _cpu LIBRARY DESTINATION jax_segops)
 
@@ -10,8 +10,6 @@ if(SEGOPS_HAS_CUDA)
   target_include_directories(_cuda SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
   target_compile_options(_cuda PRIVATE
     "$<$<COMPILE_LANGUAGE:CUDA>:--threads=0;-Xptxas=--warn-on-spills,--warn-on-local-memory-usage>")
-  # A launch costs far more than this file's code, which takes half a minute to optimise fully.
-  set_source_files_properties(cuda/module.cc PROPERTIES COMPILE_OPTIONS -O1)
   # Keeps this copy of the CUDA runtime apart from the one that JAX loads.
   target_link_options(_cuda PRIVATE "LINKER:--exclude-libs,ALL")
   install(TARGETS _cuda LIBRARY DESTINATION jax_segops)

@@ -2,28 +2,21 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
+#include <string_view>
 
 #include "cpu/threads.h"
 #include "segment/problem.h"
 
 namespace segops::cpu {
 
-enum class Strategy {
-  kJoined,
-  kTiny,
-  kOutputTable,
-  kKeyTable,
-  kValueTable,
-  kRowTable,
-  kGroupedRows
-};
-inline constexpr size_t kStrategyCount = static_cast<size_t>(Strategy::kGroupedRows) + 1;
-
-Strategy ChooseStrategy(const SegmentBatch& batch);
+inline constexpr std::string_view kSegmentStrategies[] = {"key table", "row table", "value table",
+                                                          "grouped rows", "output table"};
 
 // Enough for any number of threads.
 int64_t ScratchBytes(const SegmentBatch& batch);
-
 void Run(const SegmentBatch& batch, void* scratch, Threads threads);
+// The name of the strategy that Run takes.
+std::string Describe(const SegmentBatch& batch);
 
 }  // namespace segops::cpu

@@ -12,6 +12,8 @@ from types import ModuleType
 
 import jax
 
+from jax_segops._core.lowering import KERNEL_PLATFORMS
+
 INSTRUCTION_SETS = ("baseline", "avx2", "avx512")
 _HOW_TO_BUILD = {
     "cpu": "Reinstall jax_segops with a C++20 compiler at hand and JAX_SEGOPS_NATIVE unset.",
@@ -50,31 +52,6 @@ class Extension:
         if hasattr(self.module, "instruction_set"):
             return f"loaded, instruction set {self.module.instruction_set()}"
         return "loaded"
-
-
-def kernels_for(platform: str | None, implementation: str | None) -> ModuleType | None:
-    """The module whose kernels a call should use, or None for plain JAX."""
-    if implementation == "xla":
-        return None
-    extension = EXTENSIONS.get(platform or "")
-    if extension is None:
-        if implementation == "native":
-            raise RuntimeError(
-                'implementation="native" needs a CPU or an NVIDIA GPU: jax_segops has no kernels '
-                'for this platform. Pass implementation=None or "xla".'
-            )
-        return None
-    extension.check()
-    if extension.module is None:
-        message = f"The {extension.platform.upper()} kernels are {extension.describe()}"
-        if implementation == "native":
-            raise RuntimeError(f'implementation="native" is unavailable. {message}')
-        if not extension.has_warned:
-            extension.has_warned = True
-            warnings.warn(
-                f"jax_segops is using slower plain JAX. {message}", RuntimeWarning, stacklevel=1
-            )
-    return extension.module
 
 
 def target_name(kernel: str, *, partitionable: bool) -> str:
@@ -162,7 +139,7 @@ def _cap_instruction_set(module: ModuleType, cap: str) -> None:
 _package = sys.modules[__package__]
 _package.__path__ = pkgutil.extend_path(_package.__path__, __package__)
 
-EXTENSIONS = {platform: _load(platform) for platform in _HOW_TO_BUILD}
+EXTENSIONS = {platform: _load(platform) for platform in KERNEL_PLATFORMS}
 
 if (_cap := os.environ.get("JAX_SEGOPS_ISA")) and (_cpu := EXTENSIONS["cpu"].module):
     _cap_instruction_set(_cpu, _cap.lower())

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from jax import Array
 
-from jax_segops import _extensions
+from jax_segops import _extensions, _probe
 from jax_segops._core.custom_call import custom_call
 from jax_segops._core.shapes import Shape
 from jax_segops._core.unstable import ShapedArray
@@ -38,7 +38,11 @@ class Kernels(NamedTuple):
         """Returns the `results` by name. All arrays start with the axes of `batch`."""
         arrays = {name: x for name, x in operands.items() if x is not None}
         types = {name: aval for name, aval in results.items() if aval is not None}
-        scratch = self._scratch_type(kernel, arrays, types, options, batch)
+        strategies = self.module.kernels[kernel]
+        if (forced := _probe.forced_strategy.get()) in strategies:
+            options = {**options, "strategy": strategies.index(forced)}
+        scratch, strategy = self._plan(kernel, arrays, types, options, batch)
+        _probe.record(_probe.KernelRun(kernel, strategy))
         _, *outputs = custom_call(
             _extensions.target_name(kernel, partitionable=self.partitionable),
             list(arrays.values()),
@@ -49,15 +53,17 @@ class Kernels(NamedTuple):
         )
         return dict(zip(types, outputs, strict=True))
 
-    def _scratch_type(
+    def _plan(
         self,
         kernel: str,
         operands: Mapping[str, Array],
         results: Mapping[str, ShapedArray],
         options: Mapping[str, int],
         batch: Shape,
-    ) -> ShapedArray:
-        # Any share of a split batch must come with enough scratch, so each entry brings its own.
+    ) -> tuple[ShapedArray, str]:
+        """Asks the kernel for the type of its scratch, and for the name of its strategy."""
+        # If XLA splits the batch, it splits the scratch too. So each entry gets scratch of its own,
+        # and then every device has enough for its share.
         split = batch if self.partitionable else ()
 
         def describe(arrays: Mapping[str, Array | ShapedArray]) -> dict[str, tuple[str, Shape]]:
@@ -66,7 +72,8 @@ class Kernels(NamedTuple):
                 for name, x in arrays.items()
             }
 
-        size = self.module.scratch_bytes(kernel, describe(operands), describe(results), options)
-        if size is None:
+        plan = self.module.plan(kernel, describe(operands), describe(results), options)
+        if plan is None:
             raise DeclinedError(kernel)
-        return ShapedArray((*split, size), np.uint8)
+        size, strategy = plan
+        return ShapedArray((*split, size), np.uint8), strategy

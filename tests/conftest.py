@@ -8,7 +8,7 @@ import jax
 import pytest
 from meshes import AUTO, EXPLICIT, make_mesh
 
-from jax_segops import _extensions
+from jax_segops import _extensions, _probe
 from jax_segops._segment import costs
 
 # Child processes and parallel workers share the GPU with this one.
@@ -78,6 +78,34 @@ def pytest_report_header():
     backend = "cpu" if jax.default_backend() == "cpu" else "cuda"
     extension = _extensions.EXTENSIONS[backend]
     return f"jax {jax.__version__}, {backend} kernels: {extension.module or extension.describe()}"
+
+
+def may_use_plain_jax(run, has_cuda_kernels):
+    """Whether docs/semantics.md lists this as a call that has no kernel."""
+    if run.reason == "XLA cannot partition a custom call on empty arrays":
+        return True
+    if run.kernel == "segment_gradient":
+        return has_cuda_kernels or run.reason == "the kernel does not support the call"
+    if run.kernel == "segment_top_k" and has_cuda_kernels:
+        op, operands = run.arguments
+        return op.k > 32 or operands.data.dtype.itemsize > 4
+    return run.kernel == "segment_rank" and has_cuda_kernels
+
+
+@pytest.fixture(autouse=True)
+def native_calls_reach_a_kernel(request):
+    """Plain JAX gives the same results, so it could otherwise hide a kernel that never ran."""
+    with _probe.watch() as runs:
+        yield
+    has_cuda_kernels = request.config.getoption("--emulator") or jax.default_backend() == "gpu"
+    assert not [
+        (run.kernel, run.reason)
+        for run in runs
+        if isinstance(run, _probe.PlainRun)
+        and run.implementation == "native"
+        and not may_use_plain_jax(run, has_cuda_kernels)
+        and not request.node.get_closest_marker("declined")
+    ]
 
 
 @pytest.fixture(params=["native", "xla"])

@@ -37,8 +37,8 @@ def machine(monkeypatch):
             ]
 
         module = SimpleNamespace(
-            kernels=["nonzero", "segment_reduce"],
-            scratch_bytes=lambda *_: 0,
+            kernels={"nonzero": [], "segment_reduce": []},
+            plan=lambda *_: (0, ""),
             built_with="CUDA 13.0 for sm_90",
             why_kernels_cannot_run=reasons.__getitem__,
         )

@@ -1,26 +1,159 @@
+"""Forces each CPU strategy on problems of every kind, and not only on those it is chosen for.
+
+tests/native/fuzz_cpu.cc does the same on many more problems, without Python.
+"""
+
+import inputs
+import jax
+import numpy as np
+import oracle
 import pytest
-from large_problems import PROBLEMS, build
 from oracle import assert_same
-from processes import run_python
+
+import jax_segops as so
+from jax_segops import _extensions, _probe
+
+pytestmark = pytest.mark.cpu_kernels
+
+RNG = np.random.default_rng(0)
 
 
-@pytest.mark.parametrize("name", PROBLEMS)
-@pytest.mark.sampled
-def test_on_the_default_backend(name, implementation, x64):
-    call, expected = build(name)
-    assert_same(call(implementation), expected)
+@pytest.fixture(autouse=True)
+def on_the_cpu():
+    with jax.default_device(jax.devices("cpu")[0]):
+        yield
 
 
-@pytest.mark.cpu_kernels
-def test_each_instruction_set(instruction_set, x64):
-    for name in PROBLEMS:
-        call, expected = build(name)
-        assert_same(call("native"), expected)
+def run(function, *arrays, strategy=None):
+    """The result, and what ran: the names of the strategies, or "plain JAX"."""
+    with _probe.watch(strategy) as runs:
+        result = jax.jit(lambda *x: function(*x))(*arrays)
+    return result, [getattr(each, "strategy", "plain JAX") for each in runs]
 
 
-@pytest.mark.cpu_kernels
-@pytest.mark.parametrize("threads", ["1", "8"])
-@pytest.mark.sampled
-def test_other_numbers_of_threads(threads):
-    output = run_python("large_problems.py", PJRT_NPROC=threads, JAX_PLATFORMS="cpu")
-    assert output.splitlines() == list(PROBLEMS)
+def membership(kind, rows, segments, width=1):
+    if kind == "offsets":
+        return {"offsets": inputs.offsets(RNG, rows, segments)}
+    ids = inputs.ids(RNG, (rows, width) if kind == "ids per element" else rows, segments)
+    return {"segment_ids": ids} | ({"take": inputs.ids(RNG, rows, rows)} if kind == "take" else {})
+
+
+# What each strategy must be able to do: the widths of rows, and the ways to give segments.
+BY_ROW = ("ids", "offsets", "take")
+REDUCTIONS = {
+    "key table": [(1, "take"), (1, "offsets"), (7, "ids"), (7, "offsets"), (40, "ids per element")],
+    "row table": [(width, kind) for width in (1, 11) for kind in BY_ROW],
+    "value table": [(width, kind) for width in (1, 11) for kind in BY_ROW],
+    "grouped rows": [(width, kind) for width in (1, 70) for kind in BY_ROW],
+    "output table": [(1, "ids"), (1, "offsets"), (11, "take"), (11, "ids per element")],
+}
+TOP_K = ["place table", "candidate lists", "groups"]
+RANKS = {"counters": [False], "groups": [True], "hash table": [False, True]}
+# One row, long segments, short ones, and mostly empty ones.
+SIZES = [(1, 1), (3001, 2), (1500, 700), (200, 700)]
+
+
+def test_every_strategy_is_listed_here():
+    kernels = _extensions.EXTENSIONS["cpu"].module.kernels
+    assert {name: strategies for name, strategies in kernels.items() if strategies} == {
+        "segment_reduce": list(REDUCTIONS),
+        "segment_top_k": TOP_K,
+        "segment_rank": list(RANKS),
+    }
+
+
+@pytest.mark.parametrize(
+    ("strategy", "width", "kind"),
+    [(name, *case) for name in REDUCTIONS for case in REDUCTIONS[name]],
+)
+def test_reductions(strategy, width, kind):
+    with_index = strategy != "value table"
+    problems = [
+        (inputs.values(RNG, (rows, width), np.float32), membership(kind, rows, segments, width))
+        for rows, segments in SIZES
+    ]
+
+    def reduce(problems):
+        options = {"fill_value": 5, "return_index": with_index, "implementation": "native"}
+        return [
+            so.segment_max(data, num_segments=segments, **arrays, **options)
+            for (data, arrays), (_, segments) in zip(problems, SIZES, strict=True)
+        ]
+
+    results, ran = run(reduce, problems, strategy=strategy)
+    assert ran == [strategy] * len(SIZES)
+    for result, (data, arrays), (_, segments) in zip(results, problems, SIZES, strict=True):
+        rows, ids = oracle.rows_and_ids(data, 0, **arrays)
+        winners = oracle.segment_arg(rows, ids, segments)
+        values = oracle.segment_values(rows, winners, 5)
+        assert_same(result, (values, winners) if with_index else values)
+
+
+@pytest.mark.parametrize("strategy", REDUCTIONS)
+def test_tiny_entries_are_joined_whatever_the_batch_shares(strategy):
+    data, ids = inputs.values(RNG, (9, 30, 5, 3), np.float32), inputs.ids(RNG, (9, 1, 5, 1), 2)
+    where = RNG.random((1, 30, 5, 1)) < 0.8
+    options = {"axis": 2, "where": where, "implementation": "native"}
+    values, ran = run(lambda x: so.segment_max(x, ids, 2, **options), data, strategy=strategy)
+    assert ran == [f"{strategy}, on joined entries"]
+    assert_same(values, oracle.segment_extreme(data, ids, 2, axis=2, where=where)[0])
+
+
+@pytest.mark.parametrize("kind", ["ids", "offsets"])
+@pytest.mark.parametrize("strategy", TOP_K)
+def test_top_k(strategy, kind):
+    for rows, segments, k in [(1, 1, 2), (9001, 2, 3), (9001, 2, 70), (1500, 700, 5)]:
+        data, arrays = inputs.values(RNG, rows, np.float32), membership(kind, rows, segments)
+        options = {"num_segments": segments, "k": k, "implementation": "native", **arrays}
+        result, ran = run(lambda x, o=options: so.segment_top_k(x, **o), data, strategy=strategy)
+        assert ran == [strategy]
+        assert_same(result, oracle.top_k(*oracle.rows_and_ids(data, 0, **arrays), segments, k=k))
+
+
+@pytest.mark.parametrize(
+    ("strategy", "by_value"), [(name, by_value) for name in RANKS for by_value in RANKS[name]]
+)
+def test_ranks(strategy, by_value):
+    for rows, segments in SIZES:
+        data, ids = inputs.values(RNG, rows, np.float32), inputs.ids(RNG, rows, segments)
+        ranks, ran = run(
+            lambda x, i, n=segments: so.segment_rank(x, i, n, implementation="native"),
+            data if by_value else None,
+            ids,
+            strategy=strategy,
+        )
+        assert ran == [strategy]
+        assert_same(ranks, oracle.rank(data if by_value else np.zeros(rows), ids, segments))
+
+
+@pytest.mark.declined
+def test_a_strategy_declines_what_it_cannot_do():
+    data, ids = np.float32([1, 3, 2]), np.int32([0, 0, 0])
+    winners, ran = run(
+        lambda x: so.segment_argmax(x, ids, 1, implementation="native"),
+        data,
+        strategy="value table",
+    )
+    assert (winners.tolist(), ran) == ([1], ["plain JAX"])
+
+
+@pytest.mark.parametrize("function", [so.segment_argmax, so.segment_max])
+def test_the_default_leaves_a_few_rows_to_plain_jax_and_not_millions(function):
+    def runs_for(rows):
+        arrays = (jax.ShapeDtypeStruct((rows,), dtype) for dtype in (np.float32, np.int32))
+        with _probe.watch() as runs:
+            jax.jit(lambda x, ids: function(x, ids, 2)).lower(*arrays)
+        return [type(each) for each in runs]
+
+    assert (runs_for(3), runs_for(10**7)) == ([_probe.PlainRun], [_probe.KernelRun])
+
+
+@pytest.mark.parametrize("kind", BY_ROW)
+def test_the_backward_pass_has_a_kernel(kind):
+    arrays = membership(kind, 50, 7)
+    pool = jax.grad(
+        lambda x: so.segment_max(x, num_segments=7, implementation="native", **arrays).sum()
+    )
+    with _probe.watch() as runs:
+        jax.jit(pool).lower(np.ones((50, 3), np.float32))
+    assert _probe.KernelRun("segment_gradient", "") in runs

@@ -12,6 +12,12 @@ inline int64_t UsefulThreads(int64_t scattered, int64_t bytes) {
   return Clamp(Max(scattered / kElementsPerThread, bytes / kBytesPerThread), 1, kMaxThreads);
 }
 
+// How many threads get a table of their own, given how many tables the rows repay. There is always
+// one, and never more than there is work for.
+inline int64_t TableCount(int64_t paid_for, int64_t elements) {
+  return Clamp(Min(paid_for, elements / kElementsPerThread), 1, kMaxThreads);
+}
+
 // Follows from shapes alone, so that scratch is sized before the number of threads is known.
 struct EntryPlan {
   int64_t entries;

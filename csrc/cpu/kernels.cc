@@ -11,10 +11,10 @@ namespace segops::cpu {
 
 std::span<const Kernel<Threads>> Kernels() {
   static constexpr Kernel<Threads> kKernels[] = {
-      Export<Threads, SegmentBatch, ScratchBytes, Run>(),
+      Export<Threads, SegmentBatch, ScratchBytes, Run, Describe>(kSegmentStrategies),
       Export<Threads, GradientBatch, ScratchBytes, Run>(),
-      Export<Threads, TopKBatch, ScratchBytes, Run>(),
-      Export<Threads, RankBatch, ScratchBytes, Run>(),
+      Export<Threads, TopKBatch, ScratchBytes, Run, Describe>(kTopKStrategies),
+      Export<Threads, RankBatch, ScratchBytes, Run, Describe>(kRankStrategies),
       Export<Threads, NonzeroProblem, ScratchBytes, Run>(),
   };
   return kKernels;

@@ -1,5 +1,6 @@
 #include "cpu/levels.h"
 
+#include <algorithm>
 #include <atomic>
 #include <stdexcept>
 #include <string>
@@ -46,6 +47,10 @@ std::span<const Level> SupportedLevels() {
 }
 
 Level ActiveLevel() { return Active(); }
+
+Level LevelForRows(int64_t row_bytes) {
+  return row_bytes <= kAvx2VectorBytes ? std::min(ActiveLevel(), Level::kAvx2) : ActiveLevel();
+}
 
 void UseLevel(std::string_view name) {
   for (const Level level : SupportedLevels()) {

@@ -13,7 +13,7 @@ namespace segops::cpu {
 
 enum class Level { kBaseline, kAvx2, kAvx512 };
 
-inline constexpr int64_t kWidestVectorBytes = 64;
+inline constexpr int64_t kAvx2VectorBytes = 32, kWidestVectorBytes = 64;
 
 const char* NameOf(Level level);
 // Those that this CPU can run, slowest first.
@@ -22,6 +22,9 @@ std::span<const Level> SupportedLevels();
 Level ActiveLevel();
 // Throws std::invalid_argument unless `name` is supported.
 void UseLevel(std::string_view name);
+// The level for loops that put one row into a vector. A row that fits AVX2's vectors is up to twice
+// as fast there as in the wider ones of AVX-512.
+Level LevelForRows(int64_t row_bytes);
 
 template <class Loops, Level kLevel>
 const Loops& CompiledLoops();

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "ffi/call.h"
@@ -19,6 +20,13 @@ struct Kernel {
   // `batch` times the bytes for one entry.
   int64_t (*scratch_bytes)(const Call&);
   void (*run)(const Call&, const Array& scratch, Context);
+
+  // These two are for tests and benchmarks, and are set only if the kernel has several strategies.
+  // A call can force one, with its position in this list as the option "strategy". The kernel
+  // declines the call if that strategy cannot run it.
+  std::span<const std::string_view> strategies = {};
+  // Names the strategy that a call takes. The call must not be one that the kernel declines.
+  std::string (*describe)(const Call&) = nullptr;
 };
 
 template <class Context>
@@ -42,6 +50,16 @@ constexpr Kernel<Context> Export() {
                     "scratch must be bytes, as many as scratch_bytes says");
             kRun(problem, scratch.data, context);
           }};
+}
+
+template <class Context, class Problem, int64_t (*kScratchBytes)(const Problem&),
+          void (*kRun)(const Problem&, void* scratch, Context),
+          std::string (*kDescribe)(const Problem&)>
+constexpr Kernel<Context> Export(std::span<const std::string_view> strategies) {
+  Kernel<Context> kernel = Export<Context, Problem, kScratchBytes, kRun>();
+  kernel.strategies = strategies;
+  kernel.describe = [](const Call& call) { return kDescribe(Problem::Decode(call)); };
+  return kernel;
 }
 
 }  // namespace segops

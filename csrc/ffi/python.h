@@ -52,18 +52,26 @@ class PlannedCall final : public Call {
 template <class Context>
 void DefineModule(pybind11::module_& module, std::span<const Kernel<Context>> kernels,
                   XLA_FFI_Handler* handler) {
-  pybind11::list names;
-  for (const Kernel<Context>& kernel : kernels) names.append(kernel.name);
+  // The name of each kernel, and the names of its strategies.
+  pybind11::dict names;
+  for (const Kernel<Context>& kernel : kernels) {
+    names[pybind11::str(kernel.name)] =
+        std::vector(kernel.strategies.begin(), kernel.strategies.end());
+  }
   module.attr("kernels") = names;
   module.attr("handler") = pybind11::capsule(reinterpret_cast<void*>(handler));
   module.attr("ffi_version") = pybind11::make_tuple(XLA_FFI_API_MAJOR, XLA_FFI_API_MINOR);
-  module.def("scratch_bytes", [=](std::string_view kernel, const PlannedCall::Arrays& operands,
-                                  const PlannedCall::Arrays& results,
-                                  const PlannedCall::Options& options) {
-    const int64_t bytes =
-        FindKernel(kernels, kernel).scratch_bytes(PlannedCall(operands, results, options));
-    return bytes == kDeclined ? std::nullopt : std::optional(bytes);
-  });
+  // Returns the bytes of scratch that a call needs and its strategy, or None if it is declined.
+  module.def("plan",
+             [=](std::string_view name, const PlannedCall::Arrays& operands,
+                 const PlannedCall::Arrays& results,
+                 const PlannedCall::Options& options) -> pybind11::object {
+               const Kernel<Context>& kernel = FindKernel(kernels, name);
+               const PlannedCall call(operands, results, options);
+               const int64_t bytes = kernel.scratch_bytes(call);
+               if (bytes == kDeclined) return pybind11::none();
+               return pybind11::make_tuple(bytes, kernel.describe ? kernel.describe(call) : "");
+             });
 }
 
 }  // namespace segops

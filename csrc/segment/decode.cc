@@ -96,6 +96,7 @@ SegmentBatch DecodeSegmentedRows(const Call& call, Dims batch_dims, int64_t segm
   Require(in.data->type.kind != Kind::kComplex, "data must not be complex");
   problem.ordering = {in.data->type, call.Option("smallest") != 0, call.Option("skip_nan") != 0};
   problem.empty_value = problem.ordering.WorstBits();
+  batch.forced_strategy = call.FindOption("strategy").value_or(-1);
 
   if ((in.mask = call.FindOperand("mask"))) {
     Require(in.mask->type.bytes == 1, "mask must be bool");

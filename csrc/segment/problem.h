@@ -26,7 +26,15 @@ struct SegmentShape {
   bool has_indices;
 
   SEGOPS_INLINE int64_t Elements() const { return rows * width; }
+  // A slot is one element of the result: one column of one segment.
   SEGOPS_INLINE int64_t Slots() const { return segments * width; }
+  SEGOPS_INLINE int64_t RowBytes() const { return width * value_bytes; }
+  // The size of a value's score, which is an int32 for all but 64-bit values.
+  SEGOPS_INLINE int64_t ScoreBytes() const { return Max(value_bytes, 4); }
+  // A lower bound, which assumes 32-bit ids. With `take` it leaves out the data.
+  SEGOPS_INLINE int64_t InputBytes() const {
+    return 4 * (ids_per_element ? Elements() : rows) + rows * (has_take ? 4 : RowBytes());
+  }
 };
 
 // Reduces row-major data[rows, width] to indices and values[segments, width]. Absent arrays are
@@ -142,6 +150,8 @@ struct SegmentBatch : BatchAxes {
   static SegmentBatch Decode(const Call& call);
 
   SegmentProblem first;
+  // Tests and benchmarks can ask for a strategy by its number. It is -1 in all other calls.
+  int64_t forced_strategy;
 
   SEGOPS_INLINE SegmentProblem operator[](int64_t entry) const {
     const Strides start = StartOf(entry);

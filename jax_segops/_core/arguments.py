@@ -18,7 +18,7 @@ Implementation = Literal["native", "xla"] | None
 _T = TypeVar("_T")
 
 
-def as_one_step(function: Callable[..., _T]) -> Callable[..., _T]:
+def always_jitted(function: Callable[..., _T]) -> Callable[..., _T]:
     """Compiles `function(tuple of arrays, *static arguments)`, even under `disable_jit`.
 
     `jax_debug_nans` and `jax_debug_infs` then see only its results.

@@ -98,19 +98,6 @@ def score(x: Array, smallest: bool) -> Array:
     return scores if scores.dtype.itemsize == 8 else scores.astype(np.uint32)
 
 
-def scores_of_zero_and_infinity(dtype: DType) -> tuple[int, int]:
-    """For a float of 16 bits or more. The infinity is the better one, which only NaNs beat."""
-    zero = int(_sign_bit(dtype))
-    return zero, zero + int(_infinity_bits(dtype))
-
-
-def bits_of_score(scores: Array, dtype: DType, smallest: bool) -> Array:
-    """Undoes `score` for such a float, unless it is a zero or a NaN."""
-    scores, sign = scores.astype(_bits_dtype(dtype)), _sign_bit(dtype)
-    bits = jnp.where(scores < sign, sign - scores | sign, scores - sign)
-    return bits ^ sign if smallest else bits
-
-
 def worst_bits(dtype: DType, smallest: bool) -> NDArray[np.unsignedinteger]:
     """The bits of the worst value that `dtype` has."""
     if dtype == np.bool_:

@@ -1,6 +1,7 @@
 """JAX primitives whose operands and results have names, and may be absent.
 
-The parts of JAX that this takes carry no promise of stability, so operations reach them only here.
+Defining a primitive takes parts of JAX that may change in any release. Operations use this class
+instead, so that such a change is dealt with in one place.
 """
 
 import functools
@@ -13,7 +14,7 @@ from jax import Array
 from jax.extend.core import JaxprEqn, Primitive
 from jax.interpreters import ad, batching, partial_eval, xla
 
-from jax_segops._core import site
+from jax_segops._core import lowering
 from jax_segops._core.shapes import present
 from jax_segops._core.unstable import ShapedArray
 
@@ -29,8 +30,8 @@ class NamedPrimitive(Generic[Op, Operands, Results]):
     """Maps a named tuple of arrays to another. None stands for an absent array.
 
     `op` is the one static value that says what a call asks for. `types(op, operand types)` gives
-    the results' types, and `per_device(site, op, operands)` computes them on each Explicit shard.
-    Results have no tangent until `def_jvp` gives them one.
+    the results' types. `per_device(context, op, operands)` computes them, and under Explicit mesh
+    axes it gets one device's shards. Results have no tangent until `def_jvp` gives them one.
     """
 
     def __init__(
@@ -38,7 +39,7 @@ class NamedPrimitive(Generic[Op, Operands, Results]):
         name: str,
         operands: type[Operands],
         types: Rule,
-        per_device: Callable[[site.Site, Op, Operands], Results],
+        per_device: Callable[[lowering.LoweringContext, Op, Operands], Results],
     ) -> None:
         self._operands, self._types = operands, types
         self._primitive = primitive = Primitive(name)
@@ -48,10 +49,12 @@ class NamedPrimitive(Generic[Op, Operands, Results]):
             lambda *avals, op, names: jax.tree.leaves(types(op, self._named(names, avals)))
         )
 
-        def run(where: site.Site, *arrays: Array, op: Op, names: Sequence[str]) -> list[Array]:
-            return jax.tree.leaves(per_device(where, op, self._named(names, arrays)))
+        def run(
+            context: lowering.LoweringContext, *arrays: Array, op: Op, names: Sequence[str]
+        ) -> list[Array]:
+            return jax.tree.leaves(per_device(context, op, self._named(names, arrays)))
 
-        site.register_lowering(primitive, run)
+        lowering.register_lowering(primitive, run)
         self.def_jvp(lambda op, primals, _: (self.bind(op, primals), None))
 
     def _named(self, names: Sequence[str], items: Sequence[object]) -> Operands:
@@ -84,7 +87,7 @@ class NamedPrimitive(Generic[Op, Operands, Results]):
                 flat = jax.tree.leaves(self.bind(op, operands))
                 return flat, [None] * len(flat)
             results, result_axes = rule(op, operands, self._named(names, axes))
-            return jax.tree.leaves(results), _beside(results, result_axes)
+            return jax.tree.leaves(results), _leaves_matching(results, result_axes)
 
         batching.fancy_primitive_batchers[self._primitive] = batch
 
@@ -97,7 +100,11 @@ class NamedPrimitive(Generic[Op, Operands, Results]):
             given = self._named(names, _zeros_as_none(tangents))
             results, result_tangents = rule(op, self._named(names, primals), given)
             flat = jax.tree.leaves(results)
-            found = _beside(results, result_tangents) if result_tangents else [None] * len(flat)
+            found = (
+                _leaves_matching(results, result_tangents)
+                if result_tangents
+                else [None] * len(flat)
+            )
             return flat, [
                 ad.Zero(jax.typeof(x).to_tangent_aval()) if tangent is None else tangent
                 for x, tangent in zip(flat, found, strict=True)
@@ -105,7 +112,7 @@ class NamedPrimitive(Generic[Op, Operands, Results]):
 
         ad.primitive_jvps[self._primitive] = jvp
 
-    def def_dropping(self, rule: Rule) -> None:
+    def def_dead_code_rule(self, rule: Rule) -> None:
         """`rule(op, whether each result is used)` gives the `op` that has only those results."""
 
         def drop(used: Sequence[bool], *rest: Any) -> tuple[list[bool], JaxprEqn | None]:
@@ -150,7 +157,11 @@ def _zeros_as_none(tangents: Sequence[Any]) -> list[Array | None]:
     return [None if isinstance(tangent, ad.Zero) else tangent for tangent in tangents]
 
 
-def _beside(results: object, others: object) -> list[Any]:
-    """What stands in `others` in the place of each array of `results`, be it None."""
+def _leaves_matching(results: object, others: object) -> list[Any]:
+    """For each array in `results`, the entry at the same place in `others`.
+
+    `jax.tree.leaves(others)` would drop the entries that are None, which here mean "not batched" or
+    "zero tangent" and must keep their place.
+    """
     structure: Any = jax.tree.structure(results)
     return list(structure.flatten_up_to(others))

@@ -87,7 +87,7 @@ def _check_fill(fill: object, shape: Shape, num_axes: int) -> tuple[list[ArrayLi
     return [arguments.fill_value(x, dtype) for x in fills], dtype
 
 
-@arguments.as_one_step
+@arguments.always_jitted
 def _search(
     arrays: tuple[Array, ...], form: Form, op: Search, dtype: DType
 ) -> Indices | tuple[Indices, Array]:

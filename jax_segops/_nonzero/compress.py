@@ -104,7 +104,7 @@ def _count_kept(condition: ArrayLike, rows: int, implementation: Implementation)
     return len(found)
 
 
-@arguments.as_one_step
+@arguments.always_jitted
 def _compress(
     arrays: tuple[Array, ...],
     axis: int | None,

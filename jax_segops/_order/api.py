@@ -4,8 +4,8 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jax_segops._core.arguments import Implementation
+from jax_segops._grouping.request import Mode, OutSharding, Request
 from jax_segops._order import call
-from jax_segops._segment.call import Mode, OutSharding, Request
 
 
 def segment_top_k(

@@ -5,15 +5,18 @@ from jax import Array
 
 from jax_segops._core import arguments, layout
 from jax_segops._core.shapes import exceeds_int32, replace
+from jax_segops._grouping.operands import Arrays, as_operands
+from jax_segops._grouping.request import OutSharding, Request, finished, integers
 from jax_segops._order.operation import Ranking, TopK
 from jax_segops._order.primitives import rank_p, top_k_p
-from jax_segops._segment.call import OutSharding, Request, check, integers, resharded
-from jax_segops._segment.operands import Arrays, as_operands
+from jax_segops._segment import check_reduction
 
 
 def top_k(request: Request, *, k: object, largest: object) -> tuple[Array, Array]:
     smallest = not arguments.flag("largest", largest)
-    reduction, arrays = check(request, smallest=smallest, with_indices=True, with_values=True)
+    reduction, arrays = check_reduction(
+        request, smallest=smallest, with_indices=True, with_values=True
+    )
     op = TopK(reduction, arguments.length("k", k))
     if exceeds_int32(op.places) or exceeds_int32(op.k):
         raise ValueError(
@@ -23,7 +26,7 @@ def top_k(request: Request, *, k: object, largest: object) -> tuple[Array, Array
     return _top_k(arrays, op, request.out_sharding)
 
 
-@arguments.as_one_step
+@arguments.always_jitted
 def _top_k(arrays: Arrays, op: TopK, out_sharding: OutSharding) -> tuple[Array, Array]:
     indices, values = top_k_p.bind(op, as_operands(op.reduction, arrays))
 
@@ -33,7 +36,7 @@ def _top_k(arrays: Arrays, op: TopK, out_sharding: OutSharding) -> tuple[Array, 
         spec = replace(layout.spec_of(jax.typeof(x)), op.axis, None, None)
         return x.reshape(shape, out_sharding=layout.explicit_sharding(x, spec))
 
-    return resharded((by_segment(values), by_segment(indices)), out_sharding)
+    return finished((by_segment(values), by_segment(indices)), out_sharding)
 
 
 def _data_name(by_position: bool) -> str:
@@ -47,7 +50,7 @@ def rank(request: Request, *, largest: object) -> Array:
             raise TypeError("segment_ids must be given if data is None, since they give the shape.")
         request = request._replace(data=integers("segment_ids", request.segment_ids))
     smallest = not arguments.flag("largest", largest)
-    reduction, arrays = check(
+    reduction, arrays = check_reduction(
         request,
         smallest=smallest,
         with_indices=True,
@@ -57,7 +60,7 @@ def rank(request: Request, *, largest: object) -> Array:
     return _rank(arrays, Ranking(reduction, by_position), request.out_sharding)
 
 
-@arguments.as_one_step
+@arguments.always_jitted
 def _rank(arrays: Arrays, op: Ranking, out_sharding: OutSharding) -> Array:
     operands = as_operands(op.reduction, arrays, _data_name(op.by_position))
     # A rank depends on all rows of its segment, so each device needs them all.
@@ -68,4 +71,4 @@ def _rank(arrays: Arrays, op: Ranking, out_sharding: OutSharding) -> Array:
     if arrays.data.ndim == 0:
         assert arrays.ids is not None
         ranks = ranks.reshape(arrays.ids.shape)
-    return resharded(ranks, out_sharding)
+    return finished(ranks, out_sharding)

@@ -8,9 +8,10 @@ from jax_segops._core import ordering
 from jax_segops._core.shapes import replace
 from jax_segops._core.unstable import ShapedArray
 from jax_segops._ffi import Kernels
+from jax_segops._grouping.matrices import Matrices
+from jax_segops._grouping.operands import Operands
 from jax_segops._order.operation import Ranking, TopK
-from jax_segops._segment.kernel import Matrices, options_of, reduce
-from jax_segops._segment.operation import Operands, Reduction
+from jax_segops._segment import Reduction, options_of, reduce_with_kernels
 
 
 def _as_columns(
@@ -25,7 +26,9 @@ def _as_columns(
 
 def top_k(kernels: Kernels, op: TopK, operands: Operands[Array]) -> Array:
     if op.k == 1:
-        indices, _ = reduce(kernels, op.reduction.keeping(indices=True, values=False), operands)
+        indices, _ = reduce_with_kernels(
+            kernels, op.reduction.keeping(indices=True, values=False), operands
+        )
         assert indices is not None
         return indices
     columns, arrays = _as_columns(kernels, op.reduction, operands)

@@ -1,64 +1,70 @@
-"""Chooses between the kernels and plain JAX, once the platform and the devices are known."""
+"""Computes the primitives, once the platform and the devices are known."""
 
-import contextlib
 import functools
 
 from jax import Array
 
+from jax_segops._core.lowering import LoweringContext
 from jax_segops._core.shapes import replace
-from jax_segops._core.site import Site
-from jax_segops._ffi import DeclinedError, Kernels
+from jax_segops._dispatch import KernelFit, choose
+from jax_segops._grouping.operands import Operands
 from jax_segops._order import kernel, plain, sharding
 from jax_segops._order.operation import Ranking, Ranks, TopK
-from jax_segops._segment import plain as segment_plain
-from jax_segops._segment.operation import Operands, Reduction, Winners
+from jax_segops._segment import Reduction, Winners, winners_at
+
+# With more places than this for each row, nearly all of them stay empty. Visiting every place then
+# takes longer than ranking the rows and writing each to its place.
+_MAX_PLACES_PER_ROW = 8
 
 
-def top_k(site: Site, op: TopK, operands: Operands[Array]) -> Winners[Array]:
+def top_k(context: LoweringContext, op: TopK, operands: Operands[Array]) -> Winners[Array]:
     rows = operands.rows(op.reduction)
-    blocks = site.row_blocks(rows)
-    # Each block has a result of its own, which must not outgrow the input.
-    blocks = blocks if not site.is_symbolic and blocks * op.places <= rows else 1
-    kernels = site.kernels(
-        "segment_top_k",
-        op.reduction.implementation,
-        shares_operands=_shares_offsets(op.reduction, operands),
-    )
-    local = functools.partial(_top_k, site, kernels)
-    if not site.is_partly_manual:
+    blocks = context.row_blocks(rows)
+    # Each block of rows needs a full-size partial result, so split the rows only if these together
+    # are no larger than the input.
+    blocks = blocks if not context.is_symbolic and blocks * op.places <= rows else 1
+    fit = KernelFit("segment_top_k", shares_operands=_shares_offsets(op.reduction, operands))
+    local = functools.partial(_top_k, context, fit)
+    if not context.is_partly_manual:
         local = functools.partial(sharding.top_k_of_blocks, local, blocks)
-    return sharding.top_k_of_shards(local, site.mesh_axes("data", op.axis), op, operands)
+    return sharding.top_k_of_shards(local, context.mesh_axes("data", op.axis), op, operands)
 
 
 def _top_k(
-    site: Site, kernels: Kernels | None, op: TopK, operands: Operands[Array]
+    context: LoweringContext, fit: KernelFit, op: TopK, operands: Operands[Array]
 ) -> Winners[Array]:
-    indices = None
-    if kernels is not None:
-        with contextlib.suppress(DeclinedError):
-            indices = kernel.top_k(kernels, op, operands)
-    if indices is None:
-        indices = plain.top_k(op, operands, pack_keys=_packs_keys(site))
-    return segment_plain.winners_at(op.reduction, operands, indices)
+    if _is_mostly_empty(context, op, operands):
+        ranks = rank(context, Ranking(op.reduction, by_position=False), operands).ranks
+        return plain.top_k_of_ranks(op, operands, ranks)
+    in_plain_jax = functools.partial(plain.top_k, pack_keys=_packs_keys(context))
+    find = choose(context, op.reduction.implementation, fit, kernel.top_k, in_plain_jax)
+    return winners_at(op.reduction, operands, find(op, operands))
 
 
-def rank(site: Site, op: Ranking, operands: Operands[Array]) -> Ranks[Array]:
-    kernels = site.kernels(
-        "segment_rank",
-        op.reduction.implementation,
-        shares_operands=_shares_offsets(op.reduction, operands),
-        platforms=("cpu",),
+def _is_mostly_empty(context: LoweringContext, op: TopK, operands: Operands[Array]) -> bool:
+    # A GPU has a kernel for top-k, and none for ranks.
+    if context.is_symbolic or context.platform == "cuda" or 0 in operands.shape(op.reduction):
+        return False
+    # With offsets, finding each row's segment would visit all segments anyway.
+    return operands.ids is not None and op.places > _MAX_PLACES_PER_ROW * operands.rows(
+        op.reduction
     )
-    if kernels is None:
-        return Ranks(plain.rank(op, operands, pack_keys=_packs_keys(site)))
-    return Ranks(kernel.rank(kernels, op, operands))
+
+
+def rank(context: LoweringContext, op: Ranking, operands: Operands[Array]) -> Ranks[Array]:
+    fit = KernelFit(
+        "segment_rank", platforms=("cpu",), shares_operands=_shares_offsets(op.reduction, operands)
+    )
+    in_plain_jax = functools.partial(plain.rank, pack_keys=_packs_keys(context))
+    find = choose(context, op.reduction.implementation, fit, kernel.rank, in_plain_jax)
+    return Ranks(find(op, operands))
 
 
 def _shares_offsets(op: Reduction, operands: Operands[Array]) -> bool:
-    """To the kernels, each column is an entry of the batch."""
-    return operands.would_repeat(op, replace(operands.shape(op), op.axis))
+    """The kernels treat each column as an entry of the batch, so columns count as sharing too."""
+    return operands.is_costly_to_broadcast(op, replace(operands.shape(op), op.axis))
 
 
-def _packs_keys(site: Site) -> bool:
+def _packs_keys(context: LoweringContext) -> bool:
     """A TPU has no 64-bit integers of its own, and a symbolic size has no known width."""
-    return site.platform is not None and not site.is_symbolic
+    return context.platform is not None and not context.is_symbolic

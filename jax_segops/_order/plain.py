@@ -9,10 +9,10 @@ from jax import Array, lax
 
 from jax_segops._core import indexing, ordering
 from jax_segops._core.shapes import broadcast_along, replace
+from jax_segops._grouping import membership
+from jax_segops._grouping.operands import Operands
 from jax_segops._order.operation import NO_RANK, Ranking, TopK
-from jax_segops._segment import membership
-from jax_segops._segment import plain as segment_plain
-from jax_segops._segment.operation import Operands, Reduction
+from jax_segops._segment import Reduction, Winners, empty_bits, find_indices
 
 # Up to this many places, a reduction for each is faster than a sort.
 _MAX_ROUNDS = 32
@@ -43,11 +43,30 @@ def top_k(op: TopK, operands: Operands[Array], *, pack_keys: bool) -> Array:
     if isinstance(op.k, int) and op.k <= _MAX_ROUNDS:
         return _take_out_winners(op, operands, pack_keys)
     rows, ids, ranks = _sort(reduction, operands, True, pack_keys)
-    places = jnp.where(ranks < op.k, ids * op.k + ranks, -1)
-    indices = indexing.scatter(
-        lax.scatter_min, rows, places, op.axis, op.places, jnp.asarray(none, np.int32)
+    return _put_in_places(op, rows, ids, ranks, jnp.asarray(none, np.int32)).astype(
+        reduction.index_dtype
     )
-    return indices.astype(reduction.index_dtype)
+
+
+def top_k_of_ranks(op: TopK, operands: Operands[Array], ranks: Array) -> Winners[Array]:
+    """Fills the results as if all places were empty, and then writes each row to its place."""
+    reduction, shape = op.reduction, operands.shape(op.reduction)
+    ids, ranks = membership.segment_ids(reduction, operands), ranks.astype(np.int32)
+    indices = values = None
+    if reduction.with_indices:
+        rows = lax.broadcasted_iota(reduction.index_dtype, shape, op.axis)
+        indices = _put_in_places(op, rows, ids, ranks, jnp.asarray(shape[op.axis], rows.dtype))
+    if reduction.with_values:
+        bits = _put_in_places(
+            op, ordering.to_bits(operands.data), ids, ranks, empty_bits(reduction, operands)
+        )
+        values = ordering.from_bits(bits, operands.data.dtype)
+    return Winners(indices, values)
+
+
+def _put_in_places(op: TopK, x: Array, ids: Array, ranks: Array, empty: Array) -> Array:
+    places = jnp.where(ranks < op.k, ids * op.k + ranks, -1)
+    return indexing.scatter(lax.scatter, x, places, op.axis, op.places, empty)
 
 
 def _take_out_winners(op: TopK, operands: Operands[Array], pack_keys: bool) -> Array:
@@ -56,7 +75,7 @@ def _take_out_winners(op: TopK, operands: Operands[Array], pack_keys: bool) -> A
 
     def take_out(ids: Array, _: None) -> tuple[Array, Array]:
         rest = Operands(operands.data, ids, mask=operands.mask)
-        winners = segment_plain.find_indices(reduction, rest, pack_keys)
+        winners = find_indices(reduction, rest, pack_keys)
         return indexing.scatter_into(
             ids, lax.scatter_min, jnp.full_like(winners, -1, np.int32), winners, op.axis
         ), winners
@@ -68,7 +87,8 @@ def _take_out_winners(op: TopK, operands: Operands[Array], pack_keys: bool) -> A
 
 def _sort(op: Reduction, operands: Operands[Array], by_value: bool, pack_keys: bool) -> _Sorted:
     shape, dropped = operands.shape(op), op.num_segments
-    ids, (data, mask) = membership.segment_ids(op, operands), membership.rows_and_mask(op, operands)
+    ids = membership.segment_ids(op, operands)
+    data, mask = membership.rows_and_mask(op, operands, skip_nan=op.skip_nan)
     takes_part = (ids >= 0) & (ids < dropped)
     ids = jnp.where(takes_part if mask is None else takes_part & mask, ids, dropped)
     keys = [jnp.broadcast_to(ids, shape).astype(np.uint32)]

@@ -4,29 +4,30 @@ import functools
 
 from jax_segops._core.primitive import NamedPrimitive
 from jax_segops._core.unstable import ShapedArray
+from jax_segops._grouping.batching import batch
+from jax_segops._grouping.operands import Operands
 from jax_segops._order import lowering
 from jax_segops._order.operation import Ranking, Ranks, TopK
-from jax_segops._segment import primitives as segment
-from jax_segops._segment.operation import Operands, Winners
+from jax_segops._segment import Winners, drop_unused, winner_types, winners_jvp
 
 
 def _top_k_types(op: TopK, operands: Operands[ShapedArray]) -> Winners[ShapedArray]:
-    return segment.winner_types(op.reduction._replace(num_segments=op.places), operands)
+    return winner_types(op.reduction._replace(num_segments=op.places), operands)
 
 
 def _rank_types(op: Ranking, operands: Operands[ShapedArray]) -> Ranks[ShapedArray]:
     per_row = op.reduction._replace(num_segments=operands.rows(op.reduction))
-    indices, _ = segment.winner_types(per_row, operands)
+    indices, _ = winner_types(per_row, operands)
     assert indices is not None
     return Ranks(indices)
 
 
 top_k_p = NamedPrimitive("segment_top_k", Operands, _top_k_types, lowering.top_k)
-top_k_p.def_batching(functools.partial(segment.batch, top_k_p))
-top_k_p.def_dropping(segment.drop_unused)
+top_k_p.def_batching(functools.partial(batch, top_k_p))
+top_k_p.def_dead_code_rule(drop_unused)
 top_k_p.def_jvp(
     # A segment has several winners here, so a row cannot look its own up by its id.
-    lambda op, primals, tangents: segment.winners_jvp(
+    lambda op, primals, tangents: winners_jvp(
         lambda reduction: top_k_p.bind(op._replace(reduction=reduction), primals),
         op.reduction,
         primals._replace(ids=None, offsets=None),
@@ -35,4 +36,4 @@ top_k_p.def_jvp(
 )
 
 rank_p = NamedPrimitive("segment_rank", Operands, _rank_types, lowering.rank)
-rank_p.def_batching(functools.partial(segment.batch, rank_p))
+rank_p.def_batching(functools.partial(batch, rank_p))

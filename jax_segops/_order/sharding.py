@@ -1,8 +1,4 @@
-"""Finds the first k of each block of rows, and then the first k among those.
-
-Blocks are as for a reduction: a device's shard under Explicit mesh axes, and a new batch axis
-under Auto ones.
-"""
+"""Finds the best k of each block of rows, called the finalists, and then the best k among those."""
 
 from collections.abc import Callable
 
@@ -13,9 +9,10 @@ from jax import Array, lax
 from jax_segops._core import indexing, ordering
 from jax_segops._core.layout import MeshAxes
 from jax_segops._core.shapes import replace
+from jax_segops._grouping import blocks
+from jax_segops._grouping.operands import Operands
 from jax_segops._order.operation import TopK
-from jax_segops._segment import sharding as segment
-from jax_segops._segment.operation import Operands, Winners
+from jax_segops._segment import Winners
 
 Selector = Callable[[TopK, Operands[Array]], Winners[Array]]
 
@@ -27,8 +24,8 @@ def top_k_of_shards(
     if not shards or op.places == 0:
         return select(op, operands)
     rows = operands.rows(op.reduction)
-    first_row = segment.first_row_of_shard(shards, rows)
-    own = operands._replace(offsets=segment.offsets_from(first_row, operands.offsets))
+    first_row = blocks.first_row_of_shard(shards, rows)
+    own = operands._replace(offsets=blocks.offsets_from(first_row, operands.offsets))
     local = _from_row(first_row, rows, select(op.keeping(indices=True, values=True), own))
     finalists = (lax.all_gather(x, shards, axis=op.axis, tiled=True) for x in local)
     return _merge(select, op, operands, *finalists, total_rows=rows * lax.axis_size(shards))
@@ -41,7 +38,7 @@ def top_k_of_blocks(
     if count == 1 or op.places == 0:
         return select(op, operands)
     rows = operands.rows(op.reduction)
-    blocked, first_row = segment.split_into_blocks(count, op.reduction, operands)
+    blocked, first_row = blocks.split_into_blocks(count, op.reduction, operands)
     winners = select(op.along(op.axis + 1).keeping(indices=True, values=True), blocked)
     finalists = (
         lax.collapse(x, op.axis, op.axis + 2) for x in _from_row(first_row, rows // count, winners)

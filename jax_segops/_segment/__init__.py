@@ -1,1 +1,25 @@
-"""The best element of each segment: `segment_argmax` and its kin."""
+"""The segment reductions: the best element of each segment, and where it is.
+
+Top-k is a reduction with several winners, so `_order` builds on the names listed here.
+"""
+
+from jax_segops._segment.call import check_reduction
+from jax_segops._segment.kernel import options_of
+from jax_segops._segment.kernel import reduce as reduce_with_kernels
+from jax_segops._segment.operation import Reduction, Winners
+from jax_segops._segment.plain import empty_bits, find_indices, winners_at
+from jax_segops._segment.primitives import drop_unused, winner_types, winners_jvp
+
+__all__ = [
+    "Reduction",
+    "Winners",
+    "check_reduction",
+    "drop_unused",
+    "empty_bits",
+    "find_indices",
+    "options_of",
+    "reduce_with_kernels",
+    "winner_types",
+    "winners_at",
+    "winners_jvp",
+]

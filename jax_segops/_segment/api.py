@@ -7,8 +7,8 @@ from jax.typing import ArrayLike
 
 from jax_segops._core import arguments
 from jax_segops._core.arguments import Implementation
+from jax_segops._grouping.request import Mode, OutSharding, Request
 from jax_segops._segment import call
-from jax_segops._segment.call import Mode, OutSharding, Request
 
 
 class _Options(TypedDict, total=False):

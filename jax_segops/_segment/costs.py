@@ -9,15 +9,17 @@ import math
 from jax import Array
 
 from jax_segops._core import ordering
-from jax_segops._segment.kernel import varies_in_row
-from jax_segops._segment.operation import Operands, Reduction, Route, Routing
+from jax_segops._grouping.matrices import varies_in_row
+from jax_segops._grouping.operands import Operands
+from jax_segops._segment.operation import DerivativeOp, DerivativeOperands, Reduction
 
 # A kernel call takes about a microsecond, and XLA cannot fuse it with the steps around it, so its
 # operands and results pass through memory. Up to these sizes, that outweighs what it saves.
 _SMALL_SINGLE_VALUES = 8192
 _SMALL_ROWS_OF_VALUES = 1024
 _SMALL_RESULT = 256 * 1024
-# Floats alone take narrower keys than indices do, but then each result must be decoded.
+# For float values without indices the kernels are faster, and plain JAX is slower, since it must
+# look up each result's exact bits. So the kernels take over sooner.
 _SMALL_FLOATS = 2048
 _SMALL_FLOAT_RESULT = 512
 # XLA's own scatter gives an integer maximum exactly, and for shorter rows as fast as the kernels.
@@ -92,11 +94,11 @@ def _pays_on_a_cpu(op: Reduction, operands: Operands[Array]) -> bool:
     )
 
 
-def gradient_kernel_pays(op: Routing, route: Route[Array]) -> bool:
-    rows = op.data_rows if route.take is None else route.take.shape[op.axis]
-    width = width_of(route.x.shape, op.axis)
-    elements = math.prod(route.x.shape[: op.axis]) * rows * width
+def gradient_kernel_pays(op: DerivativeOp, operands: DerivativeOperands[Array]) -> bool:
+    rows = op.data_rows if operands.take is None else operands.take.shape[op.axis]
+    width = width_of(operands.x.shape, op.axis)
+    elements = math.prod(operands.x.shape[: op.axis]) * rows * width
     # Plain JAX scatters the winners, where the kernel first sorts all the rows taken.
     return elements > _SMALL_SINGLE_VALUES and (
-        route.take is None or route.x.size > elements // width
+        operands.take is None or operands.x.size > elements // width
     )

@@ -1,15 +1,15 @@
 """The reduction in plain JAX, for any platform, with the same results as the kernels."""
 
-import functools
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
 from jax_segops._core import indexing, ordering
-from jax_segops._segment import membership, small_floats
-from jax_segops._segment.operation import Operands, Reduction, Winners
+from jax_segops._grouping import membership
+from jax_segops._grouping.operands import Operands
+from jax_segops._segment import small_float64
+from jax_segops._segment.operation import Reduction, Winners
 
 
 def reduce(
@@ -17,16 +17,18 @@ def reduce(
 ) -> Winners[Array]:
     """`pack_keys` asks for one scatter of 64-bit keys where values fit, and not two of 32 bits.
 
-    `is_small` rules out a conditional, which costs a small problem more than it saves.
+    The usual way to find float values without indices has a conditional, which costs a small
+    problem more than it saves. So `is_small` rules that way out.
     """
     shape = operands.result_shape(op)
     if 0 in operands.shape(op) or 0 in shape or operands.data.size == 0:
         return winners_at(op, operands, jnp.full(shape, operands.rows(op), op.index_dtype))
     dtype = operands.data.dtype
-    if not op.with_indices and ordering.widen(operands.data).dtype == dtype:
-        if is_small and ordering.is_float(dtype):
-            found = small_floats.find_bits(op, operands, _empty_bits(op, operands), pack_keys)
-            return Winners(None, ordering.from_bits(found, dtype))
+    if not op.with_indices and is_small and dtype == np.float64:
+        bits = small_float64.find_bits(op, operands, empty_bits(op, operands))
+        return Winners(None, ordering.from_bits(bits, dtype))
+    has_usual_dtype = ordering.widen(operands.data).dtype == dtype
+    if not op.with_indices and has_usual_dtype and not (is_small and ordering.is_float(dtype)):
         return Winners(None, _find_values(op, operands, pack_keys))
     return winners_at(op, operands, find_indices(op, operands, pack_keys))
 
@@ -37,24 +39,28 @@ def winners_at(op: Reduction, operands: Operands[Array], indices: Array) -> Winn
     if op.with_values:
         data, rows = operands.data, membership.sources(operands.take, indices, op.axis)
         bits = indexing.gather_or_fill(
-            ordering.to_bits(data), rows, op.axis, _empty_bits(op, operands)
+            ordering.to_bits(data), rows, op.axis, empty_bits(op, operands)
         )
         values = ordering.from_bits(bits, data.dtype)
     return Winners(indices if op.with_indices else None, values)
 
 
-def _empty_bits(op: Reduction, operands: Operands[Array]) -> Array:
+def empty_bits(op: Reduction, operands: Operands[Array]) -> Array:
     if operands.fill is not None:
         return ordering.to_bits(operands.fill)
     return jnp.asarray(ordering.worst_bits(operands.data.dtype, op.smallest))
 
 
 def find_indices(op: Reduction, operands: Operands[Array], pack_keys: bool) -> Array:
-    ids, (data, mask) = membership.segment_ids(op, operands), membership.rows_and_mask(op, operands)
+    ids = membership.segment_ids(op, operands)
+    data, mask = membership.rows_and_mask(op, operands, skip_nan=op.skip_nan)
     shape, scores = operands.shape(op), ordering.score(data, op.smallest)
     inverted_rows = ~lax.broadcasted_iota(np.uint32, shape, op.axis)
 
-    best = functools.partial(membership.highest_keys, op, operands, ids, mask)
+    def best(keys: Array) -> Array:
+        """Each segment's highest unsigned key, or 0 where none takes part."""
+        keys = jnp.broadcast_to(keys if mask is None else jnp.where(mask, keys, 0), shape)
+        return indexing.scatter(lax.scatter_max, keys, ids, op.axis, op.num_segments)
 
     if scores.dtype == np.uint64 or not pack_keys:
         # The barrier makes XLA score the data again, which is cheaper than keeping the scores.
@@ -70,7 +76,8 @@ def find_indices(op: Reduction, operands: Operands[Array], pack_keys: bool) -> A
 
 def _find_values(op: Reduction, operands: Operands[Array], pack_keys: bool) -> Array:
     """One scatter of the values themselves, unless that may have got the wrong bits."""
-    ids, (data, mask) = membership.segment_ids(op, operands), membership.rows_and_mask(op, operands)
+    ids = membership.segment_ids(op, operands)
+    data, mask = membership.rows_and_mask(op, operands, skip_nan=op.skip_nan)
     worst = ordering.worst_bits(data.dtype, op.smallest).view(data.dtype)
     if mask is not None and lax.broadcast_shapes(mask.shape, ids.shape) == ids.shape:
         ids, mask = jnp.where(mask, ids, -1), None

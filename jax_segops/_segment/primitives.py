@@ -1,11 +1,12 @@
 """The primitives, with their rules for types, batching and differentiation.
 
-A reduction's derivative takes the winners' tangents, and putting them back is its transpose.
+The tangent of a result is that of its winner, which `take_winners_p` looks up. `put_winners_p` is
+the transpose of that: it gives each result's cotangent to its winner.
 """
 
 import functools
 from collections.abc import Callable
-from typing import NamedTuple, Protocol, Self, TypeVar
+from typing import Protocol, Self, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -15,24 +16,23 @@ from jax_segops._core import layout
 from jax_segops._core.primitive import NamedPrimitive
 from jax_segops._core.shapes import broadcast_along, present, replace
 from jax_segops._core.unstable import ShapedArray
+from jax_segops._grouping.batching import batch
+from jax_segops._grouping.operands import Operands
 from jax_segops._segment import lowering
-from jax_segops._segment.operation import Moved, Operands, Reduction, Route, Routing, Winners
-
-
-class _AlongAnAxis(Protocol):
-    @property
-    def axis(self) -> int: ...
-    def along(self, axis: int) -> Self: ...
+from jax_segops._segment.operation import (
+    Derivative,
+    DerivativeOp,
+    DerivativeOperands,
+    Reduction,
+    Winners,
+)
 
 
 class _KeepsWinners(Protocol):
     def keeping(self, *, indices: bool, values: bool) -> Self: ...
 
 
-_Op = TypeVar("_Op", bound=_AlongAnAxis)
 _Keeper = TypeVar("_Keeper", bound=_KeepsWinners)
-_Operands = TypeVar("_Operands", bound=NamedTuple)
-_Results = TypeVar("_Results", bound=NamedTuple)
 
 
 def winner_types(op: Reduction, operands: Operands[ShapedArray]) -> Winners[ShapedArray]:
@@ -42,51 +42,34 @@ def winner_types(op: Reduction, operands: Operands[ShapedArray]) -> Winners[Shap
     return Winners(indices if op.with_indices else None, values if op.with_values else None)
 
 
-def _moved_type(
-    op: Routing, route: Route[ShapedArray], length: int, shards: layout.MeshAxes
-) -> Moved[ShapedArray]:
-    spec = layout.common_spec(map(layout.spec_of, present(route)))
-    shape = broadcast_along(op.axis, length, route)
-    return Moved(
-        layout.result_type(route, shape, route.x.dtype, replace(spec, op.axis, shards or None))
+def _derivative_type(
+    op: DerivativeOp,
+    operands: DerivativeOperands[ShapedArray],
+    length: int,
+    shards: layout.MeshAxes,
+) -> Derivative[ShapedArray]:
+    spec = layout.common_spec(map(layout.spec_of, present(operands)))
+    shape = broadcast_along(op.axis, length, operands)
+    return Derivative(
+        layout.result_type(
+            operands, shape, operands.x.dtype, replace(spec, op.axis, shards or None)
+        )
     )
 
 
 reduce_p = NamedPrimitive("segment_reduce", Operands, winner_types, lowering.reduce)
 take_winners_p = NamedPrimitive(
     "segment_take_winners",
-    Route,
-    lambda op, route: _moved_type(op, route, route.indices.shape[op.axis], ()),
+    DerivativeOperands,
+    lambda op, operands: _derivative_type(op, operands, operands.indices.shape[op.axis], ()),
     lowering.take_winners,
 )
 put_winners_p = NamedPrimitive(
     "segment_put_winners",
-    Route,
-    lambda op, route: _moved_type(op, route, op.data_rows, op.data_shards),
+    DerivativeOperands,
+    lambda op, operands: _derivative_type(op, operands, op.data_rows, op.data_shards),
     lowering.put_winners,
 )
-
-
-def batch(
-    primitive: NamedPrimitive[_Op, _Operands, _Results],
-    op: _Op,
-    operands: _Operands,
-    axes: _Operands,
-) -> tuple[_Results, _Results]:
-    # Batched data stays where it is, even as a feature axis, if the rest have one entry per row.
-    is_shared_by_row = not present(axes[1:]) and all(
-        size == 1 for x in present(operands[1:]) for size in x.shape[op.axis + 1 :]
-    )
-    target = axes[0] if is_shared_by_row else 0
-
-    def move(x: Array, axis: int | None) -> Array:
-        return lax.expand_dims(x, [target]) if axis is None else jnp.moveaxis(x, axis, target)
-
-    moved = operands._make(
-        x if x is None else move(x, a) for x, a in zip(operands, axes, strict=True)
-    )
-    results = primitive.bind(op.along(op.axis + (target <= op.axis)), moved)
-    return results, jax.tree.map(lambda _: target, results)
 
 
 def winners_jvp(
@@ -102,16 +85,18 @@ def winners_jvp(
     assert values is not None
     tangent = jnp.zeros_like(values)
     if tangents.data is not None:
-        route = Route(tangents.data, indices, primals.ids, primals.offsets, primals.take)
-        tangent = take_winners_p.bind(_routing_of(op, primals.data), route).x
+        operands = DerivativeOperands(
+            tangents.data, indices, primals.ids, primals.offsets, primals.take
+        )
+        tangent = take_winners_p.bind(_derivative_op(op, primals.data), operands).x
     if tangents.fill is not None:
         tangent = jnp.where(indices == primals.rows(op), tangents.fill, tangent)
     return Winners(indices if op.with_indices else None, values), Winners(None, tangent)
 
 
-def _routing_of(op: Reduction, data: Array) -> Routing:
+def _derivative_op(op: Reduction, data: Array) -> DerivativeOp:
     shards = layout.mesh_axes(layout.spec_of(jax.typeof(data))[op.axis])
-    return Routing(op.axis, op.clip_ids, data.shape[op.axis], shards, op.implementation)
+    return DerivativeOp(op.axis, op.clip_ids, data.shape[op.axis], shards, op.implementation)
 
 
 def drop_unused(op: _Keeper, used: tuple[bool | None, bool | None]) -> _Keeper:
@@ -120,20 +105,27 @@ def drop_unused(op: _Keeper, used: tuple[bool | None, bool | None]) -> _Keeper:
     return op.keeping(indices=bool(indices), values=bool(values))
 
 
-def _put_back(op: Routing, cotangent: Array, data_type: ShapedArray, route: Route[Array]) -> Array:
+def _put_back(
+    op: DerivativeOp, cotangent: Array, data_type: ShapedArray, operands: DerivativeOperands[Array]
+) -> Array:
     """The transpose of taking the winners."""
     shared = _shared_axes(op, data_type, cotangent)
     spec = layout.spec_of(jax.typeof(cotangent))
     if not shared or cotangent.size == 0 or any(spec[d] for d in shared):
-        return _sum_over(shared, put_winners_p.bind(op, route._replace(x=cotangent)).x)
+        return _sum_over(shared, put_winners_p.bind(op, operands._replace(x=cotangent)).x)
 
-    # Data that a batch shares would get a gradient for each entry, only to have them added up. So
-    # the entries' winners become further segments, which name the data's rows directly.
-    rows = route.indices
-    if route.take is not None:
-        shards = layout.mesh_axes(layout.spec_of(jax.typeof(route.take))[op.axis])
-        of_take = op._replace(data_rows=route.take.shape[op.axis], data_shards=shards)
-        rows = take_winners_p.bind(of_take, Route(route.take + 1, rows, None, None, None)).x - 1
+    # If a batch shares the data, a gradient for each entry would be built only to be summed. So the
+    # winners of all entries are listed as the segments of one problem, and scattered in one go.
+    rows = operands.indices
+    if operands.take is not None:
+        shards = layout.mesh_axes(layout.spec_of(jax.typeof(operands.take))[op.axis])
+        of_take = op._replace(data_rows=operands.take.shape[op.axis], data_shards=shards)
+        rows = (
+            take_winners_p.bind(
+                of_take, DerivativeOperands(operands.take + 1, rows, None, None, None)
+            ).x
+            - 1
+        )
 
     def as_segments(x: Array) -> Array:
         x = jnp.broadcast_to(x, cotangent.shape)
@@ -142,17 +134,19 @@ def _put_back(op: Routing, cotangent: Array, data_type: ShapedArray, route: Rout
         return lax.expand_dims(lax.collapse(x, first, first + len(joined)), shared)
 
     return put_winners_p.bind(
-        op, Route(as_segments(cotangent), as_segments(rows), None, None, None)
+        op, DerivativeOperands(as_segments(cotangent), as_segments(rows), None, None, None)
     ).x
 
 
-def _take_again(op: Routing, cotangent: Array, x_type: ShapedArray, route: Route[Array]) -> Array:
+def _take_again(
+    op: DerivativeOp, cotangent: Array, x_type: ShapedArray, operands: DerivativeOperands[Array]
+) -> Array:
     """The transpose of putting them back."""
-    taken = take_winners_p.bind(op, route._replace(x=cotangent)).x
+    taken = take_winners_p.bind(op, operands._replace(x=cotangent)).x
     return _sum_over(_shared_axes(op, x_type, taken), taken)
 
 
-def _shared_axes(op: Routing, operand: ShapedArray, result: Array) -> list[int]:
+def _shared_axes(op: DerivativeOp, operand: ShapedArray, result: Array) -> list[int]:
     """Those along which the operand was broadcast."""
     return [d for d, size in enumerate(operand.shape) if d != op.axis and size != result.shape[d]]
 
@@ -167,7 +161,7 @@ reduce_p.def_jvp(
         lambda op: reduce_p.bind(op, primals), op, primals, tangents
     )
 )
-reduce_p.def_dropping(drop_unused)
+reduce_p.def_dead_code_rule(drop_unused)
 take_winners_p.def_batching(functools.partial(batch, take_winners_p))
 take_winners_p.def_transpose(_put_back)
 put_winners_p.def_batching(functools.partial(batch, put_winners_p))

@@ -1,8 +1,7 @@
-"""Reduces blocks of rows apart, and merges their winners.
+"""Reduces blocks of rows separately, and merges their winners.
 
-Under Explicit mesh axes a block is a device's shard, and the merge is a collective. Under Auto
-axes the layout is unknown, so blocks are a new batch axis, and the partitioner turns the
-reduction over that axis into the same collective if the rows turn out to be sharded.
+Under Explicit mesh axes the merge is a collective. Under Auto axes it is a reduction over the axis
+of the blocks, which XLA turns into the same collective if the rows turn out to be sharded.
 """
 
 import functools
@@ -11,13 +10,14 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 
-from jax_segops._core import indexing, ordering
+from jax_segops._core import ordering
 from jax_segops._core.layout import MeshAxes
+from jax_segops._grouping.blocks import first_row_of_shard, offsets_from, split_into_blocks
+from jax_segops._grouping.operands import Operands
 from jax_segops._segment import gradient
-from jax_segops._segment.operation import Operands, Reduction, Route, Routing, Winners
+from jax_segops._segment.operation import DerivativeOp, DerivativeOperands, Reduction, Winners
 
 Reducer = Callable[[Reduction, Operands[Array]], Winners[Array]]
 
@@ -51,15 +51,6 @@ def _merge(op: Reduction, blocks: _Blocks, local: Winners[Array]) -> Winners[Arr
     return Winners(indices if op.with_indices else None, values)
 
 
-def first_row_of_shard(shards: MeshAxes, rows: int) -> Array:
-    return lax.axis_index(shards).astype(np.int32) * rows
-
-
-def offsets_from(first_row: Array, offsets: Array | None) -> Array | None:
-    """The offsets as the block that starts at `first_row` sees them."""
-    return None if offsets is None else jnp.maximum(offsets, 0) - first_row.astype(offsets.dtype)
-
-
 def reduce_shards(
     reduce: Reducer, shards: MeshAxes, op: Reduction, operands: Operands[Array]
 ) -> Winners[Array]:
@@ -77,24 +68,6 @@ def reduce_shards(
     return _merge(op, blocks, reduce(op._replace(with_indices=True, with_values=True), own))
 
 
-def split_into_blocks(
-    count: int, op: Reduction, operands: Operands[Array]
-) -> tuple[Operands[Array], Array]:
-    """The operands with a new axis of blocks before the reduced one, and each block's first row."""
-
-    def split(name: str, x: Array) -> Array:
-        if name in operands.not_by_row():
-            return lax.expand_dims(x, [op.axis])
-        return indexing.split_axis(x, op.axis, count)
-
-    blocked = Operands(
-        **{name: split(name, x) for name, x in operands._asdict().items() if x is not None}
-    )
-    shape = [count if d == op.axis else 1 for d in range(blocked.data.ndim)]
-    first_row = lax.broadcasted_iota(op.index_dtype, shape, op.axis) * (operands.rows(op) // count)
-    return blocked._replace(offsets=offsets_from(first_row, blocked.offsets)), first_row
-
-
 def reduce_blocks(
     reduce: Reducer, count: int, op: Reduction, operands: Operands[Array]
 ) -> Winners[Array]:
@@ -106,7 +79,7 @@ def reduce_blocks(
     blocks = _Blocks(
         total=count,
         rows=operands.rows(op) // count,
-        first_row=first_row,
+        first_row=first_row.astype(op.index_dtype),
         largest=functools.partial(jnp.max, axis=op.axis, keepdims=True),
         smallest=functools.partial(jnp.min, axis=op.axis, keepdims=True),
     )
@@ -114,32 +87,36 @@ def reduce_blocks(
     return merged
 
 
-def _own_part(shards: MeshAxes, op: Routing, route: Route[Array]) -> tuple[Routing, Route[Array]]:
-    """The route as this device sees it, where another's winners are out of range."""
-    if route.take is None:
+def _own_part(
+    shards: MeshAxes, op: DerivativeOp, operands: DerivativeOperands[Array]
+) -> tuple[DerivativeOp, DerivativeOperands[Array]]:
+    """Counts rows from this device's first, which puts other devices' winners out of range."""
+    if operands.take is None:
         op = op._replace(data_rows=op.data_rows // lax.axis_size(shards))
     first_row = first_row_of_shard(
-        shards, op.data_rows if route.take is None else route.take.shape[op.axis]
+        shards, op.data_rows if operands.take is None else operands.take.shape[op.axis]
     )
-    indices = route.indices - first_row.astype(route.indices.dtype)
-    return op, route._replace(indices=indices, offsets=offsets_from(first_row, route.offsets))
+    indices = operands.indices - first_row.astype(operands.indices.dtype)
+    return op, operands._replace(indices=indices, offsets=offsets_from(first_row, operands.offsets))
 
 
-def take_from_shards(shards: MeshAxes, op: Routing, route: Route[Array]) -> Array:
+def take_from_shards(
+    shards: MeshAxes, op: DerivativeOp, operands: DerivativeOperands[Array]
+) -> Array:
     if not shards:
-        return gradient.take_winners(op, route)
-    total: Array = lax.psum(gradient.take_winners(*_own_part(shards, op, route)), shards)
+        return gradient.take_winners(op, operands)
+    total: Array = lax.psum(gradient.take_winners(*_own_part(shards, op, operands)), shards)
     return total
 
 
 def put_into_shards(
-    put: Callable[[Routing, Route[Array]], Array],
+    put: Callable[[DerivativeOp, DerivativeOperands[Array]], Array],
     shards: MeshAxes,
-    op: Routing,
-    route: Route[Array],
+    op: DerivativeOp,
+    operands: DerivativeOperands[Array],
 ) -> Array:
     if not shards:
-        return put(op, route)
-    own = put(*_own_part(shards, op, route))
+        return put(op, operands)
+    own = put(*_own_part(shards, op, operands))
     # With `take`, any device may have something for any row of the data.
-    return own if route.take is None else lax.psum(own, shards)
+    return own if operands.take is None else lax.psum(own, shards)

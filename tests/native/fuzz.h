@@ -31,7 +31,8 @@ struct TestCall final : Call {
 
 // Fills in the call's results. Returns false if the kernel declines it.
 using Solver = std::function<bool(const TestCall&)>;
-using Observer = std::function<void(const TestCall&)>;
+// May change a call before it is made.
+using Adjuster = std::function<void(TestCall&)>;
 // Whether the results of a problem of up to about `max_elements` are right.
 using Check = bool (*)(uint64_t seed, int64_t max_elements, const Solver&);
 
@@ -42,12 +43,12 @@ std::map<std::string_view, Check>& Checks();
 template <class Context>
 int CheckAll(
     std::span<const Kernel<Context>> kernels, Context context, int seed, int64_t max_elements,
-    const Observer& observe = [](const TestCall&) {}) {
+    const Adjuster& adjust = [](TestCall&) {}) {
   int failed = 0;
   for (const Kernel<Context>& kernel : kernels) {
     const auto solve = [&](TestCall call) {
       call.kernel = kernel.name;
-      observe(call);
+      adjust(call);
       TestCall planned = call;
       planned.is_planned = true;
       const int64_t bytes = kernel.scratch_bytes(planned);

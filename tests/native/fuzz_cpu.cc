@@ -1,16 +1,15 @@
 // fuzz_cpu SEEDS LEVELS: checks the CPU kernels on random problems, with every instruction set that
-// this CPU supports. Fails if those are fewer than LEVELS.
+// this CPU supports. Fails if those are fewer than LEVELS, or if a strategy was never reached.
 #include <cstdio>
 #include <cstdlib>
+#include <map>
 #include <mutex>
-#include <set>
 #include <thread>
 #include <vector>
 
 #include "cpu/kernels.h"
 #include "cpu/levels.h"
 #include "fuzz.h"
-#include "segment_argmax_kernel.h"
 
 #if defined(__SSE2__)
 #include <xmmintrin.h>
@@ -37,6 +36,50 @@ class ThreadPerTask final : public cpu::Pool {
   std::vector<std::thread> threads_;
 };
 
+// Forces a random strategy on two calls in three, so that each is checked on all that it can run
+// and not only where it is the fastest. Counts how often each one ran.
+class StrategyPicker {
+ public:
+  explicit StrategyPicker(uint64_t seed) : random_(seed) {}
+
+  void Pick(testing::TestCall& call) {
+    const auto& kernel = FindKernel(cpu::Kernels(), call.kernel);
+    if (kernel.strategies.empty()) return;
+    std::vector<int64_t> able;
+    for (int64_t strategy = 0; strategy < std::ssize(kernel.strategies); ++strategy) {
+      call.options["strategy"] = strategy;
+      const int64_t bytes = kernel.scratch_bytes(call);
+      if (bytes != kDeclined && bytes <= kMaxScratchBytes) able.push_back(strategy);
+    }
+    call.options["strategy"] =
+        able.empty() || random_.OneIn(3) ? -1 : able[random_.Below(able.size())];
+    ++runs_[std::string(kernel.name) + ": " + kernel.describe(call)];
+  }
+
+  int CountUnreached() const {
+    int unreached = 0;
+    const auto expect = [&](const std::string& name) {
+      if (runs_.contains(name)) return;
+      std::printf("no problem reached %s\n", name.c_str());
+      ++unreached;
+    };
+    for (const auto& kernel : cpu::Kernels()) {
+      for (const std::string_view strategy : kernel.strategies) {
+        expect(std::string(kernel.name) + ": " + std::string(strategy));
+      }
+    }
+    expect("segment_reduce: key table, on joined entries");
+    return unreached;
+  }
+
+ private:
+  // A strategy with a table for all segments could take gigabytes if it were forced.
+  static constexpr int64_t kMaxScratchBytes = 256 << 20;
+
+  testing::Random random_;
+  std::map<std::string, int> runs_;
+};
+
 }  // namespace
 
 int main(int, char** argv) {
@@ -49,20 +92,17 @@ int main(int, char** argv) {
   std::printf("this CPU runs %zu instruction sets\n", levels);
   for (const cpu::Level level : cpu::SupportedLevels()) {
     cpu::UseLevel(cpu::NameOf(level));
-    std::set<cpu::Strategy> reached;
-    const auto note_strategy = [&](const testing::TestCall& call) {
-      if (call.kernel != SegmentBatch::kName) return;
-      reached.insert(cpu::ChooseStrategy(SegmentBatch::Decode(call)));
-    };
+    StrategyPicker picker(static_cast<uint64_t>(level));
     for (int seed = 0; seed < seeds; ++seed) {
       // Only large problems use threads, and only small ones are quick to check.
       const int64_t max_elements = seed % 7 == 0 ? 1'000'000 : 20'000;
       ThreadPerTask pool;
       const cpu::Threads threads(&pool, (int[]){1, 2, 3, 8, 64}[seed % 5]);
-      failed += testing::CheckAll(cpu::Kernels(), threads, seed, max_elements, note_strategy);
+      failed += testing::CheckAll(cpu::Kernels(), threads, seed, max_elements,
+                                  [&](testing::TestCall& call) { picker.Pick(call); });
     }
-    std::printf("%s: %d seeds reached %zu strategies\n", cpu::NameOf(level), seeds, reached.size());
-    failed += reached.size() != cpu::kStrategyCount;
+    std::printf("%s: checked %d seeds\n", cpu::NameOf(level), seeds);
+    failed += picker.CountUnreached();
   }
   return failed != 0;
 }

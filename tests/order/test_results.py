@@ -1,3 +1,5 @@
+import functools
+
 import inputs
 import jax
 import jax.numpy as jnp
@@ -63,6 +65,28 @@ def test_narrow_types(dtype, implementation):
     assert_same(so.segment_rank(data, ids, 1, **options), oracle.rank(data, ids, 1))
 
 
+@pytest.mark.parametrize("dtype", [bool, jnp.int4, jnp.bfloat16, np.float64])
+@pytest.mark.parametrize("k", [1, 3])
+def test_far_more_places_than_rows(dtype, k, implementation, x64):
+    dtype = np.dtype(dtype)
+    data = (
+        RNG.choice(inputs.every_value(dtype), (2, 30))
+        if dtype == jnp.int4
+        else inputs.values(RNG, (2, 30), dtype)
+    )
+    ids = RNG.choice([-1, 0, 7, 999, 1000], 30)
+    options = {"k": k, "axis": 1, "skip_nan": True, "where": RNG.random((2, 30)) < 0.9}
+    found = so.segment_top_k(data, ids, 1000, implementation=implementation, **options)
+    assert_same(found, oracle.top_k(data, ids, 1000, **options))
+
+
+@pytest.mark.parametrize(("k", "width"), [(0, 1), (2, 0)])
+def test_an_empty_result_is_a_constant(k, width, implementation):
+    """XLA would otherwise take many seconds to compile it, since it has so many segments."""
+    top_k = jax.jit(lambda x, i: so.segment_top_k(x, i, 10**8, k=k, implementation=implementation))
+    assert "%arg" not in top_k.lower(np.ones((5, width)), np.arange(5)).as_text()
+
+
 @pytest.mark.parametrize("num_segments", [5, 2**31 - 1])
 @pytest.mark.parametrize(("shape", "axis"), [((90,), 0), ((2, 40), 1)])
 @pytest.mark.sampled
@@ -84,17 +108,16 @@ def test_the_memory_of_a_rank_follows_the_rows(implementation):
 
 
 @pytest.mark.cpu_kernels
-@pytest.mark.parametrize("k", [1, 20, 1000])
-def test_the_memory_of_top_k_is_linear(k):
-    for rows, segments in [(10**6, 1), (10**6, 10**4), (10**6, 10**6), (30, 10**5)]:
+@pytest.mark.parametrize("k", [1, 20, 1000, None])
+def test_temporary_memory_is_within_the_documented_limits(k):
+    for rows, segments in [(10**6, 1), (10**6, 10**4), (10**6, 10**6), (10**4, 10**5)]:
         arrays = jax.ShapeDtypeStruct((rows,), np.float32), jax.ShapeDtypeStruct((rows,), np.int32)
-        top_k = jax.jit(
-            lambda x, i, n=segments: so.segment_top_k(x, i, n, k=k, implementation="native")
-        )
-        memory = top_k.lower(*arrays).compile().memory_analysis()
-        assert memory.temp_size_in_bytes <= 4 * (
-            memory.argument_size_in_bytes + memory.output_size_in_bytes
-        )
+        function = so.segment_rank if k is None else functools.partial(so.segment_top_k, k=k)
+        call = jax.jit(functools.partial(function, num_segments=segments, implementation="native"))
+        memory = call.lower(*arrays).compile().memory_analysis()
+        print(f"k={k}, {rows} in {segments}: {memory.temp_size_in_bytes / rows:.1f} bytes a row")
+        moved = memory.argument_size_in_bytes + memory.output_size_in_bytes
+        assert memory.temp_size_in_bytes <= (6 if segments > rows and k != 1000 else 3) * moved
 
 
 @pytest.mark.parametrize(

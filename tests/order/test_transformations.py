@@ -68,6 +68,7 @@ def test_export_with_symbolic_sizes(k):
     )
 
 
+@pytest.mark.declined
 def test_a_gpu_ranks_with_a_sort_and_does_not_warn():
     rank = jax.jit(lambda ids: so.segment_rank(None, ids, 5, implementation="native"))
     with warnings.catch_warnings(action="error"):

@@ -5,6 +5,7 @@ import pytest
 from jax import lax
 from jax.test_util import check_grads
 from oracle import assert_same
+from processes import output_of, start_python
 
 import jax_segops as so
 
@@ -149,3 +150,14 @@ def test_indices_have_no_tangent(implementation):
         return x[winners].sum() + x[so.nonzero(x, implementation=implementation)].sum()
 
     assert jax.grad(f)(jnp.array([0.0, 2.0, 3.0])).tolist() == [0, 2, 2]
+
+
+@pytest.mark.cpu_kernels
+def test_the_same_bits_at_any_number_of_threads():
+    processes = [
+        start_python("gradient_bits.py", PJRT_NPROC=threads, JAX_PLATFORMS="cpu")
+        for threads in "127"
+    ]
+    one, two, seven = (output_of(process).split() for process in processes)
+    assert len(one) == 2
+    assert one == two == seven

@@ -52,7 +52,7 @@ def test_the_valid_call_works():
         ({"indices": ((3, 4, 2), "f4")}, "int32 or int64"),
         ({"values": ((3, 3, 2), "f4")}, "shape of indices"),
         ({"values": ((3, 4, 2), "f2")}, "dtype of data"),
-        ({"scratch": ((8,), "u1")}, "scratch must be"),
+        ({"scratch": ((8,), "u1"), "take": ((1, 100, 1), "i4")}, "scratch must be"),
         ({"scratch": ((9999,), "f4")}, "scratch must be"),
         ({"smallest": None}, "option smallest"),
         ({"skip_nan": np.float32(1.5)}, "option skip_nan"),
@@ -96,3 +96,13 @@ def test_gradient_handler(changes, message):
         assert call("segment_gradient", GRADIENT, {})["gradient"][:, 0].tolist() == [0, 1, 0]
         with pytest.raises(jax.errors.JaxRuntimeError, match=f"INVALID_ARGUMENT.*{message}"):
             call("segment_gradient", GRADIENT, changes)
+
+
+@pytest.mark.cpu_kernels
+def test_a_strategy_that_does_not_exist():
+    valid = SEGMENT | {"attributes": SEGMENT["attributes"] | {"strategy": np.int64(99)}}
+    with (
+        jax.default_device(jax.devices("cpu")[0]),
+        pytest.raises(jax.errors.JaxRuntimeError, match="no strategy"),
+    ):
+        call("segment_reduce", valid, {})

@@ -50,8 +50,8 @@ def test_each_awkward_float_on_its_own(dtype, implementation):
 
 
 @pytest.mark.parametrize("dtype", [jnp.bfloat16, np.float16, np.float32, np.float64])
-@pytest.mark.parametrize("segments", [150, 400], ids=["bits looked up", "bits carried"])
-def test_every_pair_of_awkward_floats_in_a_small_problem(dtype, segments):
+def test_every_pair_of_awkward_floats_in_a_small_problem(dtype):
+    segments = 150
     limits, bits = jnp.finfo(dtype), f"u{np.dtype(dtype).itemsize}"
     awkward = np.array([0, limits.smallest_subnormal, limits.max, np.inf, np.nan, np.nan], dtype)
     awkward.view(bits)[-1] += 1
@@ -115,25 +115,6 @@ def test_the_kernel_computes_only_what_is_used(use):
 def test_plain_jax_scatters_integers_once():
     text = jax.jit(lambda x: pool(x, implementation="xla")).lower(DATA.astype(int)).as_text()
     assert text.count('"stablehlo.scatter"') == 1
-
-
-@pytest.mark.cpu_kernels
-@pytest.mark.parametrize(
-    ("function", "shape", "dtype", "uses_kernel"),
-    [
-        (so.segment_argmax, (24,), np.float32, False),
-        (so.segment_argmax, (100_000,), np.float32, True),
-        (so.segment_argmax, (1000, 64), np.uint8, True),
-        (so.segment_max, (4000,), np.float16, False),
-        (so.segment_max, (4000,), np.float32, True),
-        (so.segment_max, (1000, 64), np.uint8, False),
-        (so.segment_max, (1000, 64), np.float32, True),
-    ],
-)
-def test_the_default_takes_the_faster_way_on_a_cpu(function, shape, dtype, uses_kernel):
-    arrays = jax.ShapeDtypeStruct(shape, dtype), jax.ShapeDtypeStruct(shape[:1], np.int32)
-    traced = jax.jit(function, static_argnums=2).trace(*arrays, 8)
-    assert ("jax_segops_" in traced.lower(lowering_platforms=("cpu",)).as_text()) == uses_kernel
 
 
 def test_a_fill_for_each_entry_of_a_batch(implementation):

@@ -5,23 +5,24 @@
 #include <algorithm>
 #include <functional>
 
+#include "cpu/grouping/row_sort.h"
 #include "cpu/levels.h"
 #include "cpu/order/radix_sort.h"
 
 namespace segops::cpu {
 namespace {
 
-// Two lists for each segment too long for the stack. Loops read past a list's end, so each long
-// segment has its own padding.
-int64_t ListCapacity(const SegmentShape& shape) {
-  if (shape.rows <= kMaxStackedMembers) return 0;
-  return RoundUp(shape.rows + (shape.rows / kMaxStackedMembers + 1) * kMemberPadding, kCacheLine);
+// A segment that is too long for the stack gets two lists in scratch, at its own positions. Loops
+// read past the end of a list, so each such segment also gets padding.
+int64_t ListCapacity(int64_t positions) {
+  if (positions <= kMaxStackedMembers) return 0;
+  return RoundUp(positions + (positions / kMaxStackedMembers + 1) * kMemberPadding, kCacheLine);
 }
 
-// How many buckets to deal rows into, such that the k-th best of the buckets' bests is a close
-// bound on the k-th best row. A power of two.
+// If rows are dealt into buckets, k of them are at least as good as the k-th best bucket's best.
+// With about 1.5 k buckets, few more than k are. The number is a power of two, and whole vectors.
 int64_t BucketsFor(int64_t k) {
-  int64_t buckets = kWidestVectorLanes;
+  int64_t buckets = kWidestVectorBytes / sizeof(int32_t);
   while (2 * buckets < 3 * k) buckets *= 2;
   return buckets;
 }
@@ -55,7 +56,14 @@ class Orderer {
     return groups_.ends[segment] - groups_.ends[segment - 1];
   }
 
-  void Order(int64_t segment, Threads threads) const {
+  // Empty segments can far outnumber the rows, so they return before any set-up.
+  SEGOPS_INLINE void Order(int64_t segment, Threads threads) const {
+    if (Length(segment) > 0) return OrderRows(segment, threads);
+    for (int64_t i = 0; i < k_; ++i) results_[segment * k_ + i] = problem_.shape.rows;
+  }
+
+ private:
+  __attribute__((noinline)) void OrderRows(int64_t segment, Threads threads) const {
     const Range positions = {groups_.ends[segment - 1], groups_.ends[segment]};
     if (Length(segment) > kMaxStackedMembers) {
       return Order(segment, positions, ListAt(0, positions.begin), ListAt(1, positions.begin),
@@ -66,9 +74,8 @@ class Orderer {
     Order(segment, positions, {scores[0], rows[0]}, {scores[1], rows[1]}, threads);
   }
 
- private:
   Members<Score> ListAt(int number, int64_t position) const {
-    const int64_t capacity = ListCapacity(problem_.shape);
+    const int64_t capacity = ListCapacity(last_position_ + 1);
     const int64_t start =
         number * capacity + position + position / kMaxStackedMembers * kMemberPadding;
     Score* scores = reinterpret_cast<Score*>(scratch_);
@@ -77,9 +84,7 @@ class Orderer {
 
   void Order(int64_t segment, Range positions, Members<Score> members, Members<Score> spare,
              Threads threads) const {
-    int64_t count = positions.begin == positions.end
-                        ? 0
-                        : loops_.gather(problem_, groups_, positions, last_position_, members);
+    int64_t count = loops_.gather(problem_, groups_, positions, last_position_, members);
     const bool wants_ranks = k_ == Places::kAllRanks;
     Index* const best = wants_ranks ? nullptr : results_ + segment * k_;
     if (!wants_ranks) {
@@ -103,7 +108,7 @@ class Orderer {
       loops_.count_ranks(members.scores, count, spare.scores);
       if (wants_ranks) {
         for (int64_t i = 0; i < count; ++i) results_[members.rows[i]] = spare.scores[i];
-      } else {  // Without a branch on which ranks are below k.
+      } else {  // Sorting all and copying k avoids an unpredictable branch on each rank.
         for (int64_t i = 0; i < count; ++i) spare.rows[spare.scores[i]] = members.rows[i];
         std::copy_n(spare.rows, Min(count, k_), best);
       }
@@ -130,7 +135,7 @@ void OrderAll(const Orderer& orderer, Groups groups, int64_t segments, Threads t
   const GroupWalk walk(groups, segments);
   const int64_t chunk_steps = threads.ChunkOf(walk.Steps()),
                 chunks = CeilDiv(walk.Steps(), chunk_steps);
-  // One that would hold up its thread waits until all threads can share it.
+  // A segment so long that it would hold up its thread is left to the end, when all can share it.
   const int64_t long_length = Max(kMinSharedMembers, walk.Steps() / threads.count() / 2);
   const bool shares = threads.count() > 1 && walk.Steps() >= long_length;
   threads.ForEach(chunks, [&](int64_t number, int64_t) {
@@ -147,8 +152,12 @@ void OrderAll(const Orderer& orderer, Groups groups, int64_t segments, Threads t
 
 }  // namespace
 
-int64_t OrderScratchBytes(const SegmentShape& shape) {
-  return 2 * ListCapacity(shape) * (ScoreBytes(shape) + sizeof(int32_t));
+int64_t OrderScratchBytes(const SegmentShape& shape, int64_t positions) {
+  return 2 * ListCapacity(positions) * (shape.ScoreBytes() + sizeof(int32_t));
+}
+
+int64_t GroupAndOrderScratchBytes(const SegmentShape& shape) {
+  return Max(RowSortScratchBytes(shape), GroupsBytes(shape) + OrderScratchBytes(shape, shape.rows));
 }
 
 void OrderGroups(const SegmentProblem& problem, Groups groups, int64_t segments, Places places,

@@ -1,15 +1,16 @@
-// Orders the members of each segment, once its rows are grouped.
+// Orders the members of each segment, once the rows are grouped. A member is a row that takes part.
 #pragma once
 
 #include <cstdint>
 
-#include "cpu/segment/groups.h"
+#include "cpu/grouping/groups.h"
 #include "cpu/threads.h"
 #include "segment/problem.h"
 
 namespace segops::cpu {
 
-// Where an order goes: the rank of each row, or else the first `k` rows of each segment.
+// What to write to `results`: the first `k` rows of each segment, or with kAllRanks each row's
+// rank.
 struct Places {
   static constexpr int64_t kAllRanks = -1;
 
@@ -27,19 +28,19 @@ struct Members {
 
 inline constexpr int64_t kMemberPadding = 64;
 
-SEGOPS_INLINE int64_t ScoreBytes(const SegmentShape& shape) { return Max(shape.value_bytes, 4); }
-
 // Calls `body` with a zero of the type of the problem's scores.
 template <class Body>
 SEGOPS_INLINE void VisitScore(const SegmentShape& shape, Body body) {
   shape.value_bytes == 8 ? body(int64_t{}) : body(int32_t{});
 }
 
-// A multiple of a cache line.
-int64_t OrderScratchBytes(const SegmentShape& shape);
+// For groups that end by the position `positions`. The size is a multiple of a cache line.
+int64_t OrderScratchBytes(const SegmentShape& shape, int64_t positions);
+// For GroupRows and then OrderGroups, whose scratch starts GroupsBytes after that of the first.
+int64_t GroupAndOrderScratchBytes(const SegmentShape& shape);
 
-// Writes all places of `segments` segments. Of ranks, it writes only those of the rows in `groups`
-// that take part.
+// For top-k, this writes all places of `segments` segments. For ranks, it writes only those of the
+// members, and the caller must write those of the other rows.
 void OrderGroups(const SegmentProblem& problem, Groups groups, int64_t segments, Places places,
                  char* scratch, Threads threads);
 
@@ -51,11 +52,11 @@ struct MemberLoops {
   // up to `last_position`.
   int64_t (*gather)(const SegmentProblem&, Groups, Range positions, int64_t last_position,
                     Members<Score>);
-  // The best score in each of `buckets` buckets, which take the scores in turn.
+  // Deals the scores into `buckets` buckets like cards, and writes the best score of each.
   void (*deal)(const Score* scores, int64_t count, int64_t buckets, Score* bests);
   // Keeps the members that beat `bound` and the first k that equal it. Returns how many those are.
   int64_t (*prune)(Members<Score>, int64_t count, Score bound, int64_t k);
-  // How many come before each of up to kMaxCountedMembers. Both arrays need the padding.
+  // Writes the rank of each of up to kMaxCountedMembers scores. Both arrays need the padding.
   void (*count_ranks)(const Score* scores, int64_t count, Score* ranks);
 };
 

@@ -39,7 +39,7 @@ int64_t Gather(const SegmentProblem& problem, Groups groups, Range positions, in
     VisitScorerOf<Score>(problem, [=](auto scorer, const auto* data) {
       SEGOPS_NO_UNROLL
       for (int64_t i = 0, position = positions.begin; i < count; ++i, ++position) {
-        __builtin_prefetch(data + groups.rows[Min(position + kMembersAhead, last_position)]);
+        __builtin_prefetch(data + groups.rows[Min(position + kRowsAhead, last_position)]);
         members.scores[i] = scorer(data[members.rows[i] = groups.rows[position]]);
       }
     });

@@ -1,39 +1,45 @@
 // Each thread takes consecutive rows, and the tables merge in order, so ties need no row numbers.
 #include "cpu/order/place_table.h"
 
+#include "cpu/entries.h"
+#include "cpu/levels.h"
 #include "cpu/order/members.h"
 #include "cpu/order/thresholds.h"
-#include "cpu/segment/sizing.h"
 
 namespace segops::cpu {
 namespace {
 
 int64_t StrideOf(const SegmentShape& shape, int64_t k) {
-  const int64_t bytes = k * ScoreBytes(shape);
+  const int64_t bytes = k * shape.ScoreBytes();
   return RoundUp(bytes, bytes <= kNarrowPlaceBytes ? kNarrowPlaceBytes : kWidePlaceBytes) /
-         ScoreBytes(shape);
+         shape.ScoreBytes();
 }
 
 int64_t TableBytes(const SegmentShape& shape, int64_t k) {
-  return RoundUp((shape.segments + 1) * (2 * StrideOf(shape, k) + 1) * ScoreBytes(shape),
+  return RoundUp((shape.segments + 1) * (2 * StrideOf(shape, k) + 1) * shape.ScoreBytes(),
                  kCacheLine);
 }
 
 int64_t PaidTables(const SegmentShape& shape, int64_t k) {
   return Min(shape.rows / (kMinRowsPerPlace * shape.segments * k),
-             2 * InputBytes(shape) / TableBytes(shape, k));
+             2 * shape.InputBytes() / TableBytes(shape, k));
 }
 
 int64_t UsefulTables(const SegmentShape& shape, int64_t k) {
-  return Clamp(Min(PaidTables(shape, k), shape.rows / kElementsPerThread), 1, kMaxThreads);
+  return TableCount(PaidTables(shape, k), shape.rows);
 }
 
 }  // namespace
 
 bool PlaceTablePays(const SegmentShape& shape, int64_t k) {
-  // Places that fit the narrowest vector cost no more than grouping a row.
-  return k * ScoreBytes(shape) <= kNarrowPlaceBytes ||
-         (k <= kMaxPlacesInTable && PaidTables(shape, k) > 0);
+  // Places that fit the narrowest vector cost no more than grouping a row does, so they pay unless
+  // most segments are empty.
+  if (k * shape.ScoreBytes() <= kNarrowPlaceBytes) {
+    return shape.segments <= kMaxSegmentsPerRowForPlaces * shape.rows;
+  }
+  // An insertion takes time in proportion to k, so a larger k needs more rows for each place.
+  return k <= kMaxPlacesInTable && PaidTables(shape, k) > 0 &&
+         2 * shape.rows >= shape.segments * k * k;
 }
 
 int64_t PlaceTableScratchBytes(const SegmentShape& shape, int64_t k) {
@@ -54,7 +60,7 @@ void SelectWithPlaceTable(const SegmentProblem& problem, int64_t k, IntArray ind
   });
   threads.AtMost(tables * shape.segments * k / kElementsPerThread)
       .ForEachRange(
-          shape.segments, CeilDiv(kMergeBlock, k), [&](int64_t begin, int64_t end, int64_t) {
+          shape.segments, CeilDiv(kRowBlock, k), [&](int64_t begin, int64_t end, int64_t) {
             for (int64_t later = 1; later < tables; ++later)
               loops.merge(problem, {begin, end}, table(0), table(later));
             VisitScore(shape, [&]<class Score>(Score) {

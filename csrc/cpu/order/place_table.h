@@ -1,5 +1,5 @@
-// For many rows per place: keeps each segment's first k so far in a table, in order. Most rows fall
-// short of their segment's k-th best, and a filter drops those.
+// The place table is top-k for a small k. It keeps each segment's best k rows so far in order, and
+// inserts each candidate with a few vector operations.
 #pragma once
 
 #include <cstdint>
@@ -19,8 +19,8 @@ int64_t PlaceTableScratchBytes(const SegmentShape& shape, int64_t k);
 void SelectWithPlaceTable(const SegmentProblem& problem, int64_t k, IntArray indices, char* scratch,
                           Threads threads);
 
-// Each segment, and a spare one for the rows that take no part, has `stride` scores and then as
-// many rows, all of the type of a score. After them comes each one's k-th best score.
+// Each segment has `stride` scores and then as many row numbers, all of the type of a score. The
+// bounds of the filter come after the last segment.
 struct PlaceTable {
   char* memory;
   int64_t k, stride;

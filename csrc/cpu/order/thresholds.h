@@ -1,36 +1,50 @@
-// Every number that chooses between the ways to order rows. None changes a result.
+// The numbers that choose between the strategies of top-k and rank, or size their steps. None
+// changes a result.
 #pragma once
 
 #include <cstdint>
 
-#include "cpu/segment/thresholds.h"
+#include "cpu/grouping/thresholds.h"
+#include "cpu/tuning.h"
 
 namespace segops::cpu {
 
-// Up to this many, comparing all pairs of a segment in vectors beats a radix sort.
+// Ordering a row takes about as long as this many scattered updates of a table.
+inline constexpr int64_t kUpdatesPerOrderedRow = 4;
+
+// Ordering groups
+
+// Up to this many members, comparing all pairs of a segment in vectors beats a radix sort.
 inline constexpr int64_t kMaxCountedMembers = 384;
 // Segments of up to this many rows are ordered on the stack, which costs no page faults.
 inline constexpr int64_t kMaxStackedMembers = 2048;
 static_assert(kMaxCountedMembers <= kMaxStackedMembers);
-// From this many rows, all threads share the sort of one segment.
+// From this many rows on, all threads share the sort of one segment.
 inline constexpr int64_t kMinSharedMembers = 2 * kElementsPerThread;
-// The sort keeps a histogram for each of them on the stack.
+// At most this many threads do so, because the sort keeps a histogram for each on the stack.
 inline constexpr int64_t kMaxSortThreads = 32;
-// Ordering a row takes about as long as this many scattered updates.
-inline constexpr int64_t kUpdatesPerOrderedRow = 4;
-
-// A bound on a segment's k-th best pays if it has this many rows for each bucket behind the bound.
+// Top-k can cut a segment down before it sorts, by dealing its rows into buckets to get a bound on
+// the k-th best. That pays if each bucket gets this many rows.
 inline constexpr int64_t kMinRowsPerBucket = 2;
 
-// A table of places pays with this many rows for each place, while an insertion is a few vectors.
-inline constexpr int64_t kMinRowsPerPlace = 2, kMaxPlacesInTable = 64;
-// A segment's places are requested this many insertions ahead, and a member's value this many rows.
-inline constexpr int64_t kPlacesAhead = 8, kMembersAhead = 24;
+// Top-k without grouping
 
-// With more segments than this per row, ranks go through a hash table of the ids that occur.
-inline constexpr int64_t kMaxSegmentsPerRankedRow = 2;
-// Slots of that table for each row: many while it stays in L1, so that few rows probe twice.
-inline constexpr int64_t kSlotsPerRowInL1 = 4, kSlotsPerRow = 2;
-inline constexpr int64_t kMaxRowsForL1 = 1024;
+// A thread gets a table or lists of its own if it has this many rows for each place in them.
+inline constexpr int64_t kMinRowsPerPlace = 2;
+// An insertion moves all of a segment's places. For a larger k, appending to a list is faster.
+inline constexpr int64_t kMaxPlacesInTable = 32;
+// Lists beat sorting the rows once segments are this many times longer than k. Only then does the
+// filter drop most of the rows.
+inline constexpr int64_t kMinRowsPerListedPlace = 32;
+// A segment's places are prefetched this many insertions before they are needed.
+inline constexpr int64_t kPlacesAhead = 8;
+
+// Far more segments than rows
+
+// With more segments than this per row, a table with an entry for each segment does not pay.
+inline constexpr int64_t kMaxSegmentsPerRowForPlaces = 4, kMaxSegmentsPerRowForRanks = 2;
+// Ranks then use a hash table. While that fits the L1 cache, it gets more slots for each row, so
+// that fewer rows have to try a second slot.
+inline constexpr int64_t kSlotsPerRowInL1 = 4, kSlotsPerRow = 2, kMaxRowsForL1 = 1024;
 
 }  // namespace segops::cpu

@@ -1,39 +1,66 @@
-// Chooses between a table of places, and grouping the rows to select within each group.
+// Chooses a strategy for top-k by shape, and runs it on each entry of a batch.
 #include "cpu/order/top_k.h"
 
 #include "cpu/entries.h"
+#include "cpu/grouping/row_ids.h"
+#include "cpu/grouping/row_sort.h"
+#include "cpu/order/candidate_lists.h"
 #include "cpu/order/members.h"
 #include "cpu/order/place_table.h"
 #include "cpu/order/thresholds.h"
-#include "cpu/segment/id_blocks.h"
-#include "cpu/segment/row_sort.h"
+#include "cpu/strategy.h"
 
 namespace segops::cpu {
 namespace {
 
-int64_t EntryScratchBytes(const SegmentShape& shape, int64_t k) {
-  const int64_t grouped = OrderScratchBytes(shape) + RowSortScratchBytes(shape);
-  return Max(grouped, PlaceTablePays(shape, k) ? PlaceTableScratchBytes(shape, k) : 0);
+// In the order of kTopKStrategies.
+enum Strategy { kPlaceTable, kCandidateLists, kGroups };
+
+bool HasNoPlaces(const TopKBatch& batch) { return batch.rows.first.shape.segments * batch.k == 0; }
+
+// Every strategy can run every call.
+Strategy Choose(const TopKBatch& batch) {
+  const SegmentShape& shape = batch.rows.first.shape;
+  const Strategy fastest = HasNoPlaces(batch)                  ? kGroups
+                           : PlaceTablePays(shape, batch.k)    ? kPlaceTable
+                           : CandidateListsPay(shape, batch.k) ? kCandidateLists
+                                                               : kGroups;
+  return *ForcedOr(fastest, batch.rows.forced_strategy, kTopKStrategies,
+                   [](Strategy) { return true; });
 }
 
-void Select(const SegmentProblem& problem, int64_t k, IntArray indices, char* scratch,
-            Threads threads) {
-  const SegmentShape& shape = problem.shape;
-  char* const sort_scratch = scratch + OrderScratchBytes(shape);
-  std::optional<Groups> groups;
-  if (!PlaceTablePays(shape, k)) {
-    groups = GroupRows(problem, sort_scratch, threads);
-  } else if (shape.rows < kMaxStackedMembers * shape.segments) {
-    groups = GroupsIfInOrder(problem, sort_scratch, threads);
+// Short segments are fastest to order as groups if the rows need no sort. Only the ids can tell
+// that, so the other strategies look at them first.
+bool TriesShortGroups(const TopKBatch& batch) {
+  const SegmentShape& shape = batch.rows.first.shape;
+  return Choose(batch) != kGroups && batch.rows.forced_strategy < 0 &&
+         shape.rows < kMaxStackedMembers * shape.segments;
+}
+
+std::optional<Groups> ShortGroupsIfInOrder(const SegmentProblem& problem, char* scratch,
+                                           Threads threads) {
+  const std::optional<Groups> groups = GroupsIfInOrder(problem, scratch, threads);
+  if (!groups) return std::nullopt;
+  int32_t longest = 0;
+  for (int64_t s = 0; s < problem.shape.segments; ++s) {
+    longest = Max(longest, groups->ends[s] - groups->ends[s - 1]);
   }
-  if (!groups) return SelectWithPlaceTable(problem, k, indices, scratch, threads);
-  OrderGroups(problem, *groups, shape.segments, {k, indices}, scratch, threads);
+  return longest <= kMaxStackedMembers ? groups : std::nullopt;
+}
+
+int64_t EntryScratchBytes(const TopKBatch& batch) {
+  const SegmentShape& shape = batch.rows.first.shape;
+  const Strategy strategy = Choose(batch);
+  if (strategy == kGroups) return GroupAndOrderScratchBytes(shape);
+  return Max(RowSortScratchBytesUpTo(0, shape.segments),
+             strategy == kPlaceTable ? PlaceTableScratchBytes(shape, batch.k)
+                                     : CandidateListsScratchBytes(shape, batch.k));
 }
 
 EntryPlan PlanFor(const TopKBatch& batch) {
   const SegmentShape& shape = batch.rows.first.shape;
   const int64_t entries = batch.rows.size;
-  return {entries, CleanOffsetsBytes(shape) + EntryScratchBytes(shape, batch.k),
+  return {entries, CleanOffsetsBytes(shape) + EntryScratchBytes(batch),
           UsefulThreads(entries * shape.rows * kUpdatesPerOrderedRow,
                         entries * shape.segments * batch.k * sizeof(int32_t))};
 }
@@ -41,17 +68,36 @@ EntryPlan PlanFor(const TopKBatch& batch) {
 }  // namespace
 
 int64_t ScratchBytes(const TopKBatch& batch) {
-  return batch.rows.first.shape.segments * batch.k == 0 ? 0 : PlanFor(batch).ScratchBytes();
+  return HasNoPlaces(batch) ? 0 : PlanFor(batch).ScratchBytes();
 }
 
 void Run(const TopKBatch& batch, void* scratch, Threads threads) {
+  if (HasNoPlaces(batch)) return;
   const SegmentShape& shape = batch.rows.first.shape;
-  const int64_t places = shape.segments * batch.k;
-  if (places == 0) return;
+  const Strategy strategy = Choose(batch);
+  const bool tries_short_groups = TriesShortGroups(batch);
   PlanFor(batch).ForEachEntry(scratch, threads, [&](int64_t entry, char* memory, Threads within) {
-    Select(WithCleanOffsets(batch.rows[entry], memory), batch.k, batch.indices + entry * places,
-           memory + CleanOffsetsBytes(shape), within);
+    const SegmentProblem problem = WithCleanOffsets(batch.rows[entry], memory);
+    const IntArray indices = batch.indices + entry * shape.segments * batch.k;
+    memory += CleanOffsetsBytes(shape);
+    const std::optional<Groups> short_groups =
+        tries_short_groups ? ShortGroupsIfInOrder(problem, memory, within) : std::nullopt;
+    if (short_groups) {  // They are ordered on the stack, so they need no more scratch.
+      OrderGroups(problem, *short_groups, shape.segments, {batch.k, indices}, nullptr, within);
+    } else if (strategy == kPlaceTable) {
+      SelectWithPlaceTable(problem, batch.k, indices, memory, within);
+    } else if (strategy == kCandidateLists) {
+      SelectWithCandidateLists(problem, batch.k, indices, memory, within);
+    } else {
+      OrderGroups(problem, GroupRows(problem, memory, within), shape.segments, {batch.k, indices},
+                  memory + GroupsBytes(shape), within);
+    }
   });
+}
+
+std::string Describe(const TopKBatch& batch) {
+  return std::string(kTopKStrategies[Choose(batch)]) +
+         (TriesShortGroups(batch) ? ", or groups if the rows are in order" : "");
 }
 
 }  // namespace segops::cpu

@@ -14,8 +14,8 @@ struct Keep {
   bool indices, values;
 };
 
-// A row number for each lane. It has 32 bits, so narrower lanes hold it in pieces, the lowest
-// first.
+// A row number for each lane. A row number has 32 bits, so with 8-bit or 16-bit lanes it is spread
+// over several vectors, of which the first holds the lowest bits.
 template <class Lane>
 struct RowNumbers {
   static constexpr int kPieces = CeilDiv(sizeof(int32_t), sizeof(Lane)), kBits = 8 * sizeof(Lane);
@@ -37,7 +37,7 @@ struct RowNumbers {
     if constexpr (kPieces == 1) {
       WriteWhole(to, pieces[0], count);
     } else {
-      const RowNumbers copy = *this;  // Leaves the original in registers.
+      const RowNumbers copy = *this;  // Indexing the original would force it into memory.
 #pragma GCC unroll 4
       for (int first = 0; first < kLanes<Lane>; first += kLanes<int32_t>) {
         Vector<int32_t> rows = {};
@@ -58,7 +58,7 @@ struct RowNumbers {
   }
 };
 
-// For any values.
+// Winners that compare scores, which works for any values.
 template <class ScorerType, Keep kKeepWhat, bool kIsMasked = false>
 struct ScoredWinners {
   using Scorer = ScorerType;
@@ -66,7 +66,7 @@ struct ScoredWinners {
   using Lanes = Vector<Lane>;
   static constexpr Keep kKeep = kKeepWhat;
   static constexpr bool kMasked = kIsMasked, kFailsOnNan = false;
-  // As many as fit the registers at once.
+  // How many vectors of such winners fit the registers at once.
   static constexpr int kVectors = kKeep.indices && (kKeep.values || sizeof(Lane) < 4) ? 2 : 4;
 
   Lanes scores, bits, is_empty;
@@ -93,7 +93,9 @@ struct ScoredWinners {
   SEGOPS_INLINE Lanes Bits() const { return bits; }
 };
 
-// For float32 and float64, once a segment's first row is in place. A NaN makes them worthless.
+// Winners that compare float32 or float64 directly, which is faster. They are wrong if they meet a
+// NaN, so the caller must watch for one. They cannot tell an empty lane from one that holds the
+// worst value, so they start with the number of the segment's first row.
 template <class ScorerType, bool kIndices, bool kSmallest>
 struct FloatWinners {
   using Scorer = ScorerType;

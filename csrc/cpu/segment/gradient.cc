@@ -4,9 +4,10 @@
 
 #include <cstring>
 
-#include "cpu/segment/id_blocks.h"
-#include "cpu/segment/row_sort.h"
-#include "cpu/segment/sizing.h"
+#include "cpu/entries.h"
+#include "cpu/grouping/row_ids.h"
+#include "cpu/grouping/row_sort.h"
+#include "cpu/segment/thresholds.h"
 
 namespace segops::cpu {
 namespace {
@@ -16,7 +17,8 @@ SegmentProblem BySource(const SegmentProblem& rows) {
   return ProblemOfIds(rows.take, rows.shape.rows, rows.shape.data_rows);
 }
 
-// From the shape alone, so that sums are split in the same places at any number of threads.
+// Where a float sum is split decides how it rounds. So the number of chunks follows from the shape
+// alone, and the gradient has the same bits at any number of threads.
 int64_t ChunksOfSums(const SegmentShape& shape) {
   return Clamp((shape.rows + shape.data_rows) / kRowsPerChunkOfSums, 1,
                kMaxThreads * kChunksPerThread);
@@ -48,7 +50,10 @@ void AddUpBySource(const GradientProblem& problem, const GradientLoops& loops, F
   int32_t* const segments = reinterpret_cast<int32_t*>(scratch);
   threads.AtMost(shape.rows / kBytesPerThread)
       .ForEachRange(shape.rows, kElementsPerThread, [&](int64_t begin, int64_t end, int64_t) {
-        LoopsAt<IdLoops>().segments_of_rows(problem.rows, begin, end - begin, segments + begin);
+        for (int64_t first = begin; first < end; first += kRowBlock) {
+          LoopsAt<RowIdLoops>().segments_of_rows(problem.rows, first, Min(kRowBlock, end - first),
+                                                 segments + first);
+        }
       });
   const SegmentProblem by_source = BySource(problem.rows);
   scratch += SegmentsBytes(shape);
@@ -86,7 +91,7 @@ void Run(const GradientBatch& batch, void* scratch, Threads threads) {
     std::memset(batch.gradient, 0, batch.size * entry_bytes);
     return;
   }
-  const auto& loops = LoopsAt<GradientLoops>(LevelForRows(shape.width * shape.value_bytes));
+  const auto& loops = LoopsAt<GradientLoops>(LevelForRows(shape.RowBytes()));
   PlanFor(batch).ForEachEntry(scratch, threads, [&](int64_t entry, char* memory, Threads within) {
     const Strides start = batch.StartOf(entry);
     const GradientProblem problem = {WithCleanOffsets(OperandsAt(batch.first, start), memory),

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "cpu/segment/groups.h"
+#include "cpu/grouping/groups.h"
 #include "cpu/threads.h"
 #include "segment/problem.h"
 

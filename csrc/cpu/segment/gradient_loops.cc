@@ -1,18 +1,18 @@
+#include "cpu/grouping/row_ids.h"
 #include "cpu/segment/gradient.h"
-#include "cpu/segment/id_blocks.h"
-#include "cpu/segment/thresholds.h"
 #include "cpu/simd/vector.h"
 
 namespace segops::cpu {
 namespace {
 
-// What the segments hold, and who won it. `Lane` is a signed integer as wide as a value.
+// The cotangent of each slot, and the row that won the slot and so gets it. `Lane` is a signed
+// integer as wide as a value.
 template <class Lane, class Index>
-struct Prizes {
+struct Cotangents {
   static constexpr int kStep = Min(kLanes<Lane>, kLanes<Index>);
   using Lanes = Vector<Lane, kStep>;
 
-  SEGOPS_INLINE explicit Prizes(const GradientProblem& problem)
+  SEGOPS_INLINE explicit Cotangents(const GradientProblem& problem)
       : values(static_cast<const Lane*>(problem.rows.data)),
         winners(static_cast<const Index*>(problem.winners.data)),
         slots(problem.rows.shape.Slots()) {}
@@ -40,30 +40,30 @@ struct Prizes {
 
 template <class Lane, class Index>
 void PutRows(const GradientProblem& problem, Range rows, Lane* gradient) {
-  const Prizes<Lane, Index> prizes(problem);
-  constexpr int kStep = prizes.kStep;
+  const Cotangents<Lane, Index> cotangents(problem);
+  constexpr int kStep = cotangents.kStep;
   const int64_t width = problem.rows.shape.width, last_segment = problem.rows.shape.segments - 1;
   // A row's last vector may spill into the next row, which then overwrites it.
   const int64_t padded = RoundUp(width, kStep);
-  int32_t segments[kTableBlock];
-  for (int64_t first = rows.begin; first < rows.end; first += kTableBlock) {
-    const int64_t count = Min(kTableBlock, rows.end - first);
-    OwnLoops<IdLoops>().segments_of_rows(problem.rows, first, count, segments);
+  int32_t segments[kRowBlock];
+  for (int64_t first = rows.begin; first < rows.end; first += kRowBlock) {
+    const int64_t count = Min(kRowBlock, rows.end - first);
+    OwnLoops<RowIdLoops>().segments_of_rows(problem.rows, first, count, segments);
     // A dropped row won nowhere, so it may look at any segment.
     for (int64_t i = 0; i < count; ++i) segments[i] = Min<int32_t>(segments[i], last_segment);
     for (int64_t i = 0; width == 1 && i < count; ++i)
-      gradient[first + i] = prizes.WonBy(first + i, segments[i]);
+      gradient[first + i] = cotangents.WonBy(first + i, segments[i]);
     for (int64_t i = 0; width > 1 && i < count; ++i) {
       const int64_t row = first + i, slot = segments[i] * width;
-      const int64_t ahead = segments[Min(i + kGradientRowsAhead, count - 1)] * width;
+      const int64_t ahead = segments[Min(i + kRowsAhead, count - 1)] * width;
       Lane* const to = gradient + row * width;
-      if (slot + padded <= prizes.slots && row * width + padded <= rows.end * width) {
+      if (slot + padded <= cotangents.slots && row * width + padded <= rows.end * width) {
         for (int64_t c = 0; c < width; c += kStep) {
-          prizes.Prefetch(ahead + c);
-          Store(to + c, prizes.AllWonBy(row, slot + c));
+          cotangents.Prefetch(ahead + c);
+          Store(to + c, cotangents.AllWonBy(row, slot + c));
         }
       } else {
-        for (int64_t c = 0; c < width; ++c) to[c] = prizes.WonBy(row, slot + c);
+        for (int64_t c = 0; c < width; ++c) to[c] = cotangents.WonBy(row, slot + c);
       }
     }
   }
@@ -82,8 +82,8 @@ void Put(const GradientProblem& problem, Range rows, void* gradient) {
 template <class Float, class Lane, class Index>
 void AddUpSpan(const GradientProblem& problem, const int32_t* segments, Groups groups,
                const GroupSpan& span, Float* sums) {
-  const Prizes<Lane, Index> prizes(problem);
-  constexpr int kStep = prizes.kStep;
+  const Cotangents<Lane, Index> cotangents(problem);
+  constexpr int kStep = cotangents.kStep;
   using Floats = Vector<Float, kStep>;
   const int64_t width = problem.rows.shape.width, last_segment = problem.rows.shape.segments - 1;
   const int64_t last_position = span.positions.end - 1;
@@ -94,17 +94,16 @@ void AddUpSpan(const GradientProblem& problem, const int32_t* segments, Groups g
     const Range positions = span.PositionsOf(groups, source);
     Fill<Float>(sums, width, 0);
     for (int64_t position = positions.begin; position < positions.end; ++position) {
-      __builtin_prefetch(segments +
-                         groups.RowAt(Min(position + 2 * kGradientRowsAhead, last_position)));
+      __builtin_prefetch(segments + groups.RowAt(Min(position + 2 * kRowsAhead, last_position)));
       const int64_t row = groups.RowAt(position), slot = slot_at(position);
-      const int64_t ahead = slot_at(position + kGradientRowsAhead);
+      const int64_t ahead = slot_at(position + kRowsAhead);
       int64_t c = 0;
       for (; c + kStep <= width; c += kStep) {
-        prizes.Prefetch(ahead + c);
-        Store(sums + c, LoadAs<Floats>(sums + c) + Floats(prizes.AllWonBy(row, slot + c)));
+        cotangents.Prefetch(ahead + c);
+        Store(sums + c, LoadAs<Floats>(sums + c) + Floats(cotangents.AllWonBy(row, slot + c)));
       }
-      prizes.Prefetch(ahead + width - 1);
-      for (; c < width; ++c) sums[c] += __builtin_bit_cast(Float, prizes.WonBy(row, slot + c));
+      cotangents.Prefetch(ahead + width - 1);
+      for (; c < width; ++c) sums[c] += __builtin_bit_cast(Float, cotangents.WonBy(row, slot + c));
     }
   }
 }

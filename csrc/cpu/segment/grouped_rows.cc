@@ -2,8 +2,8 @@
 
 #include <cstring>
 
-#include "cpu/segment/row_sort.h"
-#include "cpu/segment/sizing.h"
+#include "cpu/grouping/row_sort.h"
+#include "cpu/segment/thresholds.h"
 
 namespace segops::cpu {
 namespace {
@@ -12,7 +12,8 @@ int64_t MaxChunks(const SegmentShape& shape) {
   return Clamp((shape.rows + shape.segments) / kMinRowsPerChunk, 1, kMaxThreads * kChunksPerThread);
 }
 
-// The winners among a part of one segment's rows: the head or the tail of a chunk.
+// A chunk may hold only a part of its first and its last segment. The winners among such a part
+// wait in scratch until all chunks are done: a value and a row number for each column.
 int64_t PartBytes(const SegmentShape& shape) {
   return RoundUp(shape.width * (shape.value_bytes + sizeof(int32_t)) + sizeof(int32_t), 8);
 }
@@ -29,8 +30,8 @@ SpanResults ResultsFrom(const SegmentProblem& problem, int64_t segment) {
           values ? values + slot * problem.shape.value_bytes : nullptr};
 }
 
-// Lets the winners of `later` rows challenge those of `earlier` ones.
-void Challenge(const SegmentProblem& problem, SpanResults earlier, SpanResults later) {
+// Keeps in `earlier` the better winner of each column. A tie keeps the earlier row.
+void MergeParts(const SegmentProblem& problem, SpanResults earlier, SpanResults later) {
   VisitScorer(problem.ordering, [&]<class Scorer>(Scorer scorer) {
     auto *best = static_cast<typename Scorer::Bits*>(earlier.values),
          *rivals = static_cast<typename Scorer::Bits*>(later.values);
@@ -45,7 +46,7 @@ void Challenge(const SegmentProblem& problem, SpanResults earlier, SpanResults l
   });
 }
 
-void Publish(const SegmentProblem& problem, SpanResults part, int64_t segment) {
+void WritePart(const SegmentProblem& problem, SpanResults part, int64_t segment) {
   const SpanResults results = ResultsFrom(problem, segment);
   const int64_t width = problem.shape.width;
   for (int64_t c = 0; results.indices.data && c < width; ++c)
@@ -62,7 +63,7 @@ int64_t GroupedRowsScratchBytes(const SegmentShape& shape) {
 
 void ReduceWithGroupedRows(const SegmentProblem& problem, char* scratch, Threads threads) {
   const SegmentShape& shape = problem.shape;
-  const auto& loops = LoopsAt<GroupedRowsLoops>(LevelForRows(shape.width * shape.value_bytes));
+  const auto& loops = LoopsAt<GroupedRowsLoops>(LevelForRows(shape.RowBytes()));
   const Groups groups = GroupRows(problem, scratch, threads);
   const GroupWalk walk(groups, shape.segments);
   const int64_t tiles = CeilDiv(shape.width, kColumnTile);
@@ -81,10 +82,10 @@ void ReduceWithGroupedRows(const SegmentProblem& problem, char* scratch, Threads
   JoinParts(
       walk, chunks,
       [&](int64_t first, int64_t later) {
-        Challenge(problem, PartAt(parts, shape, first), PartAt(parts, shape, later));
+        MergeParts(problem, PartAt(parts, shape, first), PartAt(parts, shape, later));
       },
       [&](int64_t first, int64_t segment) {
-        Publish(problem, PartAt(parts, shape, first), segment);
+        WritePart(problem, PartAt(parts, shape, first), segment);
       });
 }
 

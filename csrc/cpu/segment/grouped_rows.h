@@ -1,10 +1,11 @@
-// Reduces one segment at a time, having sorted the row numbers if there are no offsets. Needs an
-// id per row.
+// The grouped-rows strategy sorts the row numbers by segment, unless they are in order already. It
+// then reduces one segment at a time in registers, and writes each result once. It is for wide
+// rows, and needs an id per row.
 #pragma once
 
 #include <cstdint>
 
-#include "cpu/segment/groups.h"
+#include "cpu/grouping/groups.h"
 #include "cpu/threads.h"
 #include "segment/problem.h"
 

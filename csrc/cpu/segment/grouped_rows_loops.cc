@@ -1,27 +1,24 @@
-// Reduces rows one segment at a time, with lanes across columns.
+// Reduces grouped rows one segment at a time. Each lane of a vector holds one column.
 #include "cpu/segment/column_winners.h"
 #include "cpu/segment/thresholds.h"
 
 namespace segops::cpu {
 namespace {
 
-// Where the rows at some consecutive positions lie, found once for all columns.
+// Looks up where the rows at some consecutive positions lie in the data, once for all columns. It
+// includes kRowsAhead more rows, which are only prefetched.
 class RowWindow {
  public:
   Range positions = {0, 0};
-  int32_t rows[kRowWindow + 2 * kRowSquare];
-  int64_t
-      starts[kRowWindow + 2 * kRowSquare];  // In elements. Negative for a row that takes no part.
-
-  // The row to prefetch while at row `i`: one of the next square of rows, by columns. Rows that lie
-  // in order then arrive as several streams, which a core fetches faster than one.
-  SEGOPS_INLINE int64_t StartAhead(uint64_t i) const { return starts[kAhead.of[i]]; }
+  int32_t rows[kRowBlock + kRowsAhead];
+  // Each row's first element in the data, or -1 for a row that takes no part.
+  int64_t starts[kRowBlock + kRowsAhead];
 
   __attribute__((noinline)) void MoveTo(int64_t first, int64_t end, const SegmentProblem& problem,
                                         Groups groups) {
     const SegmentShape shape = problem.shape;
-    positions = {first, Min(first + kRowWindow, end)};
-    const int64_t wanted = RoundUp(positions.end - first, kRowSquare) + kRowSquare;
+    positions = {first, Min(first + kRowBlock, end)};
+    const int64_t wanted = positions.end - first + kRowsAhead;
     const int32_t count = Min(wanted, end - first);
     for (int32_t i = 0; i < count; ++i) rows[i] = groups.rows ? groups.rows[first + i] : first + i;
     if (shape.has_take) {
@@ -40,19 +37,6 @@ class RowWindow {
     }
     Fill<int64_t>(starts + count, wanted - count, 0);
   }
-
- private:
-  struct Ahead {
-    uint16_t of[kRowWindow];
-  };
-  static constexpr Ahead kAhead = [] {
-    Ahead ahead;
-    for (int i = 0; i < kRowWindow; ++i) {
-      const int transposed = i % kRowStreams * kRowStreams + i / kRowStreams % kRowStreams;
-      ahead.of[i] = i - i % kRowSquare + kRowSquare + transposed;
-    }
-    return ahead;
-  }();
 };
 
 // The columns of one tile, in some segments.
@@ -71,7 +55,8 @@ class TileReducer {
   static constexpr int kStep = kLanes<Lane>;
   static constexpr bool kFailsOnNan = Winners::kFailsOnNan;
 
-  // Returns the first segment from `first` on that it could not reduce, or `end`.
+  // Reduces the segments from `first` up to `end`. Winners that compare floats stop at a segment
+  // with a NaN. Returns that segment, or `end` if there was none.
   __attribute__((noinline)) static int64_t Reduce(const SegmentProblem& problem, const Tile& tile,
                                                   int64_t first, int64_t end, RowWindow& window) {
     TileReducer reducer(problem, tile, window);
@@ -148,7 +133,7 @@ class TileReducer {
       if (start < 0) continue;
       const auto row = RowNumbers<Lane>::All(window_.rows[i]);
       const int64_t readable = kCount > 1 ? kStep : shape.data_rows * shape.width - start - column;
-      const Lane* ahead = data + window_.StartAhead(i);
+      const Lane* ahead = data + window_.starts[i + kRowsAhead];
       PrefetchToL2(ahead + kCount * kStep - 1);  // A row need not start on a cache line.
 #pragma GCC unroll 4
       for (int v = 0; v < kCount; ++v) {
@@ -185,11 +170,11 @@ class TileReducer {
   }
 
   const SegmentProblem& shared_;
-  const SegmentProblem problem_;  // A copy, which stores to the results cannot alias.
+  const SegmentProblem problem_;  // A copy, so the compiler knows that no store changes it.
   const typename Winners::Scorer scorer_;
   const Tile tile_;
   RowWindow& window_;
-  Winners saved_[kColumnTile / kStep];  // Between the batches of a long segment.
+  Winners saved_[kColumnTile / kStep];  // Holds a long segment's winners between batches.
 };
 
 template <class Winners>
@@ -197,6 +182,7 @@ constexpr auto kReduce = TileReducer<Winners>::Reduce;
 
 template <class Scorer>
 void ReduceTile(const SegmentProblem& problem, const Tile& tile) {
+  // `exact` can do any call. `quick` keeps only what is wanted, and compares floats as floats.
   const bool has_indices = tile.results.indices.data != nullptr;
   auto exact = problem.shape.mask_per_element
                    ? kReduce<ScoredWinners<Scorer, Keep{true, true}, true>>
@@ -221,7 +207,6 @@ void ReduceTile(const SegmentProblem& problem, const Tile& tile) {
   const int64_t end = tile.span.segments.end;
   for (int64_t next = tile.span.segments.begin; next < end;) {
     next = quick(problem, tile, next, end, window);
-    // Where there is one NaN there are usually more.
     next = exact(problem, tile, next, Min(next + kSegmentsAfterNan, end), window);
   }
 }

@@ -1,61 +1,112 @@
 #include "cpu/segment/joined_entries.h"
 
 #include <algorithm>
+#include <cstring>
 
-#include "cpu/segment/id_blocks.h"
-#include "cpu/segment/key_table.h"
+#include "cpu/grouping/row_ids.h"
+#include "cpu/segment/thresholds.h"
 
 namespace segops::cpu {
+namespace {
 
-bool JoiningPays(const SegmentBatch& batch) {
+// Presents one operand of several entries as a single array. Usually the entries already follow
+// each other in memory. They are copied if they do not, as when the batch shares the operand.
+class JoinedOperand {
+ public:
+  JoinedOperand(const BatchAxes& batch, int64_t Strides::* stride, const void* first,
+                int64_t length, int64_t element_bytes)
+      : batch_(batch),
+        stride_(stride),
+        first_(static_cast<const char*>(first)),
+        element_bytes_(element_bytes),
+        entry_bytes_(length * element_bytes) {
+    for (int axis = 0; axis < batch.num_axes; length *= batch.sizes[axis++]) {
+      is_consecutive_ &= batch.strides[axis].*stride == length;
+    }
+  }
+
+  // No call may ask for more entries than the first one did.
+  void* Of(Range entries) {
+    if (first_ == nullptr) return nullptr;
+    if (is_consecutive_) return const_cast<char*>(first_) + entries.begin * entry_bytes_;
+    if (has_copy_ && batch_.IsShared(stride_)) return copy_;
+    for (int64_t entry = entries.begin; entry < entries.end; ++entry) {
+      std::memcpy(copy_ + (entry - entries.begin) * entry_bytes_,
+                  first_ + batch_.StartOf(entry).*stride_ * element_bytes_, entry_bytes_);
+    }
+    has_copy_ = true;
+    return copy_;
+  }
+
+ private:
+  const BatchAxes& batch_;
+  int64_t Strides::* const stride_;
+  const char* const first_;
+  const int64_t element_bytes_, entry_bytes_;
+  bool is_consecutive_ = true, has_copy_ = false;
+  alignas(kCacheLine) char copy_[kJoinedElements * sizeof(int64_t)];
+};
+
+}  // namespace
+
+int64_t EntriesToJoin(const SegmentBatch& batch) {
   const SegmentShape& shape = batch.first.shape;
-  if (shape.width != 1 || shape.has_offsets || shape.has_take || batch.num_axes != 1) return false;
-  const Strides& step = batch.strides[0];
-  const bool rows_run_on =
-      step.data == shape.rows && (!shape.mask_per_element || step.mask == shape.rows);
-  const int64_t limit = shape.has_indices ? kMaxRowsToJoin : kMaxRowsToJoinForValues;
-  return rows_run_on && step.fill == 0 && Min(shape.rows, shape.segments) > 0 &&
-         Max(shape.rows, shape.segments) <= limit && batch.size >= kMinEntriesToJoin;
+  const int64_t elements = Max(shape.Elements(), shape.Slots());
+  const bool can_join = !shape.has_offsets && !shape.has_take && batch.IsShared(&Strides::fill) &&
+                        Min(shape.Elements(), shape.Slots()) > 0 && elements <= kMaxElementsToJoin;
+  return can_join ? Clamp(batch.size, 1, kJoinedElements / elements) : 1;
 }
 
-void ReduceJoined(const SegmentBatch& batch, Range entries) {
-  const int32_t rows = batch.first.shape.rows, segments = batch.first.shape.segments;
-  const int64_t at_once = Min(kJoinedRows / Max(rows, segments), entries.end - entries.begin);
-  // Where each row's entry has its segments, and each segment's its rows.
-  int32_t first_segments[kJoinedRows], first_rows[kJoinedRows];
-  for (int32_t i = 0; i < at_once; ++i) {
-    std::fill_n(first_segments + i * rows, rows, i * segments);
-    std::fill_n(first_rows + i * segments, segments, i * rows);
-  }
-  const auto narrow_ids = LoopsAt<IdLoops>().narrow_ids;
-  const bool shares_ids = batch.strides[0].ids == 0;
+SegmentProblem WithJoinedShape(SegmentProblem problem, int64_t count) {
+  problem.shape.rows *= count;
+  problem.shape.data_rows *= count;
+  problem.shape.segments *= count;
+  return problem;
+}
 
-  int32_t ids[kJoinedRows], buffer[kJoinedRows];
-  alignas(kCacheLine) char table[OneKeyTableBytesUpTo(kJoinedRows)];
+void ReduceJoined(const SegmentBatch& batch, Range entries,
+                  const std::function<void(const SegmentProblem&)>& reduce) {
+  const SegmentProblem& first = batch.first;
+  const SegmentShape shape = first.shape;
+  const int64_t id_count = shape.ids_per_element ? shape.Elements() : shape.rows;
+  const int64_t mask_count = shape.mask_per_element ? shape.Elements() : shape.rows;
+  JoinedOperand data(batch, &Strides::data, first.data, shape.Elements(), shape.value_bytes);
+  JoinedOperand ids(batch, &Strides::ids, first.ids.data, id_count, first.ids.is_64bit ? 8 : 4);
+  JoinedOperand mask(batch, &Strides::mask, first.mask, mask_count, 1);
+
+  // In a joined problem, the segments and the rows of entry i come after those of i earlier
+  // entries. These arrays hold what to add to each id, and what to subtract from each index.
+  const int64_t at_once = Min(EntriesToJoin(batch), entries.end - entries.begin);
+  int32_t segments_before[kJoinedElements], rows_before[kJoinedElements];
+  for (int32_t i = 0; i < at_once; ++i) {
+    std::fill_n(segments_before + i * id_count, id_count, i * shape.segments);
+    std::fill_n(rows_before + i * shape.Slots(), shape.Slots(), i * shape.rows);
+  }
+
   for (int64_t entry = entries.begin; entry < entries.end; entry += at_once) {
     const int64_t count = Min(at_once, entries.end - entry);
-    SegmentProblem joined = batch[entry];
-    if (!shares_ids || entry == entries.begin) {
-      const int32_t* own = narrow_ids(joined, 0, shares_ids ? rows : count * rows, buffer);
-      if (shares_ids) {
-        for (int64_t i = 0; i < count * rows; ++i) buffer[i] = own[i % rows];
-        own = buffer;
-      }
-      for (int64_t i = 0; i < count * rows; ++i) {
-        const uint32_t id = own[i];
-        ids[i] = (id + first_segments[i]) | -uint32_t{id >= static_cast<uint32_t>(segments)};
-      }
+    SegmentProblem problem = batch[entry];
+    problem.data = data.Of({entry, entry + count});
+    problem.ids.data = ids.Of({entry, entry + count});
+    problem.mask = static_cast<const uint8_t*>(mask.Of({entry, entry + count}));
+
+    // An id out of its own entry's range becomes -1, or it could name another entry's segment.
+    int32_t narrowed[kJoinedElements], joined_ids[kJoinedElements];
+    const int32_t* own = LoopsAt<RowIdLoops>().narrow_ids(problem, 0, count * id_count, narrowed);
+    for (int64_t i = 0; i < count * id_count; ++i) {
+      const uint32_t id = own[i];
+      joined_ids[i] = (id + segments_before[i]) | -uint32_t{id >= uint32_t(shape.segments)};
     }
-    joined.ids = {ids, false};
-    joined.clip_ids = false;
-    joined.shape.rows = joined.shape.data_rows = count * rows;
-    joined.shape.segments = count * segments;
-    ReduceWithKeyTable(joined, table, Threads(nullptr, 1));
-    if (!joined.shape.has_indices) continue;
-    // An empty slot's index lies past its entry's rows, as it lies past all.
-    joined.indices.Visit([&]<class Index>(Index* indices) {
-      for (int64_t i = 0; i < count * segments; ++i)
-        indices[i] = Min<Index>(indices[i] - first_rows[i], rows);
+    problem.ids = {joined_ids, false};
+    problem.clip_ids = false;
+    reduce(WithJoinedShape(problem, count));
+
+    if (!shape.has_indices) continue;
+    // An empty slot holds the number of all joined rows, and must get that of its own entry.
+    problem.indices.Visit([&]<class Index>(Index* indices) {
+      for (int64_t i = 0; i < count * shape.Slots(); ++i) {
+        indices[i] = Min<Index>(indices[i] - rows_before[i], shape.rows);
+      }
     });
   }
 }

@@ -1,13 +1,22 @@
-// For a batch of short columns: hands many entries at a time to the key table, as one problem in
-// which each has segments of its own. That costs far less per entry than any loop over entries.
+// Setting up a strategy for each of very many tiny batch entries would take longer than reducing
+// them. So consecutive entries are joined into one problem, in which each has segments of its own.
+// Any strategy can then reduce that problem.
 #pragma once
 
-#include "cpu/threads.h"
+#include <functional>
+
 #include "segment/problem.h"
 
 namespace segops::cpu {
 
-bool JoiningPays(const SegmentBatch& batch);
-void ReduceJoined(const SegmentBatch& batch, Range entries);
+// How many entries to join at a time. It is 1 for a batch that cannot be joined.
+int64_t EntriesToJoin(const SegmentBatch& batch);
+
+// `problem` with the shape of `count` such entries joined. Its arrays are left as they were.
+SegmentProblem WithJoinedShape(SegmentProblem problem, int64_t count);
+
+// Calls `reduce` on each joined problem of `entries`, and makes its indices count within an entry.
+void ReduceJoined(const SegmentBatch& batch, Range entries,
+                  const std::function<void(const SegmentProblem&)>& reduce);
 
 }  // namespace segops::cpu

@@ -1,35 +1,23 @@
-// Folds each element, packed into a key, into a table with a slot per result.
+// The key table packs each element and its position into a key, and keeps each slot's largest key.
+// It is for single values, narrow rows, and calls with an id per element.
 #pragma once
 
-#include <cstdint>
-
-#include "cpu/segment/sizing.h"
-#include "cpu/threads.h"
+#include "cpu/segment/tables.h"
 
 namespace segops::cpu {
 
-// Scratch starts on a cache line.
-int64_t KeyTableScratchBytes(const SegmentShape& shape);
-// Enough for a single thread and keys of any width.
-constexpr int64_t OneKeyTableBytesUpTo(int64_t slots) { return (slots + 1) * kMaxKeyBytes; }
-void ReduceWithKeyTable(const SegmentProblem& problem, char* scratch, Threads threads);
+struct KeyTableLoops : TableLoops {};
 
-// One thread's keys for the slots [first_slot, first_slot + slots), and a spare one after them.
-// The index in a key counts elements, not rows.
-struct KeyTable {
-  void* keys;
-  int64_t first_slot;
-  int64_t slots;
-  int64_t unfiltered_blocks;  // How many more blocks go without the filter.
-};
+inline bool KeyTableCanRun(const SegmentShape& shape) {
+  // Keys and slots count elements in 31 bits.
+  if (shape.Elements() > kMaxInt32 || shape.Slots() + shape.width > kMaxInt32) return false;
+  if (shape.width == 1) return true;
+  return !shape.has_take && (shape.ids_per_element || shape.width <= kMinGroupedWidth);
+}
 
-struct KeyTableLoops {
-  // Offers the elements [begin, end), which follow all that `table` has seen.
-  void (*fold)(const SegmentProblem&, int64_t begin, int64_t end, KeyTable& table);
-  // Merges `count` tables, `stride` bytes apart, and writes the results of their slots [begin,
-  // end).
-  void (*write)(const SegmentProblem&, const KeyTable& first, int64_t count, int64_t stride,
-                int64_t begin, int64_t end);
-};
+inline TableKind KeyTableKind(const SegmentShape& shape) {
+  const int64_t bytes = shape.width * 2 * shape.ScoreBytes();  // A key is twice a score's size.
+  return {LoopsAt<KeyTableLoops>(), bytes, bytes, kMinRangeBytes, /*has_indices=*/true};
+}
 
 }  // namespace segops::cpu

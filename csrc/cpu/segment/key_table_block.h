@@ -9,7 +9,22 @@
 namespace segops::cpu {
 namespace {
 
-// Up to kTableBlock consecutive elements with their slots, and the table they go to. Positions
+// One thread's keys for the slots [first_slot, first_slot + slots). A spare key after them takes
+// the dropped elements. The index in a key counts elements, not rows.
+struct KeyTable {
+  SEGOPS_INLINE KeyTable(Table table, int64_t width)
+      : keys(table.memory),
+        first_slot(table.segments.begin * width),
+        slots(table.Length() * width) {}
+
+  void* keys;
+  int64_t first_slot, slots;
+};
+
+// Whether a block has long runs of equal ids is judged from this many runs' worth of its ids.
+constexpr int64_t kRunsToJudgeBy = 4;
+
+// Up to kRowBlock consecutive elements with their slots, and the table they go to. Positions
 // count from the block's start. Blocks come in ascending order, so a tie with the table loses.
 template <class Scorer>
 class TableBlock {
@@ -34,9 +49,9 @@ class TableBlock {
   // Reduces each run of equal slots in registers, for as long as runs are long. Returns how many
   // elements that covered.
   SEGOPS_INLINE int64_t FoldRuns(int64_t count) const {
-    const Lanes none = Splat<Score>(kTableBlock);
+    const Lanes none = Splat<Score>(kRowBlock);
     int64_t i = 0;
-    for (int64_t runs = 0; i + kStep <= count && (runs - kShortRunsAllowed) * kMinRunLength <= i;
+    for (int64_t runs = 0; i + kStep <= count && (runs - kRunsToJudgeBy) * kMinRunLength <= i;
          ++runs) {
       // Each lane keeps its own winner while whole vectors belong to the run.
       const uint32_t slot = slots_[i];
@@ -57,7 +72,7 @@ class TableBlock {
       // The run's winner is the first among the lanes that hold the best score.
       const Lanes best = MaxOfLanes(winners.scores);
       const Score winner = -MaxOfLanes(winners.scores == best ? -winners.indices : -none)[0];
-      if (winner < kTableBlock) Raise(keys_[Local(slot)], PackKey(best[0], first_ + winner));
+      if (winner < kRowBlock) Raise(keys_[Local(slot)], PackKey(best[0], first_ + winner));
     }
     return i;
   }
@@ -65,14 +80,14 @@ class TableBlock {
   // Updates the table only for elements that beat their slot's best, and returns how many did.
   SEGOPS_INLINE int64_t FoldFiltered(int64_t begin, int64_t end) const {
     // `scores` first holds each element's best so far, and then its own score.
-    alignas(kCacheLine) Score scores[kTableBlock], slots[kTableBlock];
+    alignas(kCacheLine) Score scores[kRowBlock], slots[kRowBlock];
     Lanes all_dropped = Splat<Score>(-1);
     for (int64_t i = begin; i < end; i += kStep) {
       const Lanes slot = LocalSlots(i);
       all_dropped &= slot == static_cast<Score>(spare_);
       Store(slots + i, slot);
     }
-    if (ToBits(~all_dropped) == 0) return 0;  // As for sorted ids in another thread's range.
+    if (ToBits(~all_dropped) == 0) return 0;  // Sorted ids often all lie in another range.
 
     // Looks the bests up with scalar loads: gather instructions are several times slower on many
     // CPUs.
@@ -85,7 +100,7 @@ class TableBlock {
     }
 
     // Sets a bit for each element that beats its best.
-    uint64_t marks[kTableBlock / 64];
+    uint64_t marks[kRowBlock / 64];
     int64_t words = 0;
     for (int64_t first = begin; first < end; first += 64) {
       uint64_t word = 0;
@@ -100,7 +115,7 @@ class TableBlock {
       marks[words++] = word;
     }
 
-    uint16_t survivors[kTableBlock + 64];
+    uint16_t survivors[kRowBlock + 64];
     const int64_t count = ListDense(marks, words, survivors);
     for (int64_t j = 0; j < count; ++j) {
       const int64_t i = begin + survivors[j];
@@ -111,8 +126,8 @@ class TableBlock {
 
   // Prepares slots and keys in vectors, so that an update is a load, a maximum and a store.
   SEGOPS_INLINE void FoldAll(int64_t begin, int64_t end) const {
-    alignas(kCacheLine) Score scores[kTableBlock], slots[kTableBlock];
-    alignas(kCacheLine) Key keys[kTableBlock];
+    alignas(kCacheLine) Score scores[kRowBlock], slots[kRowBlock];
+    alignas(kCacheLine) Key keys[kRowBlock];
     for (int64_t i = begin; i < end; i += kStep) {
       const Lanes score = Scores(i);
       Lanes slot = LocalSlots(i);
@@ -122,7 +137,7 @@ class TableBlock {
       Store(scores + i, score);
       Store(slots + i, slot);
     }
-    // Packing ahead pays only where it vectorises.
+    // Packing the keys in a loop of their own pays only for 64-bit keys, where it vectorises.
     constexpr bool kPacksAhead = sizeof(Key) == 8;
     for (int32_t i = begin; kPacksAhead && i < static_cast<int32_t>(end); ++i) {
       keys[i] = PackKey(scores[i], first_ + i);
@@ -167,8 +182,8 @@ class TableBlock {
 
   // The hardware's own prefetcher stops at page borders, and idles while the table is updated.
   SEGOPS_INLINE void Prefetch(int64_t i) const {
-    __builtin_prefetch(data_ + i + kTableBlock);
-    __builtin_prefetch(slots_ + i + kTableBlock);
+    __builtin_prefetch(data_ + i + kRowBlock);
+    __builtin_prefetch(slots_ + i + kRowBlock);
   }
 
   const Scorer scorer_;

@@ -6,25 +6,26 @@
 //   filtered   Few values beat their slot's best. Vectors find those, and only they are folded.
 //   whole      Otherwise every element updates the table.
 
-#include "cpu/segment/id_blocks.h"
+#include "cpu/grouping/row_ids.h"
 #include "cpu/segment/key_table_block.h"
 #include "cpu/simd/offset_divider.h"
+#include "cpu/simd/skipping.h"
 
 namespace segops::cpu {
 namespace {
 
 struct SlotBuffer {
   // Rows are written as whole vectors, which may start before a block and end after it.
-  static constexpr int64_t kMargin = RoundUp(kMaxKeyTableWidth, kLanes<int32_t>);
-  alignas(kCacheLine) int32_t slots[kMargin + kTableBlock + kMargin];
-  alignas(kCacheLine) int32_t segments[kTableBlock];
+  static constexpr int64_t kMargin = RoundUp(kMinGroupedWidth, kLanes<int32_t>);
+  alignas(kCacheLine) int32_t slots[kMargin + kRowBlock + kMargin];
+  alignas(kCacheLine) int32_t segments[kRowBlock];
 };
 
 // The table slot, segment * width + column, of each of `count` elements.
 const int32_t* SlotsOfElements(const SegmentProblem& problem, int64_t first, int64_t count,
                                SlotBuffer& buffer) {
   const uint32_t width = problem.shape.width, segments = problem.shape.segments;
-  const IdLoops& id_loops = OwnLoops<IdLoops>();
+  const RowIdLoops& id_loops = OwnLoops<RowIdLoops>();
   if (width == 1 && (problem.shape.has_offsets || problem.shape.has_take)) {
     id_loops.segments_of_rows(problem, first, count, buffer.segments);
     return buffer.segments;
@@ -54,14 +55,15 @@ const int32_t* SlotsOfElements(const SegmentProblem& problem, int64_t first, int
   return slots;
 }
 
-// `count` elements from `first` on, where they are or else in `buffer`. With `take` the width is 1.
+// Returns `count` elements from `first` on. With `take` they are gathered into `buffer`, and the
+// width is 1.
 template <class Bits>
 __attribute__((noinline)) const Bits* ValuesOfElements(const SegmentProblem& problem, int64_t first,
                                                        int64_t count, Bits* buffer) {
   const Bits* data = static_cast<const Bits*>(problem.data);
   if (!problem.shape.has_take) return data + first;
-  int32_t sources[kTableBlock];
-  OwnLoops<IdLoops>().sources_of_rows(problem, first, count, sources);
+  int32_t sources[kRowBlock];
+  OwnLoops<RowIdLoops>().sources_of_rows(problem, first, count, sources);
   for (int64_t i = 0; i < count; ++i) buffer[i] = data[sources[i]];
   return buffer;
 }
@@ -76,37 +78,37 @@ SEGOPS_INLINE auto ScoreToBeat(const KeyTable& table) {
   return worst;
 }
 
-// Whether any of a whole block's values is better than `score`.
-template <class Scorer, class Score = typename Scorer::Score>
-SEGOPS_INLINE bool AnyBeats(Scorer scorer, const typename Scorer::Bits* data, Score score) {
-  Vector<Score> best = Splat(score);
-  for (int64_t i = 0; i < kTableBlock; i += kLanes<Score>) {
-    __builtin_prefetch(data + i + kPrefetchBytes / sizeof *data);
-    const Vector<Score> scores = scorer.OfLanes(Load<Score>(data + i));
-    best = scores > best ? scores : best;
-  }
-  return ToBits(best > score) != 0;
-}
-
-// Judges by how many of a block's first ids repeat their predecessor.
 SEGOPS_INLINE bool StartsWithRuns(const int32_t* slots, int64_t count) {
-  if (count <= kRunProbe) return false;
+  constexpr int64_t kLength = kRunsToJudgeBy * kMinRunLength;
+  if (count <= kLength) return false;
   int32_t changes = 0;
-  for (int64_t i = 0; i < kRunProbe; ++i) changes += slots[i] != slots[i + 1];
-  return changes * kMinRunLength <= kRunProbe;
+  for (int64_t i = 0; i < kLength; ++i) changes += slots[i] != slots[i + 1];
+  return changes <= kRunsToJudgeBy;
 }
 
 template <class Scorer>
 __attribute__((noinline)) void FoldBlocks(const SegmentProblem& problem, Scorer scorer,
-                                          int64_t begin, int64_t end, KeyTable& table) {
-  alignas(kCacheLine) typename Scorer::Bits taken[kTableBlock];
+                                          int64_t begin, int64_t end, int64_t seen,
+                                          const KeyTable& table) {
+  if (seen == 0) {
+    auto* keys = static_cast<KeyFor<Scorer>*>(table.keys);
+    std::memset(keys, 0, table.slots * sizeof *keys);
+    keys[table.slots] = ~KeyFor<Scorer>{0};
+  }
+  // An empty table lets everything through, so the filter starts once it has seen enough elements.
+  // A range of the segments filters from the start, since that drops the other ranges' elements.
+  const bool drops_others = table.slots < problem.shape.Slots() && !problem.shape.has_offsets;
+  int64_t unfiltered_blocks =
+      drops_others ? 0 : CeilDiv(table.slots * kFilterSelectivity - seen, kRowBlock);
+
+  alignas(kCacheLine) typename Scorer::Bits taken[kRowBlock];
   auto to_beat = Scorer::kLowest;
   SlotBuffer buffer;
-  for (int64_t first = begin; first < end; first += kTableBlock) {
-    const int64_t count = Min(kTableBlock, end - first);
+  for (int64_t first = begin; first < end; first += kRowBlock) {
+    const int64_t count = Min(kRowBlock, end - first);
     const auto* data = ValuesOfElements(problem, first, count, taken);
     // Once a few segments all hold high values, most blocks end here, their ids unread.
-    if (to_beat != Scorer::kLowest && count == kTableBlock && !AnyBeats(scorer, data, to_beat)) {
+    if (to_beat != Scorer::kLowest && count == kRowBlock && !AnyBeats(scorer, data, to_beat)) {
       continue;
     }
     const int32_t* slots = SlotsOfElements(problem, first, count, buffer);
@@ -114,14 +116,14 @@ __attribute__((noinline)) void FoldBlocks(const SegmentProblem& problem, Scorer 
     const int64_t runs_end = StartsWithRuns(slots, count) ? block.FoldRuns(count) : 0;
     // What is left after the last whole vector goes one element at a time.
     const int64_t vectors_end = count - (count - runs_end) % block.kStep;
-    if (table.unfiltered_blocks > 0) {
-      --table.unfiltered_blocks;
+    if (unfiltered_blocks > 0) {
+      --unfiltered_blocks;
       block.FoldAll(runs_end, vectors_end);
     } else {
       const int64_t winners = block.FoldFiltered(runs_end, vectors_end);
       // On rising values the filter is wasted work, so it rests for a while.
       if (winners * kFilterSelectivity > count) {
-        table.unfiltered_blocks = kBlocksBetweenFilterTrials;
+        unfiltered_blocks = kBlocksBetweenFilterTrials;
       } else if (table.slots <= kMaxSlotsForSkipping && (winners > 0 || first == begin)) {
         to_beat = ScoreToBeat<Scorer>(table);
       }
@@ -130,42 +132,56 @@ __attribute__((noinline)) void FoldBlocks(const SegmentProblem& problem, Scorer 
   }
 }
 
-void FoldIntoTable(const SegmentProblem& problem, int64_t begin, int64_t end, KeyTable& table) {
-  VisitScorer(problem.ordering,
-              [&](auto scorer) { FoldBlocks(problem, scorer, begin, end, table); });
+void Fold(const SegmentProblem& problem, Range rows, int64_t rows_seen, Table table) {
+  const int64_t width = problem.shape.width;
+  VisitScorer(problem.ordering, [&](auto scorer) {
+    FoldBlocks(problem, scorer, rows.begin * width, rows.end * width, rows_seen * width,
+               {table, width});
+  });
 }
 
-void WriteTables(const SegmentProblem& problem, const KeyTable& first, int64_t count,
-                 int64_t stride, int64_t begin, int64_t end) {
-  VisitBits(problem.shape.value_bytes, [&]<class Bits>(Bits) {
-    using Key = std::conditional_t<sizeof(Bits) == 8, WideKey, uint64_t>;
-    Key* keys = static_cast<Key*>(first.keys);
-    for (int64_t table = 1; table < count; ++table) {
-      const Key* others = keys + table * stride / sizeof(Key);
-      for (int64_t i = begin; i < end; ++i) Raise(keys[i], others[i]);
-    }
+// Returns the keys of `table`, from those of `segment` on.
+template <class Bits>
+SEGOPS_INLINE auto* KeysFrom(int64_t segment, Table table, int64_t width) {
+  return reinterpret_cast<KeyFor<Scorer<Bits, false>>*>(table.memory) +
+         (segment - table.segments.begin) * width;
+}
 
-    // A key holds an element's number. Dividing it in doubles is exact here, and vectorises.
-    const int64_t width = problem.shape.width;
-    const uint32_t none = problem.shape.Elements();
+void Merge(const SegmentProblem& problem, Range segments, Table first, Table later) {
+  const int64_t width = problem.shape.width, count = (segments.end - segments.begin) * width;
+  VisitBits(problem.shape.value_bytes, [&]<class Bits>(Bits) {
+    auto* keys = KeysFrom<Bits>(segments.begin, first, width);
+    const auto* others = KeysFrom<Bits>(segments.begin, later, width);
+    for (int64_t i = 0; i < count; ++i) Raise(keys[i], others[i]);
+  });
+}
+
+void Write(const SegmentProblem& problem, Range segments, Table table) {
+  const int64_t width = problem.shape.width, count = (segments.end - segments.begin) * width;
+  const int64_t first_slot = segments.begin * width;
+  const uint32_t none = problem.shape.Elements();
+  VisitBits(problem.shape.value_bytes, [&]<class Bits>(Bits) {
+    const auto* keys = KeysFrom<Bits>(segments.begin, table, width);
+    // A key holds an element's number, which must be divided by the width to give a row. Doing that
+    // in doubles is exact for 31-bit numbers, and unlike an integer division it vectorises.
     const double reciprocal = 1.0 / static_cast<double>(width);
     const auto write_indices = [=](auto* indices) {
-      for (int64_t i = begin; i < end; ++i) {
+      for (int64_t i = 0; i < count; ++i) {
         const int32_t element = IndexOfKey(keys[i], none);
         indices[i] = width == 1 ? element : static_cast<int32_t>((element + 0.5) * reciprocal);
       }
     };
-    if (problem.shape.has_indices) (problem.indices + first.first_slot).Visit(write_indices);
+    if (problem.shape.has_indices) (problem.indices + first_slot).Visit(write_indices);
     if (problem.values == nullptr) return;
     if (problem.shape.has_take) {
-      for (int64_t i = begin; i < end; ++i)
-        problem.SetValue<Bits>(first.first_slot + i, 0, IndexOfKey(keys[i], none));
+      for (int64_t i = 0; i < count; ++i)
+        problem.SetValue<Bits>(first_slot + i, 0, IndexOfKey(keys[i], none));
       return;
     }
     const Bits* data = static_cast<const Bits*>(problem.data);
-    Bits* values = static_cast<Bits*>(problem.values) + first.first_slot;
+    Bits* values = static_cast<Bits*>(problem.values) + first_slot;
     const Bits empty = problem.empty_value;
-    for (int64_t i = begin; i < end; ++i) {
+    for (int64_t i = 0; i < count; ++i) {
       const uint32_t element = IndexOfKey(keys[i], none);
       values[i] = *(element < none ? data + element : &empty);
     }
@@ -174,6 +190,6 @@ void WriteTables(const SegmentProblem& problem, const KeyTable& first, int64_t c
 
 }  // namespace
 
-SEGOPS_DEFINE_LOOPS(KeyTableLoops, .fold = FoldIntoTable, .write = WriteTables)
+SEGOPS_DEFINE_LOOPS(KeyTableLoops, {Fold, Merge, Write})
 
 }  // namespace segops::cpu

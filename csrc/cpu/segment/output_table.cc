@@ -1,7 +1,7 @@
 // Each thread owns a part of the output.
 #include "cpu/segment/output_table.h"
 
-#include "cpu/segment/sizing.h"
+#include "cpu/segment/thresholds.h"
 
 namespace segops::cpu {
 
@@ -14,8 +14,7 @@ void ReduceWithOutputTable(const SegmentProblem& given, char* scratch, Threads t
   const SegmentShape& shape = problem.shape;
   if (!shape.has_indices) problem.indices = {scratch, false};
   const auto& loops = LoopsAt<OutputTableLoops>();
-  if (threads.count() == 1) return loops.reduce(problem, {0, shape.segments}, {0, shape.width});
-  // Parts by column share no work, so they come first.
+  // Threads that split the segments must each read all the ids, so columns are split first.
   const int64_t column_parts = Clamp(shape.width / kCacheLine, 1, threads.count());
   const int64_t segment_parts = Min(threads.count() / column_parts, kMaxRanges);
   threads.ForEach(column_parts * segment_parts, [&](int64_t part, int64_t) {

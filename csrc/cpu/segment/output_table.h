@@ -1,4 +1,6 @@
-// Keeps each slot's winning row in the output itself. Takes any shape.
+// The output table keeps each slot's winning row in the output itself, so it clears no other
+// memory. It is for far more segments than rows, and for the rare calls that no other strategy can
+// run.
 #pragma once
 
 #include <cstdint>

@@ -1,7 +1,6 @@
-// A slot holds only its winning row, whose value is looked up when a rival comes.
-#include "cpu/segment/id_blocks.h"
+// A slot holds only its winning row, whose value is looked up when another row comes.
+#include "cpu/grouping/row_ids.h"
 #include "cpu/segment/output_table.h"
-#include "cpu/segment/thresholds.h"
 #include "cpu/simd/vector.h"
 
 namespace segops::cpu {
@@ -40,8 +39,8 @@ SEGOPS_INLINE void OfferRow(const SegmentProblem& problem, Scorer scorer, int64_
   }
 }
 
-// For single values in a table that stays in cache. Most rows find their slot empty and take it
-// without a branch. Lists the others in `contested`, and returns how many they are.
+// With far more segments than rows, most single values find their slot empty. This gives them their
+// slot without a branch. It lists the others in `contested`, and returns how many those are.
 template <class Bits, class Index>
 __attribute__((noinline)) int64_t ClaimSlots(const SegmentProblem& problem, Range own,
                                              int64_t first, int32_t count, const int32_t* segments,
@@ -50,29 +49,17 @@ __attribute__((noinline)) int64_t ClaimSlots(const SegmentProblem& problem, Rang
   Bits* const values = static_cast<Bits*>(problem.values);
   const Bits* const data = static_cast<const Bits*>(problem.data);
   const Index none = problem.shape.rows;
-  int64_t listed = 0;
+  int64_t own_rows = 0, listed = 0;
   for (int32_t i = 0; i < count; ++i) {
-    const int64_t segment = segments[i];
-    if (__builtin_expect(!own.Contains(segment), false)) continue;
+    contested[own_rows] = i;
+    own_rows += own.Contains(segments[i]);
+  }
+  for (int64_t j = 0; j < own_rows; ++j) {
+    const int32_t i = contested[listed] = contested[j], segment = segments[i];
     const Index rival = indices[segment], holder = Min<Index>(rival, first + i);
     indices[segment] = holder;
     if (values != nullptr) values[segment] = data[holder];
-    contested[listed] = i;
     listed += rival != none;
-  }
-  return listed;
-}
-
-__attribute__((noinline)) int64_t ListAndPrefetch(const SegmentProblem& problem, Range own,
-                                                  int32_t count, const int32_t* segments,
-                                                  int32_t* listed_rows) {
-  int64_t listed = 0;
-  for (int32_t i = 0; i < count; ++i) {
-    listed_rows[listed] = i;
-    listed += own.Contains(segments[i]);
-  }
-  for (int64_t j = 0; j < listed; ++j) {
-    PrefetchToL2((problem.indices + segments[listed_rows[j]] * problem.shape.width).data);
   }
   return listed;
 }
@@ -81,7 +68,7 @@ template <class Scorer>
 __attribute__((noinline)) void Reduce(const SegmentProblem& shared, Scorer scorer, Range own,
                                       Range columns) {
   using Bits = typename Scorer::Bits;
-  const SegmentProblem problem = shared;  // A copy, which stores to the output cannot alias.
+  const SegmentProblem problem = shared;  // So the compiler knows that no store changes it.
   const SegmentShape& shape = problem.shape;
   problem.indices.Visit([&]<class Index>(Index* indices) {
     FillPart<Index>(indices, shape.rows, own, columns, shape.width);
@@ -99,21 +86,19 @@ __attribute__((noinline)) void Reduce(const SegmentProblem& shared, Scorer score
     }
     return;
   }
-  const bool can_claim = shape.width == 1 && !shape.has_take && !problem.ordering.skip_nan &&
-                         shape.Slots() < kMinPrefetchedSlots;
+  const bool can_claim = shape.width == 1 && !shape.has_take && !problem.ordering.skip_nan;
   const auto claim =
       problem.indices.is_64bit ? ClaimSlots<Bits, int64_t> : ClaimSlots<Bits, int32_t>;
-  int32_t segments[kTableBlock], pending[kTableBlock];
-  for (int64_t first = 0; first < shape.rows; first += kTableBlock) {
-    const int64_t count = Min(kTableBlock, shape.rows - first);
-    OwnLoops<IdLoops>().segments_of_rows(shared, first, count, segments);
-    const int64_t listed = can_claim ? claim(shared, own, first, count, segments, pending)
-                                     : ListAndPrefetch(shared, own, count, segments, pending);
-    for (int64_t j = 0; j < listed; ++j) {
-      OfferRow(problem, scorer, first + pending[j], columns,
-               [&](int64_t) { return segments[pending[j]]; });
+  const auto offer_block = [&](int64_t first, int64_t count, const int32_t* segments) {
+    int32_t contested[kRowBlock];
+    if (can_claim) count = claim(shared, own, first, count, segments, contested);
+    for (int64_t j = 0; j < count; ++j) {
+      const int64_t i = can_claim ? contested[j] : j;
+      if (!own.Contains(segments[i])) continue;
+      OfferRow(problem, scorer, first + i, columns, [&](int64_t) { return segments[i]; });
     }
-  }
+  };
+  ForEachRowBlock(OwnLoops<RowIdLoops>(), shared, {0, shape.rows}, offer_block);
 }
 
 void ReducePart(const SegmentProblem& problem, Range segments, Range columns) {

@@ -1,29 +1,26 @@
-// Folds whole rows into a table with vectors of winners per segment. Needs an id per row.
+// The row table keeps vectors of running winners for each segment, so that one or two vector
+// operations offer a whole row. It is for rows of a few columns.
 #pragma once
 
-#include <cstdint>
-
-#include "cpu/segment/sizing.h"
-#include "cpu/threads.h"
+#include "cpu/segment/tables.h"
 
 namespace segops::cpu {
 
-// Scratch starts on a cache line.
-int64_t RowTableScratchBytes(const SegmentShape& shape);
-void ReduceWithRowTable(const SegmentProblem& problem, char* scratch, Threads threads);
+struct RowTableLoops : TableLoops {};
 
-// A score and an index for each slot, with a spare segment, and rows padded to whole vectors.
-SEGOPS_INLINE int64_t RowTableBytes(const SegmentShape& shape) {
-  const int64_t bytes = ScoreBytesPerRow(shape);
-  const int64_t padded = RoundUp(bytes, bytes <= kShortRowBytes ? kShortRowBytes : kCacheLine);
-  return (shape.segments + 1) * 2 * padded;
+inline bool RowTableCanRun(const SegmentShape& shape) {
+  static_assert(2 * kMaxRowTableWidth * sizeof(int64_t) <= Table::kSpareBytes);
+  return !shape.ids_per_element && shape.width <= kMaxRowTableWidth;
 }
 
-struct RowTableLoops {
-  // Offers `rows`, which follow all that `table` has seen. A new table is cleared first.
-  void (*fold)(const SegmentProblem&, Range rows, void* table, bool is_new);
-  // Merges `count` consecutive row tables, and writes the results of `segments`.
-  void (*write)(const SegmentProblem&, char* tables, int64_t count, Range segments);
-};
+inline TableKind RowTableKind(const SegmentShape& shape) {
+  // Each slot has a score and a row number of the same size, and rows are padded to whole vectors.
+  const int64_t scores = shape.width * shape.ScoreBytes();
+  const int64_t bytes =
+      2 * RoundUp(scores, scores <= kAvx2VectorBytes ? kAvx2VectorBytes : kWidestVectorBytes);
+  // Dropping a row costs as much as offering it, so threads gain nothing by splitting the segments.
+  return {LoopsAt<RowTableLoops>(LevelForRows(scores)), bytes, bytes, INT64_MAX,
+          /*has_indices=*/true};
+}
 
 }  // namespace segops::cpu

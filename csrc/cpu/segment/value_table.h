@@ -1,41 +1,30 @@
-// For values alone: keeps each slot's best value, as it is, in the output. Needs an id per row, and
-// that a row takes part as a whole or not at all. So it cannot both skip NaNs and have a fill.
+// The value table keeps each slot's best value, unchanged, in the output itself. It is for calls
+// that want no indices.
 #pragma once
 
-#include <cstdint>
-
-#include "cpu/segment/thresholds.h"
-#include "cpu/threads.h"
-#include "segment/problem.h"
+#include "cpu/segment/tables.h"
 
 namespace segops::cpu {
 
-// Scratch starts on a cache line.
-int64_t ValueTableScratchBytes(const SegmentShape& shape);
-void ReduceWithValueTable(const SegmentProblem& problem, char* scratch, Threads threads);
+struct ValueTableLoops : TableLoops {};
 
-// Short float rows that only their ids can drop. Listing the rows that take part would take as long
-// as offering them. 16-bit floats take so many steps that a far table needs the list's prefetches.
-SEGOPS_INLINE bool NeedsNoList(const SegmentProblem& problem) {
+// Values start as the worst that there is, so they cannot tell an empty segment from one that holds
+// that value. A flag for each segment does. One flag is enough only if a row takes part as a whole,
+// which rules out a mask per element, and skipping NaNs if empty slots must get a fill value.
+inline bool ValueTableCanRun(const SegmentProblem& problem) {
   const SegmentShape& shape = problem.shape;
-  const int64_t row_bytes = shape.width * shape.value_bytes;
-  return problem.ordering.type.kind == Kind::kFloat && row_bytes <= kMaxUnlistedRowBytes &&
-         (shape.value_bytes > 2 || shape.segments * row_bytes < kMinPrefetchedValueTableBytes) &&
-         !problem.mask && !shape.has_take && !shape.has_offsets;
+  const bool splits_rows = shape.ids_per_element || (shape.mask_per_element && shape.width > 1) ||
+                           (problem.ordering.skip_nan && shape.has_fill);
+  return !shape.has_indices && !splits_rows && shape.RowBytes() <= kMaxValueRowBytes;
 }
 
-// Values start as the worst that there is, so they cannot tell an empty segment from one that
-// holds that value.
-struct ValueTable {
-  void* values;
-  uint8_t* is_used;  // For each segment. Null if the empty value is the worst anyway.
-};
-
-struct ValueTableLoops {
-  // Clears `segments`, and offers them those of `rows` that are theirs.
-  void (*fold)(const SegmentProblem&, Range rows, Range segments, ValueTable);
-  // Offers `segments` what a table of later rows holds for them.
-  void (*merge)(const SegmentProblem&, Range segments, ValueTable, ValueTable later);
-};
+inline TableKind ValueTableKind(const SegmentShape& shape) {
+  const int64_t flag_bytes = shape.has_fill;
+  // Picking out a range's rows by their ids takes about as long as offering them, so it pays only
+  // for a larger table. Offsets give those rows directly.
+  const int64_t min_range_bytes = shape.has_offsets ? kMinRangeBytes : 4 * kMinRangeBytes;
+  return {LoopsAt<ValueTableLoops>(), shape.RowBytes() + flag_bytes, flag_bytes, min_range_bytes,
+          /*has_indices=*/false};
+}
 
 }  // namespace segops::cpu

@@ -1,7 +1,6 @@
-// A row is covered by pieces of one size, the last of which may overlap the one before: offering a
-// value twice changes nothing.
-#include "cpu/segment/id_blocks.h"
-#include "cpu/segment/thresholds.h"
+// A row is offered in pieces of one size, the largest power of two that fits it. The last piece may
+// overlap the one before, which is harmless, since offering a value twice changes nothing.
+#include "cpu/grouping/row_ids.h"
 #include "cpu/segment/value_table.h"
 #include "cpu/simd/floats.h"
 
@@ -19,17 +18,18 @@ SEGOPS_INLINE void OfferRow(char* best, const char* row, int64_t row_bytes, cons
   const auto winner_at = [&](int64_t i) __attribute__((always_inline)) -> P {
     return better(LoadBytes<P, kBytes>(best + i), LoadBytes<P, kBytes>(row + i));
   };
-  // Read first, since a load that overlaps a fresh store would wait for it.
+  // The last piece is read first, because a load that partly overlaps a recent store is slow.
   const int64_t last = row_bytes - kBytes;
   const P last_piece = winner_at(last);
   for (int64_t i = 0; i < last; i += kBytes) {
     StoreBytes<kBytes>(best + i, winner_at(i));
-    if (kBytes < kVectorBytes) break;  // A row of more pieces would have larger ones.
+    if (kBytes < kVectorBytes) break;  // With room for a third piece, kBytes would be larger.
   }
   StoreBytes<kBytes>(best + last, last_piece);
 }
 
-// A tie keeps the earlier one, and so the first NaN and the first zero.
+// A tie keeps the earlier value, and so the first NaN and the first zero. Floats are compared as
+// floats unless a NaN comes in.
 template <bool kSmallest, class Scorer, class Lanes>
 SEGOPS_INLINE Lanes BetterBits(Scorer scorer, Lanes earlier, Lanes later) {
   if constexpr (kComparesAsFloats<Scorer>) {
@@ -41,35 +41,108 @@ SEGOPS_INLINE Lanes BetterBits(Scorer scorer, Lanes earlier, Lanes later) {
   return scorer.OfLanes(later) > scorer.OfLanes(earlier) ? later : earlier;
 }
 
-// The rows of a block that go to a table, and where they come from.
+// The first table keeps its values in the output, and the others in their own memory. The flags
+// come after that, and are needed only if empty segments get something else than the worst value.
+struct ValueTable {
+  SEGOPS_INLINE ValueTable(const SegmentProblem& problem, Table table) {
+    const int64_t row_bytes = problem.shape.RowBytes();
+    char* output = static_cast<char*>(problem.values) + table.segments.begin * row_bytes;
+    values = table.is_first ? output : table.memory;
+    char* flags = table.memory + (table.is_first ? 0 : table.Length() * row_bytes);
+    is_used = problem.empty_value == problem.ordering.WorstBits() ? nullptr : flags;
+  }
+
+  char* values;
+  char* is_used;
+};
+
+// Row i of a block is row sources[i] of `data`, or simply row i if `sources` is null. It goes to
+// the segment ids[i], or is dropped if the table has no such segment.
 struct Block {
   int64_t count;
-  alignas(kCacheLine) int32_t segments[kTableBlock + kValueRowsAhead];
-  alignas(kCacheLine) int32_t sources[kTableBlock + kValueRowsAhead];
+  const char* data;
+  const int32_t* sources;
+  const int32_t* ids;
 };
+
+// Gives each slot that still holds a number the first NaN that a block has for it.
+template <class Float>
+void OfferNans(uint32_t width, Block block, Range segments, char* values) {
+  const Float* data = reinterpret_cast<const Float*>(block.data);
+  const uint32_t elements = block.count * width;
+  for (uint32_t first = 0; first < elements; first += 64) {
+    uint64_t nans = 0;
+    for (uint32_t i = first; i < Min(first + 64, elements); i += kLanes<Float>) {
+      const auto floats = LoadAtMost<Float>(data + i, elements - i);
+      nans |= ToBits(floats != floats) << (i - first);
+    }
+    for (; nans != 0; nans &= nans - 1) {
+      const uint32_t i = first + __builtin_ctzll(nans);
+      const int64_t segment = block.ids[i / width];
+      if (!segments.Contains(segment)) continue;
+      Float& best =
+          reinterpret_cast<Float*>(values)[(segment - segments.begin) * width + i % width];
+      if (best == best) best = data[i];
+    }
+  }
+}
+
+// A short row takes only a few instructions, so even a check for NaN in each would show. This loop
+// lets float comparisons pass over NaNs, and deals with them afterwards if there were any.
+template <class Scorer, int kBytes, bool kSmallest>
+SEGOPS_INLINE void OfferConsecutiveRows(const SegmentProblem& problem, Block block, Range segments,
+                                        char* values) {
+  using Lanes = Piece<typename Scorer::Score, kBytes>;
+  const Scorer scorer(problem.ordering);
+  Lanes nans = {};
+  const auto better = [&](Lanes earlier, Lanes later) __attribute__((always_inline)) {
+    if constexpr (kComparesAsFloats<Scorer>) {
+      using Floats = Piece<FloatOf<Scorer>, kBytes>;
+      nans |= Lanes(Floats(later) != Floats(later));
+      return Lanes(BetterFloats<kSmallest>(Floats(earlier), Floats(later)));
+    } else {
+      return BetterBits<kSmallest>(scorer, earlier, later);
+    }
+  };
+  const uint32_t first_segment = segments.begin, length = segments.end - segments.begin;
+  const auto offer = [&](int64_t row_bytes) __attribute__((always_inline)) {
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < block.count; ++i) {
+      const uint32_t segment = block.ids[i] - first_segment;
+      if (__builtin_expect(segment >= length, false)) continue;
+      OfferRow<typename Scorer::Score, kBytes>(values + segment * row_bytes,
+                                               block.data + i * row_bytes, row_bytes, better);
+    }
+  };
+  // A row of exactly one piece gets a loop of its own, in which all sizes are constants.
+  problem.shape.RowBytes() == kBytes ? offer(kBytes) : offer(problem.shape.RowBytes());
+  if constexpr (kComparesAsFloats<Scorer>) {
+    if (Any(nans) && !problem.ordering.skip_nan)
+      OfferNans<FloatOf<Scorer>>(problem.shape.width, block, segments, values);
+  }
+}
 
 // Only floats depend on kSmallest.
 template <class Scorer, int kBytes, bool kSmallest>
-void OfferBlock(const SegmentProblem& problem, const Block& block, char* table) {
+void OfferBlock(const SegmentProblem& problem, Block block, Range segments, char* values) {
+  if (block.sources == nullptr) {
+    return OfferConsecutiveRows<Scorer, kBytes, kSmallest>(problem, block, segments, values);
+  }
   const Scorer scorer(problem.ordering);
-  const char* data = static_cast<const char*>(problem.data);
-  const int64_t count = block.count, width_bytes = problem.shape.width * problem.shape.value_bytes;
-  const bool is_far = problem.shape.segments * width_bytes >= kMinPrefetchedValueTableBytes;
   const auto better = [&](auto earlier, auto later) __attribute__((always_inline)) {
     return BetterBits<kSmallest>(scorer, earlier, later);
   };
-  const auto offer = [&](int64_t row_bytes) __attribute__((always_inline)) {
-    for (int64_t i = 0; i < count; ++i) {
-      if (is_far) __builtin_prefetch(table + block.segments[i + kValueRowsAhead] * row_bytes);
-      if (row_bytes >= kMinPrefetchedRowBytes) {
-        __builtin_prefetch(data + block.sources[i + kValueRowsAhead] * row_bytes);
-      }
-      OfferRow<typename Scorer::Score, kBytes>(table + block.segments[i] * row_bytes,
-                                               data + block.sources[i] * row_bytes, row_bytes,
-                                               better);
+  const int64_t row_bytes = problem.shape.RowBytes();
+  const bool misses_cache = (segments.end - segments.begin) * row_bytes >= kMinRangeBytes;
+  for (int64_t i = 0; i < block.count; ++i) {
+    if (misses_cache && i + kRowsAhead < block.count) {
+      __builtin_prefetch(values + (block.ids[i + kRowsAhead] - segments.begin) * row_bytes);
+      __builtin_prefetch(block.data + block.sources[i + kRowsAhead] * row_bytes);
     }
-  };
-  width_bytes == kBytes ? offer(kBytes) : offer(width_bytes);
+    OfferRow<typename Scorer::Score, kBytes>(values + (block.ids[i] - segments.begin) * row_bytes,
+                                             block.data + block.sources[i] * row_bytes, row_bytes,
+                                             better);
+  }
 }
 
 // Calls visit<kBytes>() with the size of the largest pieces that fit a row.
@@ -81,163 +154,102 @@ auto VisitPieceSize(int64_t row_bytes, const Visit& visit) {
   return visit.template operator()<kBytes>();
 }
 
-void ListRows(const SegmentProblem& problem, int64_t first, int64_t count, Range own,
-              Block& block) {
-  OwnLoops<IdLoops>().segments_of_rows(problem, first, count, block.segments);
-  OwnLoops<IdLoops>().sources_of_rows(problem, first, count, block.sources);
-  const uint32_t begin = own.begin, length = own.end - own.begin;
-  int32_t listed = 0;
-  for (int64_t i = 0; i < count; ++i) listed += block.segments[i] - begin < length;
-  if (listed < count) {
-    listed = 0;
-    for (int64_t i = 0; i < count; ++i) {
-      const int32_t segment = block.segments[i];
-      block.segments[listed] = segment;
-      block.sources[listed] = block.sources[i];
-      listed += segment - begin < length;
-    }
+// Returns a block whose ids are all in `segments`, or else one of consecutive rows of which few are
+// to be dropped. A branch that dropped many rows at random would often be mispredicted.
+Block WithoutDroppedRows(Block block, Range segments, int32_t* ids, int32_t* sources) {
+  const uint32_t first_segment = segments.begin, length = segments.end - segments.begin;
+  const int64_t checked = block.sources ? block.count : Min(block.count, kRowBlock / 16);
+  int32_t dropped = 0;
+  for (int64_t i = 0; i < checked; ++i) dropped += block.ids[i] - first_segment >= length;
+  if (dropped <= (block.sources ? 0 : 1)) return block;
+  int64_t kept = 0;
+  for (int64_t i = 0; i < block.count; ++i) {
+    const uint32_t id = ids[kept] = block.ids[i];
+    sources[kept] = block.sources ? block.sources[i] : i;
+    kept += id - first_segment < length;
   }
-  block.count = listed;
-  Fill(block.segments + listed, kValueRowsAhead, 0);
-  Fill(block.sources + listed, kValueRowsAhead, 0);
+  return {kept, block.data, sources, ids};
 }
 
-void OfferListedRows(const SegmentProblem& problem, Range rows, Range segments, ValueTable table) {
+// A value table gets all its rows in one call.
+void Fold(const SegmentProblem& problem, Range rows, int64_t, Table memory) {
+  const SegmentShape& shape = problem.shape;
+  const ValueTable table(problem, memory);
+  VisitBits(shape.value_bytes, [&]<class Bits>(Bits) {
+    Fill<Bits>(reinterpret_cast<Bits*>(table.values), memory.Length() * shape.width,
+               problem.ordering.WorstBits());
+  });
+  if (table.is_used) Fill<char>(table.is_used, memory.Length(), false);
+
   const auto offer = VisitScorer(problem.ordering, [&]<class Wide>(Wide) {
     using Scorer = typename Wide::Narrow;
-    return VisitPieceSize<Scorer>(problem.shape.width * problem.shape.value_bytes, [&]<int kBytes> {
+    return VisitPieceSize<Scorer>(shape.RowBytes(), [&]<int kBytes> {
       return problem.ordering.smallest ? OfferBlock<Scorer, kBytes, kComparesAsFloats<Scorer>>
                                        : OfferBlock<Scorer, kBytes, false>;
     });
   });
-  Block block;
-  for (int64_t first = rows.begin; first < rows.end; first += kTableBlock) {
-    ListRows(problem, first, Min(kTableBlock, rows.end - first), segments, block);
-    offer(problem, block, static_cast<char*>(table.values));
-    for (int64_t i = 0; table.is_used && i < block.count; ++i)
-      table.is_used[block.segments[i]] = true;
-  }
-}
-
-// Offers consecutive rows. Returns whether it passed over a NaN, as comparing floats does.
-template <class Scorer, int kBytes, bool kSmallest>
-bool OfferByIds(const SegmentProblem& problem, const int32_t* ids, const char* rows, int64_t count,
-                char* table) {
-  using Lane =
-      std::conditional_t<kComparesAsFloats<Scorer>, FloatOf<Scorer>, typename Scorer::Score>;
-  using P = Piece<Lane, kBytes>;
-  const Scorer scorer(problem.ordering);
-  const uint32_t segments = problem.shape.segments;
-  const int64_t width_bytes = problem.shape.width * sizeof(Lane);
-  decltype(P{} != P{}) nans = {};
-  const auto better = [&](P earlier, P later) __attribute__((always_inline)) {
-    if constexpr (kComparesAsFloats<Scorer>) {
-      nans |= later != later;
-      return BetterFloats<kSmallest>(earlier, later);
-    } else {
-      return BetterBits<kSmallest>(scorer, earlier, later);
-    }
-  };
-  const auto offer = [&](int64_t row_bytes) __attribute__((always_inline)) {
-#pragma GCC unroll 4
-    for (int64_t i = 0; i < count; ++i) {
-      const uint32_t segment = ids[i];
-      if (__builtin_expect(segment >= segments, false)) continue;
-      OfferRow<Lane, kBytes>(table + segment * row_bytes, rows + i * row_bytes, row_bytes, better);
-    }
-  };
-  width_bytes == kBytes ? offer(kBytes) : offer(width_bytes);
-  return Any(nans);
-}
-
-// Gives each slot that holds a number the first NaN that these rows have for it.
-template <class Float>
-void OfferNans(const SegmentShape& shape, const int32_t* ids, const Float* rows, int64_t count,
-               Float* table) {
-  const uint32_t width = shape.width, elements = count * width;
-  const auto offer = [&](uint32_t i) {
-    const uint32_t segment = ids[i / width];
-    if (segment >= shape.segments) return;
-    Float& best = table[int64_t{segment} * width + i % width];
-    if (best == best) best = rows[i];
-  };
-  uint32_t i = 0;
-  for (; i + 64 <= elements; i += 64) {
-    uint64_t nans = 0;
-    for (int lane = 0; lane < 64; lane += kLanes<Float>) {
-      const auto values = LoadAs<Vector<Float>>(rows + i + lane);
-      nans |= ToBits(values != values) << lane;
-    }
-    for (; nans != 0; nans &= nans - 1) offer(i + __builtin_ctzll(nans));
-  }
-  for (; i < elements; ++i) {
-    if (rows[i] != rows[i]) offer(i);
-  }
-}
-
-template <class Scorer>
-void OfferUnlistedRows(const SegmentProblem& problem, Range rows, ValueTable table) {
-  const SegmentShape& shape = problem.shape;
-  const int64_t row_bytes = shape.width * shape.value_bytes;
-  const auto offer = VisitPieceSize<Scorer>(row_bytes, [&]<int kBytes> {
-    return problem.ordering.smallest ? OfferByIds<Scorer, kBytes, kComparesAsFloats<Scorer>>
-                                     : OfferByIds<Scorer, kBytes, false>;
-  });
-  int32_t buffer[kTableBlock];
-  for (int64_t first = rows.begin; first < rows.end; first += kTableBlock) {
-    const int64_t count = Min(kTableBlock, rows.end - first);
-    const int32_t* ids = OwnLoops<IdLoops>().narrow_ids(problem, first, count, buffer);
-    const char* data = static_cast<const char*>(problem.data) + first * row_bytes;
-    [[maybe_unused]] const bool met_nan =
-        offer(problem, ids, data, count, static_cast<char*>(table.values));
-    if constexpr (kComparesAsFloats<Scorer>) {
-      using Float = FloatOf<Scorer>;
-      if (met_nan && !problem.ordering.skip_nan) {
-        OfferNans(shape, ids, reinterpret_cast<const Float*>(data), count,
-                  static_cast<Float*>(table.values));
-      }
-    }
-    for (int64_t i = 0; table.is_used && i < count; ++i) {
-      if (uint32_t(ids[i]) < shape.segments) table.is_used[ids[i]] = true;
-    }
-  }
-}
-
-void Fold(const SegmentProblem& problem, Range rows, Range segments, ValueTable table) {
-  const SegmentShape& shape = problem.shape;
-  const int64_t length = segments.end - segments.begin;
-  VisitBits(shape.value_bytes, [&]<class Bits>(Bits) {
-    Fill<Bits>(static_cast<Bits*>(table.values) + segments.begin * shape.width,
-               length * shape.width, problem.ordering.WorstBits());
-  });
-  if (table.is_used) Fill<uint8_t>(table.is_used + segments.begin, length, false);
-
   const KeepSubnormals keep_subnormals;
-  VisitScorer(problem.ordering, [&]<class Scorer>(Scorer) {
-    if constexpr (Scorer::kIsFloat) {
-      if (length == shape.segments && NeedsNoList(problem))
-        return OfferUnlistedRows<typename Scorer::Narrow>(problem, rows, table);
+  const RowIdLoops& loops = OwnLoops<RowIdLoops>();
+  int32_t ids[kRowBlock], sources[kRowBlock];
+  for (int64_t first = rows.begin; first < rows.end; first += kRowBlock) {
+    Block block = {Min(kRowBlock, rows.end - first), static_cast<const char*>(problem.data),
+                   sources, ids};
+    if (shape.has_take) {
+      loops.sources_of_rows(problem, first, block.count, sources);
+    } else {
+      block.data += first * shape.RowBytes();
+      block.sources = nullptr;
     }
-    OfferListedRows(problem, rows, segments, table);
-  });
+    if (shape.has_take || shape.has_offsets || shape.has_mask) {
+      loops.segments_of_rows(problem, first, block.count, ids);
+    } else {
+      block.ids = loops.narrow_ids(problem, first, block.count, ids);
+    }
+    block = WithoutDroppedRows(block, memory.segments, ids, sources);
+    offer(problem, block, memory.segments, table.values);
+    for (int64_t i = 0; table.is_used && i < block.count; ++i) {
+      if (memory.segments.Contains(block.ids[i]))
+        table.is_used[block.ids[i] - memory.segments.begin] = true;
+    }
+  }
 }
 
-void Merge(const SegmentProblem& problem, Range segments, ValueTable table, ValueTable later) {
+void Merge(const SegmentProblem& problem, Range segments, Table first, Table later) {
+  const ValueTable into(problem, first), from(problem, later);
+  const int64_t begin = segments.begin - first.segments.begin,
+                end = segments.end - first.segments.begin;
   VisitScorer(problem.ordering, [&]<class Wide>(Wide) {
     const typename Wide::Narrow scorer(problem.ordering);
-    auto* best = static_cast<typename Wide::Bits*>(table.values);
-    const auto* rivals = static_cast<const typename Wide::Bits*>(later.values);
-    const int64_t end = segments.end * problem.shape.width;
-    for (int64_t i = segments.begin * problem.shape.width; i < end; ++i) {
+    auto* best = reinterpret_cast<typename Wide::Bits*>(into.values);
+    const auto* rivals = reinterpret_cast<const typename Wide::Bits*>(from.values);
+    const int64_t width = problem.shape.width;
+    for (int64_t i = begin * width; i < end * width; ++i) {
       best[i] = scorer(rivals[i]) > scorer(best[i]) ? rivals[i] : best[i];
     }
   });
-  for (int64_t i = segments.begin; table.is_used && i < segments.end; ++i)
-    table.is_used[i] |= later.is_used[i];
+  for (int64_t i = begin; into.is_used && i < end; ++i) into.is_used[i] |= from.is_used[i];
+}
+
+// The values are in place already, so this only gives empty segments their fill value.
+void Write(const SegmentProblem& problem, Range segments, Table first) {
+  const char* is_used = ValueTable(problem, first).is_used;
+  if (is_used == nullptr) return;
+  VisitBits(problem.shape.value_bytes, [&]<class Bits>(Bits) {
+    Bits* const values = static_cast<Bits*>(problem.values);
+    const Bits empty = problem.empty_value;
+    const int64_t width = problem.shape.width;
+    for (int64_t s = segments.begin; s < segments.end; ++s) {
+      if (width == 1) {
+        values[s] = is_used[s - first.segments.begin] ? values[s] : empty;
+      } else if (!is_used[s - first.segments.begin]) {
+        Fill(values + s * width, width, empty);
+      }
+    }
+  });
 }
 
 }  // namespace
 
-SEGOPS_DEFINE_LOOPS(ValueTableLoops, .fold = Fold, .merge = Merge)
+SEGOPS_DEFINE_LOOPS(ValueTableLoops, {Fold, Merge, Write})
 
 }  // namespace segops::cpu

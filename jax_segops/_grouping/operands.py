@@ -1,14 +1,78 @@
-"""Checks the shapes of a call's arrays, and gives them one rank and one layout."""
+"""The arrays of a call that takes segments, and the checks of their shapes."""
 
-from typing import NamedTuple
+import math
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
 from jax_segops._core import layout
-from jax_segops._core.shapes import MAX_INT32, Shape, exceeds_int32, replace
-from jax_segops._segment.operation import Operands, Reduction
+from jax_segops._core.shapes import (
+    MAX_INT32,
+    Shape,
+    Shaped,
+    broadcast_along,
+    exceeds_int32,
+    present,
+    replace,
+)
+
+# An array, or its type.
+_T = TypeVar("_T", bound=Shaped, covariant=True)
+
+
+class Grouping(Protocol):
+    """The static arguments that say which rows lie in which segment."""
+
+    @property
+    def axis(self) -> int: ...
+    @property
+    def num_segments(self) -> int: ...
+    @property
+    def clip_ids(self) -> bool: ...
+
+
+class Operands(NamedTuple, Generic[_T]):
+    """Arrays of one rank, which broadcast along all axes but that of the rows.
+
+    There are either `ids` or `offsets`. With `take`, the rows are those that it names, and ids,
+    offsets, mask and indices all count its positions.
+    """
+
+    data: _T
+    ids: _T | None = None
+    offsets: _T | None = None
+    take: _T | None = None
+    mask: _T | None = None
+    # An empty segment's value, in the dtype of `data`. It has one entry along the axis of the rows.
+    fill: _T | None = None
+
+    def row_operand(self) -> str:
+        """The name of an operand that has an entry for each row."""
+        return "data" if self.take is None else "take"
+
+    def without_row_axis(self) -> tuple[str, ...]:
+        """The operands that have no entry for each row, and so are never split by rows."""
+        return ("offsets", "fill") + ("data",) * (self.take is not None)
+
+    def is_costly_to_broadcast(self, op: Grouping, batch: Shape) -> bool:
+        """Whether `batch` shares its offsets, or the data that it takes from.
+
+        A copy of those for each entry could be far larger than the rows and the result.
+        """
+        shared = [self.offsets, None if self.take is None else self.data]
+        return any(math.prod(x.shape[: op.axis]) != math.prod(batch) for x in present(shared))
+
+    def rows(self, op: Grouping) -> int:
+        """The number of rows, which is also an empty segment's index."""
+        return (self.data if self.take is None else self.take).shape[op.axis]
+
+    def shape(self, op: Grouping) -> Shape:
+        return broadcast_along(op.axis, self.rows(op), self)
+
+    def result_shape(self, op: Grouping) -> Shape:
+        return broadcast_along(op.axis, op.num_segments, self)
 
 
 class Arrays(NamedTuple):
@@ -22,7 +86,8 @@ class Arrays(NamedTuple):
     fill: Array | None
 
 
-def as_operands(op: Reduction, arrays: Arrays, data_name: str = "data") -> Operands[Array]:
+def as_operands(op: Grouping, arrays: Arrays, data_name: str = "data") -> Operands[Array]:
+    """Checks the shapes of `arrays`, and gives them one rank and one sharding."""
     if arrays.take is not None and arrays.take.ndim != 1:
         raise ValueError(f"take must be 1-D, got shape {arrays.take.shape}. Use ravel.")
     data, ids, offsets, take, where, fill = _broadcast_over_ids(arrays, op.axis)
@@ -36,14 +101,16 @@ def as_operands(op: Reduction, arrays: Arrays, data_name: str = "data") -> Opera
     of = data_name if take is None else "the rows taken"
     operands = Operands(
         data=data,
-        ids=None if ids is None else _beside("segment_ids", _as_signed(ids), of, shape, op.axis),
+        ids=None
+        if ids is None
+        else _fit_to_data("segment_ids", _as_signed(ids), of, shape, op.axis),
         offsets=None if offsets is None else _along(_as_signed(offsets), op.axis, data.ndim),
         take=None if take is None else _along(_as_signed(take), op.axis, data.ndim),
-        mask=None if where is None else _beside("where", where, of, shape, op.axis),
+        mask=None if where is None else _fit_to_data("where", where, of, shape, op.axis),
     )
-    if fill is not None and op.with_values:
+    if fill is not None:
         operands = operands._replace(fill=lax.broadcast_to_rank(fill.astype(data.dtype), data.ndim))
-    return layout.align(operands, op.axis, whole=operands.not_by_row())
+    return layout.align(operands, op.axis, whole=operands.without_row_axis())
 
 
 def _broadcast_over_ids(arrays: Arrays, axis: int) -> Arrays:
@@ -73,8 +140,8 @@ def _along(vector: Array, axis: int, ndim: int) -> Array:
     return lax.expand_dims(vector, replace(range(ndim), axis))
 
 
-def _beside(name: str, x: Array, of: str, shape: Shape, axis: int) -> Array:
-    """`x` with the rank of `shape`, and its length along `axis`."""
+def _fit_to_data(name: str, x: Array, of: str, shape: Shape, axis: int) -> Array:
+    """Gives `x` the rank of `shape` and its length along `axis`."""
     if x.shape == (shape[axis],):
         return _along(x, axis, len(shape))
     sizes = zip(x.shape, shape, strict=False)

@@ -1,5 +1,4 @@
-#include "cpu/segment/id_blocks.h"
-#include "cpu/segment/thresholds.h"
+#include "cpu/grouping/row_ids.h"
 #include "cpu/simd/vector.h"
 
 namespace segops::cpu {
@@ -10,7 +9,7 @@ const int32_t* NarrowIds(const SegmentProblem& problem, int64_t first, int64_t c
   if (!problem.ids.is_64bit && !problem.clip_ids) {
     return static_cast<const int32_t*>(problem.ids.data) + first;
   }
-  // A copy, which stores to `buffer` cannot alias.
+  // With a local copy, the compiler knows that stores to `buffer` do not change the problem.
   const SegmentProblem local = problem;
   local.ids.Visit([&](const auto* ids) {
     for (int64_t i = 0; i < count; ++i) buffer[i] = local.SegmentOf(ids[first + i]);
@@ -18,29 +17,46 @@ const int32_t* NarrowIds(const SegmentProblem& problem, int64_t first, int64_t c
   return buffer;
 }
 
-// Gives -1 before the first segment, and the number of segments after the last.
-void ExpandOffsets(const SegmentProblem& problem, int64_t first, int64_t count, int32_t* ids) {
-  const int32_t* offsets = static_cast<const int32_t*>(problem.ids.data);
-  const int64_t segments = problem.shape.segments;
-  for (int64_t i = 0, passed = 0; i < count;) {
-    // A search, since there may be any number of empty segments to pass.
-    int64_t step = 1;
-    for (; passed + step <= segments + 1 && offsets[passed + step - 1] <= first + i; step *= 2) {
-      passed += step;
-    }
-    for (step /= 2; step > 0; step /= 2) {
-      if (passed + step <= segments + 1 && offsets[passed + step - 1] <= first + i) passed += step;
-    }
-    const int64_t end = passed > segments ? count : Min(offsets[passed] - first, count);
-    for (; i < end; ++i) ids[i] = passed - 1;
+// How many of the `count` offsets are at most `row`.
+SEGOPS_INLINE int64_t CountUpTo(int64_t row, const int32_t* offsets, int64_t count) {
+  int64_t passed = 0;
+  for (int64_t step = int64_t{1} << (63 - __builtin_clzll(count)); step > 0; step /= 2) {
+    if (passed + step <= count && offsets[passed + step - 1] <= row) passed += step;
   }
+  return passed;
+}
+
+// Writes the id of each row: -1 before the first segment, and the number of segments after the
+// last. `ids` needs room for one more vector. Each segment writes at least a whole vector, and the
+// next one overwrites what was too much. Short segments thus take no unpredictable branch.
+const int32_t* ExpandOffsets(const SegmentProblem& problem, int64_t first, int64_t count,
+                             int32_t* ids) {
+  const int32_t* offsets = static_cast<const int32_t*>(problem.ids.data);
+  const int64_t offset_count = problem.shape.segments + 1;
+  int64_t next = CountUpTo(first, offsets, offset_count);
+  Vector<uint32_t> id = Splat<uint32_t>(next - 1);
+  int64_t begin = 0;
+  const auto write_up_to = [&](int64_t end) __attribute__((always_inline)) {
+    Store(ids + begin, id);
+    SEGOPS_NO_UNROLL
+    while (__builtin_expect((begin += kLanes<int32_t>) < end, false)) Store(ids + begin, id);
+    begin = end;
+    id += 1;
+  };
+  for (; next < offset_count && offsets[next] < first + count; ++next) {
+    __builtin_prefetch(offsets + next + kPrefetchBytes / sizeof(int32_t));  // For the next search.
+    write_up_to(offsets[next] - first);
+  }
+  write_up_to(count);
+  return ids;
 }
 
 void SegmentsOfRows(const SegmentProblem& problem, int64_t first, int64_t count,
                     int32_t* segments) {
   const SegmentShape shape = problem.shape;
-  if (shape.has_offsets) ExpandOffsets(problem, first, count, segments);
-  const int32_t* ids = shape.has_offsets ? segments : NarrowIds(problem, first, count, segments);
+  int32_t buffer[kRowBlock + kLanes<int32_t>];
+  const int32_t* ids =
+      (shape.has_offsets ? ExpandOffsets : NarrowIds)(problem, first, count, buffer);
   const uint32_t dropped = shape.segments;
   for (int64_t i = 0; i < count; ++i) segments[i] = Min<uint32_t>(ids[i], dropped);
   if (shape.has_take) {
@@ -57,10 +73,6 @@ void SegmentsOfRows(const SegmentProblem& problem, int64_t first, int64_t count,
 }
 
 void SourcesOfRows(const SegmentProblem& problem, int64_t first, int64_t count, int32_t* sources) {
-  if (!problem.shape.has_take) {
-    for (int32_t i = 0; i < static_cast<int32_t>(count); ++i) sources[i] = first + i;
-    return;
-  }
   (problem.take + first).Visit([=, rows = problem.shape.data_rows]<class Index>(const Index* take) {
     using Unsigned = std::make_unsigned_t<Index>;
     for (int64_t i = 0; i < count; ++i)
@@ -70,10 +82,11 @@ void SourcesOfRows(const SegmentProblem& problem, int64_t first, int64_t count, 
 
 bool FindEnds(const SegmentProblem& problem, Range rows, Range segments, int32_t* ends) {
   constexpr int kStep = kLanes<int32_t>;
-  int32_t block[1 + kTableBlock + kStep];  // After the last segment of the block before.
+  // The first entry is the segment of the row before the block, so that every row has a neighbour.
+  int32_t block[1 + kRowBlock + kStep];
   block[0] = segments.begin;
-  for (int64_t first = rows.begin; first < rows.end; first += kTableBlock) {
-    const int64_t count = Min(kTableBlock, rows.end - first);
+  for (int64_t first = rows.begin; first < rows.end; first += kRowBlock) {
+    const int64_t count = Min(kRowBlock, rows.end - first);
     SegmentsOfRows(problem, first, count, block + 1);
     Fill(block + 1 + count, kStep, block[count]);
     for (int64_t i = 0; i < count; i += kStep) {
@@ -92,7 +105,7 @@ bool FindEnds(const SegmentProblem& problem, Range rows, Range segments, int32_t
 
 }  // namespace
 
-SEGOPS_DEFINE_LOOPS(IdLoops, .narrow_ids = NarrowIds, .segments_of_rows = SegmentsOfRows,
+SEGOPS_DEFINE_LOOPS(RowIdLoops, .narrow_ids = NarrowIds, .segments_of_rows = SegmentsOfRows,
                     .sources_of_rows = SourcesOfRows, .find_ends = FindEnds)
 
 }  // namespace segops::cpu

@@ -1,4 +1,4 @@
-// Rows in the order of their segments, and equal shares of the walk through them.
+// Rows in the order of their segments, and how to share the work on them evenly among threads.
 #pragma once
 
 #include <algorithm>
@@ -8,9 +8,10 @@
 
 namespace segops::cpu {
 
-// Segment s has the positions from ends[s - 1] up to before ends[s]; ends[-1] can be read.
+// A position is a place in the list of rows sorted by segment. Segment s has the positions from
+// ends[s - 1] up to before ends[s]. That holds for segment 0 too, so ends[-1] can be read.
 struct Groups {
-  const int32_t* rows;  // The row at each position. Null if they are the same, as with sorted ids.
+  const int32_t* rows;  // The row at each position, or null if the rows were in order already.
   const int32_t* ends;
 
   SEGOPS_INLINE int64_t RowAt(int64_t position) const { return rows ? rows[position] : position; }
@@ -26,13 +27,14 @@ struct GroupSpan {
   }
 };
 
-// A share of the walk. Its first and its last segment may go on in other chunks.
+// One task's share of the groups. It may start and end in the middle of a segment. Those partial
+// segments are its head and its tail, and other chunks hold their remaining rows.
 struct GroupChunk {
   GroupSpan head, whole, tail;  // Head and tail have at most one segment each.
 };
 
-// Cuts the walk into equal numbers of steps, a step being a row or a segment's end. One giant
-// segment then spreads over threads as well as many empty ones do.
+// Cuts the groups into chunks of equal work. Reading a row counts as one step, and so does
+// finishing a segment. One giant segment then spreads over threads as well as many empty ones do.
 class GroupWalk {
  public:
   GroupWalk(Groups groups, int64_t segments) : ends_(groups.ends), segments_(segments) {}
@@ -65,8 +67,9 @@ class GroupWalk {
   int64_t segments_;
 };
 
-// Chunk n has the parts 2n, its head, and 2n + 1, its tail. For each segment that lies in parts,
-// calls join(its first part, a later one) in order, and then finish(its first part, the segment).
+// Completes the segments that span several chunks. The partial result of chunk n's head is called
+// part 2n, and that of its tail part 2n + 1. For each such segment, this calls join(its first part,
+// a later part) for the later parts in order, and then finish(its first part, the segment).
 template <class Join, class Finish>
 void JoinParts(const GroupWalk& walk, int64_t chunks, Join join, Finish finish) {
   int64_t first = -1, segment = -1;

@@ -1,24 +1,23 @@
 // Each thread sorts a part of the rows in memory of its own, and the parts are then interleaved.
 // Sorting straight into one array is no faster on two cores than on one, since they keep taking
 // cache lines from each other.
-#include "cpu/segment/row_sort.h"
+#include "cpu/grouping/row_sort.h"
 
 #include <algorithm>
 #include <atomic>
 #include <cstring>
 #include <utility>
 
-#include "cpu/segment/id_blocks.h"
-#include "cpu/segment/sizing.h"
-#include "cpu/segment/thresholds.h"
+#include "cpu/entries.h"
+#include "cpu/grouping/row_ids.h"
 
 namespace segops::cpu {
 namespace {
 
 constexpr int64_t kIntsPerLine = kCacheLine / sizeof(int32_t);
 
-// Room for sorted rows: a zero, each segment's end, the rows, and a line that may be read past
-// them.
+// The memory of sorted rows. It holds a zero, where each segment ends, and the row numbers. A cache
+// line of padding follows, because short segments are copied a whole line at a time.
 struct Sorted {
   static int64_t Ints(int64_t segments, int64_t rows) {
     return RoundUp(segments + 2 + rows + kIntsPerLine, kIntsPerLine);
@@ -31,24 +30,16 @@ struct Sorted {
 };
 
 void SortPart(const SegmentProblem& problem, Range rows, Sorted part) {
-  const auto& loops = LoopsAt<IdLoops>();
-  int32_t block[kTableBlock];
-  const auto for_each_block = [&](auto body) {
-    for (int64_t first = rows.begin; first < rows.end; first += kTableBlock) {
-      const int64_t count = Min(kTableBlock, rows.end - first);
-      loops.segments_of_rows(problem, first, count, block);
-      body(first, count);
-    }
-  };
-
+  const auto& loops = LoopsAt<RowIdLoops>();
   std::fill(part.ends - 1, part.rows, 0);
-  for_each_block([&](int64_t, int64_t count) {
+  ForEachRowBlock(loops, problem, rows, [&](int64_t, int64_t count, int32_t* block) {
     for (int64_t i = 0; i < count; ++i) ++part.ends[block[i]];
   });
   int32_t start = 0;
   for (int32_t* end = part.ends; end < part.rows; ++end) start += std::exchange(*end, start);
-  for_each_block([&](int64_t first, int64_t count) {
-    // Stores that miss the cache wait for each other, and prefetches do not.
+  ForEachRowBlock(loops, problem, rows, [&](int64_t first, int64_t count, int32_t* block) {
+    // Stores that miss the cache wait for each other, while prefetches overlap. So the first loop
+    // replaces each segment by the row's position and prefetches it, and the second one stores.
     for (int64_t i = 0; i < count; ++i) {
       block[i] = part.ends[block[i]]++;
       __builtin_prefetch(part.rows + block[i], 1);
@@ -57,6 +48,7 @@ void SortPart(const SegmentProblem& problem, Range rows, Sorted part) {
   });
 }
 
+// Copies the rows of `segments` from all parts into `whole`, earlier parts first.
 template <class PartAt>
 void Interleave(PartAt part_at, int64_t parts, Range segments, Sorted whole) {
   int64_t position = 0, stop = 0;
@@ -69,7 +61,8 @@ void Interleave(PartAt part_at, int64_t parts, Range segments, Sorted whole) {
       const Sorted part = part_at(p);
       const int64_t first = part.ends[segment - 1], count = part.ends[segment] - first;
       if (count <= kIntsPerLine && position + kIntsPerLine <= stop) {
-        std::memcpy(whole.rows + position, part.rows + first, kCacheLine);  // A few moves, no call.
+        std::memcpy(whole.rows + position, part.rows + first,
+                    kCacheLine);  // A fixed size needs no call.
       } else {
         std::copy_n(part.rows + first, count, whole.rows + position);
       }
@@ -81,6 +74,14 @@ void Interleave(PartAt part_at, int64_t parts, Range segments, Sorted whole) {
 
 }  // namespace
 
+int64_t MaxCounterTables(const SegmentShape& shape) {
+  return TableCount(shape.rows / (kRowsPerSegmentPerTable * (shape.segments + 1)), shape.rows);
+}
+
+int64_t GroupsBytes(const SegmentShape& shape) {
+  return shape.has_offsets ? 0 : Sorted::Ints(shape.segments, shape.rows) * sizeof(int32_t);
+}
+
 int64_t RowSortScratchBytes(const SegmentShape& shape) {
   if (shape.has_offsets) return 0;
   const int64_t whole = Sorted::Ints(shape.segments, shape.rows), parts = MaxCounterTables(shape);
@@ -90,7 +91,8 @@ int64_t RowSortScratchBytes(const SegmentShape& shape) {
 }
 
 int64_t RowSortScratchBytesUpTo(int64_t rows, int64_t segments) {
-  // The parts' counters, which the rows pay for, and their padding.
+  // All parts together hold the rows once more, no more counters than the rows pay for, and
+  // padding.
   const int64_t parts = rows / kElementsPerThread;
   const int64_t in_parts =
       rows + rows / kRowsPerSegmentPerTable + parts * Sorted::Ints(0, 2 * kIntsPerLine);
@@ -104,13 +106,14 @@ std::optional<Groups> GroupsIfInOrder(const SegmentProblem& problem, char* scrat
   if (shape.has_offsets) return Groups{nullptr, static_cast<const int32_t*>(problem.ids.data) + 1};
   const auto segment_of = [&](int64_t row) {
     int32_t segment = 0;
-    if (row >= 0) LoopsAt<IdLoops>().segments_of_rows(problem, row, 1, &segment);
+    if (row >= 0) LoopsAt<RowIdLoops>().segments_of_rows(problem, row, 1, &segment);
     return segment;
   };
-  if (shape.rows < kTableBlock) return std::nullopt;
-  // If the parts of the rows end in order, each writes the ends of segments that no other does.
+  if (shape.rows < kRowBlock) return std::nullopt;
+  // A look at the last row of each part rules out most unsorted ids at once. If those rows are in
+  // order, the parts also have disjoint ranges of segments, so threads never write the same end.
   const int64_t parts =
-      Clamp(shape.rows / kElementsPerThread, kOrderProbes, threads.count() * kOrderProbes);
+      Clamp(shape.rows / kElementsPerThread, kChunksPerThread, threads.count() * kChunksPerThread);
   for (int64_t part = 0, previous = 0; part < parts; ++part) {
     const int64_t last = segment_of(ShareOf(shape.rows, part, parts).end - 1);
     if (std::exchange(previous, last) > last) return std::nullopt;
@@ -122,7 +125,7 @@ std::optional<Groups> GroupsIfInOrder(const SegmentProblem& problem, char* scrat
       .ForEach(parts, [&](int64_t part, int64_t) {
         const Range rows = ShareOf(shape.rows, part, parts);
         const Range segments = {segment_of(rows.begin - 1), segment_of(rows.end - 1)};
-        if (is_in_order && !LoopsAt<IdLoops>().find_ends(problem, rows, segments, ends))
+        if (is_in_order && !LoopsAt<RowIdLoops>().find_ends(problem, rows, segments, ends))
           is_in_order = false;
       });
   if (!is_in_order) return std::nullopt;

@@ -1,10 +1,10 @@
-"""Where a primitive is lowered: the platform and the devices, and so which kernels it may use."""
+"""Lowers a primitive to a JAX function that knows the platform and the devices."""
 
 import contextlib
 import dataclasses
 import functools
 import math
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -15,66 +15,31 @@ from jax.extend.core import Primitive
 from jax.interpreters import mlir
 from jax.sharding import AbstractMesh
 
-from jax_segops import _extensions, _ffi
 from jax_segops._core import layout
-from jax_segops._core.arguments import Implementation
 from jax_segops._core.shapes import DType
 from jax_segops._core.unstable import ShapedArray
 
+KERNEL_PLATFORMS = ("cpu", "cuda")
+
 
 @dataclasses.dataclass(frozen=True)
-class Site:
-    # None for a platform without kernels.
+class LoweringContext:
+    """What is known about a call only once JAX compiles it."""
+
+    # One of KERNEL_PLATFORMS, or None for any other platform.
     platform: str | None
-    # By name, and whole, where the arrays beside them are one device's shards.
+    # The types of the whole operands. Under Explicit mesh axes, the arrays that a lowering gets are
+    # only one device's shards of them.
     operand_types: Mapping[str, ShapedArray]
+    # Whether a size is symbolic, as it can be under `jax.export`.
     is_symbolic: bool
-    # Over how many devices the partitioner may still spread the call, in ways unknown to us.
+    # The number of devices along Auto mesh axes. XLA decides later how to split the call over them.
     auto_devices: int
-    # Whether other mesh axes are manual or Explicit, where XLA cannot split a custom call.
+    # Whether the mesh also has manual or Explicit axes. XLA cannot split a custom call then.
     is_partly_manual: bool
 
-    def kernels(
-        self,
-        kernel: str,
-        implementation: Implementation,
-        *,
-        can_split: bool = True,
-        shares_operands: bool = False,
-        pays: Callable[[], bool] = lambda: True,
-        platforms: Collection[str] | None = None,
-    ) -> _ffi.Kernels | None:
-        """The kernels to call, or None for plain JAX.
-
-        `can_split` says that no layout over Auto axes would gather the kernel's input. For XLA to
-        split a call, each entry of its batch needs its own operands, which `shares_operands` rules
-        out. `pays` says that the kernel is expected to be faster. A kernel that only some
-        `platforms` have is plain JAX on the others, whatever the implementation.
-        """
-        if self.is_symbolic and implementation == "native":
-            raise ValueError(
-                'implementation="native" needs static shapes, but a size is symbolic. '
-                'Pass implementation="xla".'
-            )
-        stays_whole = self.is_partly_manual or shares_operands
-        may_gather = self.auto_devices > 1 and (stays_whole or not can_split)
-        if implementation is None and (self.is_symbolic or may_gather):
-            return None
-        if platforms is not None and self.platform in _extensions.EXTENSIONS.keys() - platforms:
-            return None
-        module = _extensions.kernels_for(self.platform, implementation)
-        if module is None or kernel not in module.kernels:
-            return None
-        if implementation is None and not pays():
-            return None
-        types = list(self.operand_types.values())
-        if not layout.mesh_of(types).empty and types[0].size == 0:
-            return None  # XLA cannot partition a custom call whose operands are all empty.
-        partitionable = self.auto_devices > 1 and not stays_whole
-        return _ffi.Kernels(module, partitionable)
-
     def row_blocks(self, rows: int) -> int:
-        """A multiple of the number of shards that Auto axes can cut `rows` into."""
+        """Into how many blocks to cut `rows`, so that any Auto sharding keeps each block whole."""
         return math.gcd(rows, self.auto_devices) if isinstance(rows, int) and rows else 1
 
     def mesh_axes(self, operand: str, axis: int) -> layout.MeshAxes:
@@ -83,7 +48,7 @@ class Site:
 
 
 def _count_auto_devices(ctx: mlir.LoweringRuleContext, mesh: AbstractMesh) -> tuple[int, bool]:
-    """`Site.auto_devices` and `Site.is_partly_manual`."""
+    """Returns the `auto_devices` and the `is_partly_manual` of a `LoweringContext`."""
     context = ctx.module_context.axis_context
     if mesh.empty and isinstance(context, mlir.SPMDAxisContext):
         mesh = context.mesh.abstract_mesh
@@ -127,7 +92,7 @@ def _on_each_shard(
 
 
 def register_lowering(primitive: Primitive, per_device: Callable[..., list[Array]]) -> None:
-    """Lowers to `per_device(site, *operands, op=op, names=names)` on each Explicit shard."""
+    """Lowers to `per_device(context, *operands, op=op, names=names)` on each Explicit shard."""
 
     def lower(
         platform: str | None, ctx: Any, *operands: object, op: object, names: Sequence[str]
@@ -135,8 +100,8 @@ def register_lowering(primitive: Primitive, per_device: Callable[..., list[Array
         avals, mesh = (*ctx.avals_in, *ctx.avals_out), layout.mesh_of(ctx.avals_in)
         is_symbolic = any(jax.export.is_symbolic_dim(size) for aval in avals for size in aval.shape)
         types = dict(zip(names, ctx.avals_in, strict=True))
-        site = Site(platform, types, is_symbolic, *_count_auto_devices(ctx, mesh))
-        run = functools.partial(per_device, site, op=op, names=names)
+        context = LoweringContext(platform, types, is_symbolic, *_count_auto_devices(ctx, mesh))
+        run = functools.partial(per_device, context, op=op, names=names)
         with contextlib.ExitStack() as settings:
             # The call may have been traced inside `jax.enable_x64`, which has ended by now.
             if any(_needs_x64(aval.dtype) for aval in avals):
@@ -151,5 +116,5 @@ def register_lowering(primitive: Primitive, per_device: Callable[..., list[Array
                 run = functools.partial(_on_each_shard, run, ctx.avals_in, ctx.avals_out)
             return mlir.lower_fun(run)(ctx, *operands)
 
-    for platform in (None, *_extensions.EXTENSIONS):
+    for platform in (None, *KERNEL_PLATFORMS):
         mlir.register_lowering(primitive, functools.partial(lower, platform), platform=platform)

@@ -5,23 +5,29 @@
 #include <cstdint>
 #include <optional>
 
-#include "cpu/segment/groups.h"
+#include "cpu/grouping/groups.h"
 #include "cpu/threads.h"
 #include "segment/problem.h"
 
 namespace segops::cpu {
 
-// Each is a multiple of a cache line.
+// How many threads can count rows by segment, each in a table of its own.
+int64_t MaxCounterTables(const SegmentShape& shape);
+
+// These sizes are multiples of a cache line. The second one is enough for any smaller problem too.
 int64_t RowSortScratchBytes(const SegmentShape& shape);
 int64_t RowSortScratchBytesUpTo(int64_t rows, int64_t segments);
+// The groups take only this much at the start of that scratch, and the rest can be used again.
+int64_t GroupsBytes(const SegmentShape& shape);
 
 // The result points into `scratch`, or into the offsets, which must be clean.
 Groups GroupRows(const SegmentProblem& problem, char* scratch, Threads threads);
-// The same, if the rows need no sort. A look at a few of them usually tells.
+// Returns the groups if the rows need no sort, and otherwise nothing. It needs room only for the
+// ends of the segments, which RowSortScratchBytesUpTo(0, segments) gives.
 std::optional<Groups> GroupsIfInOrder(const SegmentProblem& problem, char* scratch,
                                       Threads threads);
 
-// For grouping alone.
+// A problem without data, for grouping any array of ids.
 inline SegmentProblem ProblemOfIds(IntArray ids, int64_t rows, int64_t segments) {
   SegmentProblem problem = {};
   problem.shape.rows = problem.shape.data_rows = rows;

@@ -6,7 +6,7 @@ from jax import Array, lax
 
 from jax_segops._core import indexing, ordering
 from jax_segops._core.shapes import replace
-from jax_segops._segment.operation import Operands, Reduction
+from jax_segops._grouping.operands import Grouping, Operands
 
 
 def ids_of_offsets(offsets: Array, rows: int, axis: int) -> Array:
@@ -23,8 +23,8 @@ def ids_of_offsets(offsets: Array, rows: int, axis: int) -> Array:
     return passed - 1
 
 
-def segment_ids(op: Reduction, operands: Operands[Array]) -> Array:
-    """As int32. Rows that their ids, the offsets or `take` leave out get one out of range."""
+def segment_ids(op: Grouping, operands: Operands[Array]) -> Array:
+    """Each row's segment, as int32. It is out of range if ids, offsets or `take` drop the row."""
     if operands.offsets is not None:
         ids = ids_of_offsets(operands.offsets, operands.rows(op), op.axis)
     else:
@@ -39,14 +39,16 @@ def segment_ids(op: Reduction, operands: Operands[Array]) -> Array:
     return ids
 
 
-def rows_and_mask(op: Reduction, operands: Operands[Array]) -> tuple[Array, Array | None]:
+def rows_and_mask(
+    op: Grouping, operands: Operands[Array], *, skip_nan: bool
+) -> tuple[Array, Array | None]:
     """The data of each row, and which elements `where` and `skip_nan` leave in."""
     data, mask = operands.data, operands.mask
     if operands.take is not None:
         data = ordering.from_bits(
             indexing.gather(ordering.to_bits(data), operands.take, op.axis), data.dtype
         )
-    if op.skip_nan and ordering.is_float(data.dtype):
+    if skip_nan and ordering.is_float(data.dtype):
         mask = ~ordering.is_nan(data) if mask is None else mask & ~ordering.is_nan(data)
     return data, mask
 
@@ -54,11 +56,3 @@ def rows_and_mask(op: Reduction, operands: Operands[Array]) -> tuple[Array, Arra
 def sources(take: Array | None, indices: Array, axis: int) -> Array:
     """The rows of the data that `indices` stand for. Those out of range stay so."""
     return indices if take is None else indexing.gather_or_fill(take, indices, axis, -1)
-
-
-def highest_keys(
-    op: Reduction, operands: Operands[Array], ids: Array, mask: Array | None, keys: Array
-) -> Array:
-    """Each segment's highest unsigned key, or 0 where none takes part."""
-    keys = jnp.broadcast_to(keys if mask is None else jnp.where(mask, keys, 0), operands.shape(op))
-    return indexing.scatter(lax.scatter_max, keys, ids, op.axis, op.num_segments)

@@ -1,0 +1,52 @@
+// A call can say in many ways which segment a row belongs to: by ids or offsets of two widths,
+// with clipping, a mask or `take`. These functions turn all of them into one int32 per row, so that
+// other loops need to handle only that form.
+#pragma once
+
+#include <cstdint>
+
+#include "cpu/grouping/thresholds.h"
+#include "cpu/levels.h"
+#include "cpu/tuning.h"
+#include "segment/problem.h"
+
+namespace segops::cpu {
+
+// A problem with offsets must first go through WithCleanOffsets.
+struct RowIdLoops {
+  // Returns `count` ids from `first` on as int32, clipped if the call asks for that. They are
+  // copied to `buffer` only if they must change. The caller must drop those out of range.
+  const int32_t* (*narrow_ids)(const SegmentProblem&, int64_t first, int64_t count,
+                               int32_t* buffer);
+  // Writes the segment of each of `count` rows, which is at most kRowBlock. A row that takes no
+  // part gets the number of segments, so a table with one spare entry needs no check.
+  void (*segments_of_rows)(const SegmentProblem&, int64_t first, int64_t count, int32_t* segments);
+  // Writes the entry of `take` for each of `count` rows. An entry out of range becomes 0, so that
+  // it is safe to read; segments_of_rows drops that row.
+  void (*sources_of_rows)(const SegmentProblem&, int64_t first, int64_t count, int32_t* sources);
+  // Returns whether `rows` are sorted by segment, from segments.begin up to segments.end. If they
+  // are, it has written where each segment before segments.end ends.
+  bool (*find_ends)(const SegmentProblem&, Range rows, Range segments, int32_t* ends);
+};
+
+// Calls body(first row, count, segments) for each block of `rows`.
+template <class Body>
+SEGOPS_INLINE void ForEachRowBlock(const RowIdLoops& loops, const SegmentProblem& problem,
+                                   Range rows, Body body) {
+  alignas(kCacheLine) int32_t segments[kRowBlock];
+  for (int64_t first = rows.begin; first < rows.end; first += kRowBlock) {
+    const int64_t count = Min(kRowBlock, rows.end - first);
+    loops.segments_of_rows(problem, first, count, segments);
+    body(first, count, segments);
+  }
+}
+
+SEGOPS_INLINE int64_t CleanOffsetsBytes(const SegmentShape& shape) {
+  return shape.has_offsets ? RoundUp((shape.segments + 1) * sizeof(int32_t), kCacheLine) : 0;
+}
+
+// Users may pass any offsets. Clean ones are int32, lie within the rows, and never fall. Returns
+// `problem` with such offsets, which are written to `scratch` unless they were clean already.
+SegmentProblem WithCleanOffsets(SegmentProblem problem, char* scratch);
+
+}  // namespace segops::cpu

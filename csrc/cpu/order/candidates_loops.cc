@@ -1,0 +1,68 @@
+#include "cpu/grouping/row_ids.h"
+#include "cpu/order/candidates.h"
+#include "cpu/order/members.h"
+#include "cpu/simd/bit_lists.h"
+#include "cpu/simd/skipping.h"
+
+namespace segops::cpu {
+namespace {
+
+// Once a few segments all have high bounds, most blocks have no row that beats even the lowest of
+// them. Their ids then need not be read.
+template <class Score>
+bool CanSkip(const SegmentProblem& problem, int64_t first, const Score* bounds) {
+  if (problem.shape.segments > kMaxSlotsForSkipping) return false;
+  Score lowest = bounds[0];
+  for (int64_t i = 1; i < problem.shape.segments; ++i) lowest = Min(lowest, bounds[i]);
+  if (lowest == Scorer<Score, false>::kLowest) return false;
+  return VisitScorer(problem.ordering, [&]<class Scorer>(Scorer scorer) {
+    const auto* data = static_cast<const typename Scorer::Bits*>(problem.data);
+    return !AnyBeats(scorer, data + first, static_cast<typename Scorer::Score>(lowest));
+  });
+}
+
+template <class Score>
+int64_t Find(const SegmentProblem& problem, int64_t first, int64_t count, const Score* bounds,
+             CandidateBlock<Score>& block) {
+  const SegmentShape& shape = problem.shape;
+  if (count == kRowBlock && CanSkip(problem, first, bounds)) return 0;
+  OwnLoops<RowIdLoops>().segments_of_rows(problem, first, count, block.segments);
+  OwnLoops<MemberLoops<Score>>().score_rows(problem, first, count, block.scores);
+  const int64_t padding = RoundUp(count, 64) - count;
+  Fill<int32_t>(block.segments + count, padding, shape.segments);
+  Fill<Score>(block.scores + count, padding, 0);
+
+  // The next block is prefetched while this one's bounds are looked up.
+  const int64_t next = first + kRowBlock;
+  const char* next_data = static_cast<const char*>(problem.data) + next * shape.value_bytes;
+  const char* next_ids =
+      shape.has_offsets ? next_data : static_cast<const char*>((problem.ids + next).data);
+  const bool lowest_is_a_value = LowestScoreIsAValue(problem);
+  uint64_t marks[kRowBlock / 64];
+  for (int64_t start = 0; start < count; start += 64) {
+    Score row_bounds[64];
+    for (int line = 0; line < 64; line += 16) {
+      __builtin_prefetch(next_data + (start + line) * sizeof(int32_t));
+      __builtin_prefetch(next_ids + (start + line) * sizeof(int32_t));
+#pragma GCC unroll 16
+      for (int i = line; i < line + 16; ++i)
+        row_bounds[i] = KeepScalar(bounds[block.segments[start + i]]);
+    }
+    uint64_t word = 0;
+    for (int i = 0; i < 64; i += kLanes<Score>) {
+      const Vector<Score> bound = Load<Score>(row_bounds + i);
+      Vector<Score> passes = Load<Score>(block.scores + start + i) > bound;
+      if (lowest_is_a_value) passes |= bound == Scorer<Score, false>::kLowest;
+      word |= ToBits(passes) << i;
+    }
+    marks[start / 64] = word;
+  }
+  return ListDense(marks, CeilDiv(count, 64), block.listed);
+}
+
+}  // namespace
+
+SEGOPS_DEFINE_LOOPS(CandidateLoops<int32_t>, Find)
+SEGOPS_DEFINE_LOOPS(CandidateLoops<int64_t>, Find)
+
+}  // namespace segops::cpu

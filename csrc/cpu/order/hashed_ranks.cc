@@ -1,0 +1,188 @@
+#include "cpu/order/hashed_ranks.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "cpu/grouping/row_ids.h"
+#include "cpu/grouping/row_sort.h"
+#include "cpu/order/members.h"
+#include "cpu/order/thresholds.h"
+
+namespace segops::cpu {
+namespace {
+
+// The rows that share their segment with another, in ascending order, each with a new, dense id.
+class Shortlist {
+ public:
+  // For up to all rows of `shape`, in up to `segments` segments.
+  static int64_t Bytes(const SegmentShape& shape, int64_t segments) {
+    return 2 * ListBytes(shape) + RowSortScratchBytesUpTo(shape.rows, segments);
+  }
+
+  Shortlist(const SegmentShape& shape, char* memory)
+      : rows(reinterpret_cast<int32_t*>(memory)),
+        ids(reinterpret_cast<int32_t*>(memory + ListBytes(shape))),
+        sort_scratch_(memory + 2 * ListBytes(shape)) {}
+
+  // Groups the first `count` entries. The result holds their rows, not their places in the list.
+  Groups Group(int64_t count, int64_t segments, Threads threads) const {
+    const Groups groups =
+        GroupRows(ProblemOfIds({ids, false}, count, segments), sort_scratch_, threads);
+    if (groups.rows == nullptr) return {rows, groups.ends};
+    for (int64_t i = 0; i < count; ++i) ids[i] = rows[groups.rows[i]];
+    return {ids, groups.ends};
+  }
+
+  int32_t* const rows;
+  int32_t* const ids;
+
+ private:
+  static int64_t ListBytes(const SegmentShape& shape) {
+    return RoundUp(shape.rows * sizeof(int32_t), kCacheLine);
+  }
+
+  char* const sort_scratch_;
+};
+
+// A hash table from each id that occurs to the first row that has it.
+class FirstRows {
+ public:
+  static int64_t Bytes(const SegmentShape& shape) {
+    return RoundUp(Slots(shape) * sizeof(Slot), kCacheLine);
+  }
+
+  FirstRows(const SegmentShape& shape, char* memory)
+      : slots_(reinterpret_cast<Slot*>(memory)), last_(Slots(shape) - 1) {
+    std::fill_n(slots_, Slots(shape), Slot{-1, -1});
+  }
+
+  // Mixes twice, so that ids in any regular pattern spread evenly.
+  static uint32_t Hash(uint32_t id) {
+    id *= 0x9e3779b9;
+    id = (id ^ id >> 15) * 0x85ebca6b;
+    return id ^ id >> 16;
+  }
+
+  void Prefetch(uint32_t hash) const { __builtin_prefetch(slots_ + (hash & last_)); }
+
+  // Enters `row` unless its id is there already. Returns the first row that came with that id.
+  int32_t Enter(int32_t id, uint32_t hash, int32_t row) const {
+    for (;; ++hash) {
+      Slot& slot = slots_[hash & last_];
+      if (slot.id < 0) return (slot = {id, row}).row;
+      if (slot.id == id) return slot.row;
+    }
+  }
+
+ private:
+  struct Slot {
+    int32_t id, row;
+  };
+
+  static int64_t Slots(const SegmentShape& shape) {
+    return std::bit_ceil<uint64_t>(shape.rows *
+                                   (shape.rows <= kMaxRowsForL1 ? kSlotsPerRowInL1 : kSlotsPerRow));
+  }
+
+  Slot* const slots_;
+  const uint32_t last_;
+};
+
+// Writes each row's leader, which is the first row of its segment, or -1 if it takes no part.
+// Returns whether any segment has more than one row.
+bool FindLeaders(const SegmentProblem& problem, int32_t* leaders, char* scratch) {
+  const FirstRows table(problem.shape, scratch);
+  const int32_t dropped = problem.shape.segments;
+  const bool is_far = problem.shape.rows > kMaxRowsForL1;
+  bool any_follows = false;
+  ForEachRowBlock(LoopsAt<RowIdLoops>(), problem, {0, problem.shape.rows},
+                  [&](int64_t first, int64_t count, const int32_t* ids) {
+                    uint32_t hashes[kRowBlock];
+                    int32_t listed[kRowBlock];
+                    int64_t length = 0;
+                    for (int64_t i = 0; i < count; ++i) hashes[i] = FirstRows::Hash(ids[i]);
+                    std::fill_n(leaders + first, count, -1);
+                    for (int64_t i = 0; i < count; ++i) {
+                      listed[length] = i;
+                      length += ids[i] != dropped;
+                    }
+                    for (int64_t j = 0; is_far && j < length; ++j)
+                      table.Prefetch(hashes[listed[j]]);
+                    for (int64_t j = 0; j < length; ++j) {
+                      const int32_t i = listed[j], row = first + i;
+                      any_follows |= (leaders[row] = table.Enter(ids[i], hashes[i], row)) != row;
+                    }
+                  });
+  return any_follows;
+}
+
+int64_t LeadersBytes(const SegmentShape& shape) {
+  return RoundUp(shape.rows * sizeof(int32_t), kCacheLine);
+}
+
+// Lists the rows that share their segment, and numbers those segments from zero. `numbers` is room
+// for a number per row. Returns the length of the list, and the number of segments.
+std::pair<int64_t, int64_t> ListSharedSegments(int64_t rows, const int32_t* leaders,
+                                               int32_t* numbers, const Shortlist& list) {
+  std::fill_n(numbers, rows, -1);
+  int32_t segments = 0;
+  for (int64_t row = 0; row < rows; ++row) {
+    const int32_t leader = leaders[row];
+    if ((leader >= 0) & (leader != row) && numbers[leader] < 0) numbers[leader] = segments++;
+  }
+  int64_t count = 0;
+  for (int64_t row = 0; row < rows; ++row) {
+    const int32_t number = numbers[Max(leaders[row], 0)] | leaders[row] >> 31;
+    if (number < 0) continue;
+    list.rows[count] = row;
+    list.ids[count++] = number;
+  }
+  return {count, segments};
+}
+
+template <class Index>
+void Rank(const SegmentProblem& problem, bool by_position, Index* ranks, char* scratch,
+          Threads threads) {
+  const SegmentShape& shape = problem.shape;
+  int32_t* const leaders = reinterpret_cast<int32_t*>(scratch);
+  char* const table = scratch + LeadersBytes(shape);
+  const bool any_follows = FindLeaders(problem, leaders, table);
+  int32_t* const spare = reinterpret_cast<int32_t*>(table);
+  if (by_position) {
+    std::fill_n(spare, shape.rows, 0);
+    for (int64_t row = 0; row < shape.rows; ++row)
+      ranks[row] = leaders[row] < 0 ? kNoRank : spare[leaders[row]]++;
+    return;
+  }
+  // Most rows are alone in their segment, and so have rank 0. Only the others are ordered.
+  for (int64_t row = 0; row < shape.rows; ++row) ranks[row] = leaders[row] < 0 ? kNoRank : 0;
+  if (any_follows) {
+    scratch = table + FirstRows::Bytes(shape);
+    const Shortlist list(shape, scratch + OrderScratchBytes(shape, shape.rows));
+    const auto [count, segments] = ListSharedSegments(shape.rows, leaders, spare, list);
+    OrderGroups(problem, list.Group(count, segments, threads), segments,
+                {Places::kAllRanks, {ranks, sizeof(Index) == 8}}, scratch, threads);
+  }
+  if (!problem.ordering.skip_nan) return;
+  VisitScorer(problem.ordering, [&]<class Scorer>(Scorer scorer) {
+    for (int64_t row = 0; row < shape.rows; ++row) {
+      if (!Scorer::TakesPart(scorer(problem.Element<typename Scorer::Bits>(row, 0))))
+        ranks[row] = kNoRank;
+    }
+  });
+}
+
+}  // namespace
+
+int64_t HashedRanksScratchBytes(const SegmentShape& shape, bool by_position) {
+  const int64_t ordering =
+      OrderScratchBytes(shape, shape.rows) + Shortlist::Bytes(shape, shape.rows / 2);
+  return LeadersBytes(shape) + FirstRows::Bytes(shape) + (by_position ? 0 : ordering);
+}
+
+void RankWithHashTable(const SegmentProblem& problem, bool by_position, IntArray ranks,
+                       char* scratch, Threads threads) {
+  ranks.Visit([&](auto* typed) { Rank(problem, by_position, typed, scratch, threads); });
+}
+
+}  // namespace segops::cpu

@@ -1,0 +1,17 @@
+// Ranks for far more segments than rows. A hash table finds the ids that occur, so the cost follows
+// the rows whatever the number of segments is.
+#pragma once
+
+#include <cstdint>
+
+#include "cpu/threads.h"
+#include "order/problem.h"
+
+namespace segops::cpu {
+
+// Scratch starts on a cache line.
+int64_t HashedRanksScratchBytes(const SegmentShape& shape, bool by_position);
+void RankWithHashTable(const SegmentProblem& problem, bool by_position, IntArray ranks,
+                       char* scratch, Threads threads);
+
+}  // namespace segops::cpu

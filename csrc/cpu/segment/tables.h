@@ -1,0 +1,53 @@
+// Three strategies keep each segment's running winners in a table: the key table, the row table
+// and the value table. This is what they share: sizing tables, and spreading them over threads.
+#pragma once
+
+#include <cstdint>
+
+#include "cpu/segment/thresholds.h"
+#include "cpu/threads.h"
+#include "segment/problem.h"
+
+namespace segops::cpu {
+
+// One thread's running winners for `segments`. Its memory starts on a cache line, and ends with
+// kSpareBytes in which a strategy can collect the rows that it drops.
+struct Table {
+  static constexpr int64_t kSpareBytes = 256;
+
+  char* memory;
+  Range segments;
+  bool is_first;  // Whether this is the table into which the others are merged.
+
+  SEGOPS_INLINE int64_t Length() const { return segments.end - segments.begin; }
+};
+
+struct TableLoops {
+  // Offers the table those of `rows` that belong to its segments. They come after the `rows_seen`
+  // that it has had so far. If that is zero, the table is cleared first.
+  void (*fold)(const SegmentProblem&, Range rows, int64_t rows_seen, Table);
+  // Offers some `segments` of the first table what another table holds for them.
+  void (*merge)(const SegmentProblem&, Range segments, Table first, Table later);
+  // Writes the results of some `segments` of the first table.
+  void (*write)(const SegmentProblem&, Range segments, Table first);
+};
+
+struct TableKind {
+  const TableLoops& loops;
+  int64_t segment_bytes;
+  // The first table needs less if it keeps a part of that in the output.
+  int64_t first_segment_bytes;
+  // Threads split the segments only if each then gets a range of at least this size.
+  int64_t min_range_bytes;
+  // With indices to break ties, a table can take any chunks of the rows, so a fast thread can take
+  // more of them. Without, each table takes one stretch of the rows, and they are merged in order.
+  bool has_indices;
+};
+
+// How many threads can have a table each, judged by the rows that repay it and by its memory.
+int64_t TablesPaidFor(const SegmentShape& shape, const TableKind& kind);
+int64_t TableScratchBytes(const SegmentShape& shape, const TableKind& kind);
+void ReduceInTables(const SegmentProblem& problem, const TableKind& kind, char* scratch,
+                    Threads threads);
+
+}  // namespace segops::cpu

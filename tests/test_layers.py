@@ -1,0 +1,42 @@
+"""The package's modules import each other in one direction only."""
+
+import ast
+from pathlib import Path
+
+import jax_segops
+
+# Each may import only those before it.
+LAYERS = [
+    "_core",
+    "_probe",
+    "_extensions",
+    "_ffi",
+    "_dispatch",
+    "_nonzero",
+    "_grouping",
+    "_segment",
+    "_order",
+]
+
+
+def imports_of(layer):
+    """The dotted names that a layer imports from the rest of the package, as lists."""
+    root = Path(jax_segops.__file__).parent
+    files = [*root.glob(f"{layer}/*.py"), *root.glob(f"{layer}.py")]
+    assert files
+    return [
+        (node.module.split(".")[1:] or [alias.name])
+        for file in files
+        for node in ast.walk(ast.parse(file.read_text("utf-8")))
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("jax_segops")
+        for alias in node.names
+    ]
+
+
+def test_each_layer_imports_only_lower_ones():
+    for position, layer in enumerate(LAYERS):
+        assert {name[0] for name in imports_of(layer)} <= set(LAYERS[: position + 1]), layer
+
+
+def test_order_uses_only_what_segment_exports():
+    assert {len(name) for name in imports_of("_order") if name[0] == "_segment"} == {1}
