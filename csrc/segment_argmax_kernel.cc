@@ -39,7 +39,8 @@ bool KeysFilterBetter(const SegmentProblem& problem) {
 bool RowTablePays(const SegmentShape& shape) {
   // With so few slots, the key table skips most blocks of narrow rows without reading their ids.
   if (shape.width < kMinGroupedWidth && shape.Slots() <= kMaxSlotsForSkipping) return false;
-  // Its threads cannot share a table, so if there is work for two, the rows must pay for two.
+  // Threads cannot share a row table. So if there is enough work for two threads, there must also
+  // be enough rows to repay two tables.
   const int64_t min_tables = shape.Elements() < 2 * kElementsPerThread ? 1 : 2;
   const TableKind kind = RowTableKind(shape);
   return shape.width > 1 && shape.segments * kind.segment_bytes <= kMaxRowTableBytes &&
@@ -89,8 +90,9 @@ void Reduce(Strategy strategy, const SegmentProblem& problem, char* scratch, Thr
   ReduceInTables(problem, TableKindOf(strategy, problem.shape), scratch, threads);
 }
 
-// A joined problem's scratch is on the stack. When XLA splits a batch over devices, scratch is
-// reserved for each entry, and a share of this size for every tiny entry would be far too much.
+// A joined problem keeps its scratch on the stack. When XLA splits a batch over devices, ordinary
+// scratch is reserved separately for each entry, and this much for every tiny entry would be far
+// too much memory.
 constexpr int64_t kJoinedScratchBytes = 32 * kJoinedElements;
 
 struct Plan {

@@ -3,14 +3,16 @@
 
 #include <cstdint>
 
-// Forced inlining also keeps the linker from giving baseline code an AVX copy of a function.
+// Besides saving calls, forced inlining leaves no shared copy of a function for the linker to pick.
+// It could otherwise pick a copy compiled for AVX, and use it in code that must run on any CPU.
 #ifdef __CUDACC__
 #define SEGOPS_INLINE __host__ __device__ __forceinline__
 #else
 #define SEGOPS_INLINE inline __attribute__((always_inline))
 #endif
 
-// Keeps the code of a loop small, in the files where that matters.
+// Stops the next loop from being unrolled, to keep its code small. It has an effect only in CUDA
+// files and in the *_loops.cc files, where code size matters.
 #if defined(__CUDACC__)
 #define SEGOPS_NO_UNROLL _Pragma("unroll 1")
 #elif defined(SEGOPS_LEVEL)
@@ -49,7 +51,7 @@ struct Range {
   }
 };
 
-// One of `parts` nearly equal ranges that cover `total`.
+// Splits [0, total) into `parts` nearly equal ranges, and returns the one with index `number`.
 SEGOPS_INLINE Range ShareOf(int64_t total, int64_t number, int64_t parts) {
   return {total * number / parts, total * (number + 1) / parts};
 }

@@ -1,5 +1,6 @@
-// Element types as kernels see them: bit patterns. Nothing is compared as a float, because XLA
-// runs CPU handlers with subnormals flushed to zero.
+// Kernels see elements as bit patterns, and order them by integer scores. Comparing them as floats
+// would go wrong, because XLA runs CPU handlers with subnormals flushed to zero. The few loops that
+// do compare floats turn that off first; see cpu/simd/floats.h.
 #pragma once
 
 #include <cstdint>
@@ -17,7 +18,8 @@ struct ElementType {
 
   bool operator==(const ElementType&) const = default;
 
-  // The bits of which a nonzero element has at least one set: all but a float's sign.
+  // An element is nonzero if any of these bits is set. They are all its bits except the sign bits
+  // of floats and complex numbers, since -0.0 is zero too.
   SEGOPS_INLINE uint64_t NonzeroBits() const {
     const uint64_t all = ~uint64_t{0} >> (64 - 8 * bytes);
     if (kind == Kind::kFloat) return all >> 1;
@@ -39,7 +41,8 @@ SEGOPS_INLINE uint64_t LoadBits(const void* array, int64_t i, int bytes) {
                       : static_cast<const uint64_t*>(array)[i];
 }
 
-// The one dtype switch: calls `body` with a zero of the unsigned type that stores an element.
+// Calls `body` with a zero of the unsigned integer type that is `bytes` wide. Kernels share this
+// switch to turn a dtype into a template argument.
 template <class Body>
 inline __attribute__((always_inline)) auto VisitBits(int bytes, Body body) {
   switch (bytes) {

@@ -1,7 +1,7 @@
-// The ordering rule. A value maps to a score, an integer that is larger when the value is better.
-// A key holds the score above the inverted index, so the largest key is the best value at the
-// lowest index, in whatever order keys are compared. jax_segops/_core/ordering.py is the plain-JAX
-// twin.
+// The ordering rule. Each value maps to a score, an integer that is larger when the value is
+// better. A key holds the score in its high bits and the inverted index in its low bits. The
+// largest key is therefore the best value at the lowest index, no matter in which order keys are
+// compared. jax_segops/_core/ordering.py implements the same rule in plain JAX.
 #pragma once
 
 #include <cstdint>
@@ -17,7 +17,7 @@ struct Ordering {
   bool smallest;
   bool skip_nan;
 
-  // The value that every other beats.
+  // The bits of the worst value of the type, such as -inf when looking for the largest float.
   SEGOPS_INLINE uint64_t WorstBits() const {
     const uint64_t sign = uint64_t{1} << (8 * type.bytes - 1);
     if (type.kind == Kind::kFloat) return smallest ? type.infinity : type.infinity | sign;
@@ -33,14 +33,17 @@ class Scorer {
   static constexpr bool kIsFloat = kForFloats;
   using Bits = BitsType;
   using Score = ScoreType;
-  // With scores as wide as the values, of which a vector holds more. They fit no key.
+  // A variant whose scores are only as wide as the values, so that a vector holds more of them.
+  // Scores narrower than 32 bits cannot be packed into keys.
   using Narrow = Scorer<Bits, kIsFloat, std::make_signed_t<Bits>>;
 
-  // Narrow values move to a score's top bits, so that all widths share one formula.
+  // A value narrower than its score is shifted into the score's top bits, so that one formula works
+  // for all widths.
   static constexpr int kShift = 8 * (sizeof(Score) - sizeof(Bits));
   static constexpr Score kHighest = INT64_MAX >> (64 - 8 * sizeof(Score));
   static constexpr Score kLowest = ~kHighest;
-  // Only full-width integers need every score. Otherwise kLowest means "does not take part".
+  // Integers as wide as their score use every possible score, including kLowest. For all other
+  // types, kLowest is free to mean "does not take part".
   static constexpr bool kLowestIsAValue = !kIsFloat && kShift == 0;
 
   SEGOPS_INLINE explicit Scorer(const Ordering& ordering)
@@ -89,14 +92,16 @@ inline __attribute__((always_inline)) auto VisitScorer(const Ordering& ordering,
   });
 }
 
-// The same order in the form that suits a GPU, where a multiply-add is nearly free and all else is
-// not. One type serves floats and integers, so half as many kernels are compiled.
+// LinearScorer gives the same order as Scorer, in a form that suits a GPU, where a multiply-add is
+// much cheaper than other operations. One class handles both floats and integers, so half as many
+// kernels are compiled.
 //
-// An unsigned score is that of zero, plus or minus the value's distance from zero. For a float,
-// that distance is its magnitude's bits. The NaNs of the two signs then lie beyond the two
-// infinities. If one infinity is put at an end of the unsigned range, the NaNs beyond it wrap
-// around and join the others: above all numbers if they are to win, and below if they are to be
-// skipped.
+// Scores are unsigned. A value's score is the score of zero, plus or minus the value's distance
+// from zero. For a float, that distance is its bits without the sign, so positive and negative NaNs
+// lie just beyond the two infinities. The score of zero is chosen to put one infinity at an end of
+// the unsigned range. The NaNs beyond that infinity then wrap around to the other end, where the
+// other NaNs are. All NaNs thus end up above all numbers if they should win, or below all numbers
+// if they should be skipped.
 template <class Bits>
 class LinearScorer {
  public:
@@ -127,12 +132,13 @@ class LinearScorer {
 
   SEGOPS_INLINE bool TakesPart(Score score) const { return score >= lowest_number_; }
 
-  // Only the two zeros share a score, and so do the NaNs.
+  // Whether exactly one value has this score, so that BitsOf can recover it. The exceptions are
+  // +0.0 and -0.0, which share a score, and the winning NaNs, which share another.
   SEGOPS_INLINE bool HasOneValue(Score score) const {
     return !is_float_ || (score != zero_ && (score != cap_ || cap_ == kHighest));
   }
 
-  // The value of a score that has only one.
+  // The value that has this score. HasOneValue(score) must be true.
   SEGOPS_INLINE Bits BitsOf(Score score) const {
     const Score distance = (score - zero_) * step_;
     return static_cast<Bits>(is_float_ && distance > kHighest / 2 ? kSign - distance : distance);
@@ -142,8 +148,8 @@ class LinearScorer {
   static constexpr Score kHighest = ~Score{0}, kSign = Score{1} << (8 * sizeof(Bits) - 1);
 
   bool is_float_;
-  // A score is bits * step + zero. Bits with the sign set have a pair of their own. A step is 1 or
-  // -1.
+  // A score is bits * step + zero, where the step is 1 or -1. Values whose sign bit is set use
+  // `step_with_sign_` and `zero_with_sign_` in that formula.
   Score step_, zero_, step_with_sign_, zero_with_sign_;
   Score cap_ = kHighest;  // Gives all winning NaNs one score, so that the first of them wins.
   Score lowest_number_ = 0;
@@ -153,12 +159,14 @@ class LinearScorer {
 SEGOPS_INLINE uint32_t Unsigned(int32_t score) { return static_cast<uint32_t>(score ^ INT32_MIN); }
 SEGOPS_INLINE uint64_t Unsigned(int64_t score) { return static_cast<uint64_t>(score ^ INT64_MIN); }
 
-// Indices are below 2^31, so no key is zero, and zeroed memory is a table of empty slots.
+// Indices are below 2^31, so an inverted index is never zero, and neither is a key. A zero can
+// therefore mark an empty slot, and zeroing a table empties it.
 SEGOPS_INLINE uint64_t PackKey(int32_t score, uint32_t index) {
   return uint64_t{Unsigned(score)} << 32 | ~index;
 }
 
-// The index in `key`, or `none` for an empty slot. No index exceeds `none`.
+// Returns the index in `key`, or `none` for an empty slot. `none` must be at least as large as
+// every real index.
 SEGOPS_INLINE uint32_t IndexOfKey(uint64_t key, uint32_t none) {
   return Min(~static_cast<uint32_t>(key), none);
 }

@@ -7,30 +7,36 @@
 
 namespace segops::cpu {
 
-// How many threads it pays to wake for so many scattered elements, or bytes read in order.
+// How many threads are worth waking for a job that accesses `scattered` elements in random order,
+// and reads `bytes` bytes sequentially.
 inline int64_t UsefulThreads(int64_t scattered, int64_t bytes) {
   return Clamp(Max(scattered / kElementsPerThread, bytes / kBytesPerThread), 1, kMaxThreads);
 }
 
-// How many threads get a table of their own, given how many tables the rows repay. There is always
-// one, and never more than there is work for.
+// How many threads get a table of their own. `paid_for` is the number of tables for which there are
+// enough rows to repay clearing and merging them. The result is at least one, and is also limited
+// by how many threads `elements` can keep busy.
 inline int64_t TableCount(int64_t paid_for, int64_t elements) {
   return Clamp(Min(paid_for, elements / kElementsPerThread), 1, kMaxThreads);
 }
 
-// Follows from shapes alone, so that scratch is sized before the number of threads is known.
+// How a batch's entries are spread over threads and scratch. The plan depends only on shapes,
+// because scratch must be sized before the number of threads is known.
 struct EntryPlan {
   int64_t entries;
   int64_t entry_scratch_bytes;
   int64_t useful_threads;
 
-  // For as many entries as can run at once, and a cache line more, so that it can be aligned.
+  // There is scratch for as many entries as can run at once, plus one cache line so that its start
+  // can be aligned.
   int64_t ScratchBytes() const {
     const int64_t bytes = Stride() * Min(entries, useful_threads);
     return bytes == 0 ? 0 : bytes + kCacheLine;
   }
 
-  // Calls body(some entries, scratch for one, the threads for one). Scratch starts on a cache line.
+  // Calls body(entries, scratch, threads) for ranges of entries that together cover the batch. Each
+  // call gets the scratch and the threads to work on one entry at a time. That scratch starts on a
+  // cache line.
   template <class Body>
   void ForEachRange(void* scratch, Threads threads, const Body& body) const {
     char* memory = static_cast<char*>(scratch);
@@ -43,7 +49,7 @@ struct EntryPlan {
                         });
   }
 
-  // The same, for one entry at a time.
+  // Like ForEachRange, but calls body(entry, scratch, threads) for each single entry.
   template <class Body>
   void ForEachEntry(void* scratch, Threads threads, const Body& body) const {
     ForEachRange(scratch, threads, [&](Range some, char* memory, Threads within) {

@@ -1,8 +1,10 @@
 // Instruction sets, and the choice among them at run time.
 //
-// Each file named *_loops.cc is compiled once per level, and offers a struct of its functions
-// through SEGOPS_DEFINE_LOOPS. All else in it must have internal linkage or be forced inline: the
-// linker would merge any other symbol with its twins, and could hand AVX code to a CPU without it.
+// A level is an instruction set that the inner loops are compiled for. Each file named *_loops.cc
+// is compiled once per level, and exports a struct of its functions through SEGOPS_DEFINE_LOOPS.
+// Everything else in such a file must have internal linkage or be forced inline. Otherwise the
+// linker would keep just one of the levels' copies of a symbol, and a CPU without AVX could end up
+// running the AVX copy.
 #pragma once
 
 #include <cstdint>
@@ -16,9 +18,9 @@ enum class Level { kBaseline, kAvx2, kAvx512 };
 inline constexpr int64_t kAvx2VectorBytes = 32, kWidestVectorBytes = 64;
 
 const char* NameOf(Level level);
-// Those that this CPU can run, slowest first.
+// The levels that this CPU can run, slowest first.
 std::span<const Level> SupportedLevels();
-// The fastest, unless UseLevel chose another.
+// The fastest supported level, unless UseLevel chose another.
 Level ActiveLevel();
 // Throws std::invalid_argument unless `name` is supported.
 void UseLevel(std::string_view name);
@@ -39,7 +41,7 @@ const Loops& LoopsAt([[maybe_unused]] Level level = ActiveLevel()) {
 }
 
 #ifdef SEGOPS_LEVEL
-// For one file of loops to call another's.
+// Lets one *_loops.cc file call the loops of another, at the level that it is itself compiled for.
 template <class Loops>
 __attribute__((always_inline)) inline const Loops& OwnLoops() {
   return CompiledLoops<Loops, Level::SEGOPS_LEVEL>();

@@ -1,4 +1,4 @@
-// The extension `_cpu`, which shows the CPU kernels to Python.
+// The extension `_cpu`, which exposes the CPU kernels to Python.
 #include "cpu/kernels.h"
 #include "cpu/levels.h"
 #include "ffi/python.h"

@@ -11,8 +11,8 @@ int64_t Threads::TryInParallel(int64_t chunks, Call call, const void* body) cons
   struct Progress {
     std::atomic<int64_t> claimed{0}, finished{0}, workers{0};
   };
-  // Shared, since a task may start after the loop has returned. It then finds no chunk, and
-  // never touches `body`.
+  // The counters are in shared ownership, because a scheduled task may start after this function
+  // has returned. Such a task finds no chunk left, and so never touches `body`.
   std::shared_ptr<Progress> progress;
   try {
     progress = std::make_shared<Progress>();
@@ -33,7 +33,7 @@ int64_t Threads::TryInParallel(int64_t chunks, Call call, const void* body) cons
       pool_->Schedule(work);
     }
   } catch (const std::bad_alloc&) {
-    // The threads that have a task do all the work.
+    // Failing to schedule is harmless: this thread and the tasks already scheduled do all chunks.
   }
   work();
   for (int64_t round = 0; progress->finished < chunks; ++round) Relax(round);

@@ -24,7 +24,7 @@ class Threads {
 
   int64_t count() const { return count_; }
   Threads AtMost(int64_t count) const { return Threads(pool_, Min(count, count_)); }
-  // The share of each of `groups` loops that run side by side.
+  // The threads that each loop gets if `groups` loops run side by side.
   Threads Split(int64_t groups) const { return Threads(pool_, count_ / groups); }
   // The length of a chunk, if `total` is to be spread over these threads.
   int64_t ChunkOf(int64_t total) const {
@@ -67,7 +67,8 @@ class Threads {
   int64_t count_;
 };
 
-// One round of a wait for a running thread: a pause at first, then the core is given up.
+// Call this in each round of a loop that waits for another running thread. Early rounds only pause
+// the CPU briefly, and later ones yield the core to other threads.
 void Relax(int64_t round);
 
 }  // namespace segops::cpu

@@ -12,7 +12,7 @@ struct Sum {
   }
 };
 
-// Of numbers that are not negative.
+// Only for numbers that are not negative, because a scan starts from zero.
 struct Maximum {
   template <class T>
   SEGOPS_DEVICE T operator()(T a, T b) const {

@@ -33,7 +33,7 @@ GpuLimits Limits() {
 
 std::optional<std::string> WhyKernelsCannotRun(int gpu) {
   cudaError_t status;
-  // Each thread has a current GPU, and that of the caller must stay as it is.
+  // cudaSetDevice changes the calling thread's current GPU, so the check runs on a separate thread.
   std::thread([&] {
     status = cudaSetDevice(gpu);
     if (status == cudaSuccess) status = TryToLoadAKernel();

@@ -17,7 +17,7 @@ struct GpuLimits {
   int shared_bytes;  // The most that one block can ask for.
 };
 
-// Of the calling thread's GPU. Each GPU is asked once.
+// The limits of the calling thread's current GPU. They are queried once per GPU and then cached.
 GpuLimits Limits();
 
 // The runtime's reason why these kernels cannot run on the GPU with that number, if there is one.

@@ -8,8 +8,8 @@
 
 namespace segops::cuda {
 
-// They only enqueue work on the stream, and throw if a launch fails. Scratch is aligned to 16
-// bytes.
+// These kernels only enqueue work on the stream, and throw if a launch fails. Their scratch must be
+// aligned to 16 bytes.
 std::span<const Kernel<cudaStream_t>> Kernels();
 
 }  // namespace segops::cuda

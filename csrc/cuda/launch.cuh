@@ -9,7 +9,8 @@
 #include "cuda/gpu.h"
 #include "cuda/launch_parameters.h"
 
-// The first is for blocks of kBlockThreads, and the second for blocks of any size.
+// SEGOPS_KERNEL declares a kernel for blocks of kBlockThreads threads. SEGOPS_ANY_BLOCK_KERNEL
+// declares one for blocks of any size up to kMaxBlockThreads.
 #define SEGOPS_KERNEL \
   __global__ void __launch_bounds__(kBlockThreads, kMaxBlockThreads / kBlockThreads)
 #define SEGOPS_ANY_BLOCK_KERNEL __global__ void __launch_bounds__(kMaxBlockThreads, 1)
@@ -32,7 +33,8 @@ template <auto kKernel, class... Arguments>
 void Launch(cudaStream_t stream, Grid grid, const Arguments&... arguments) {
   if (grid.blocks == 0) return;
   if (grid.shared_bytes > kAssuredSharedBytes) {
-    // Always asking for the most keeps one host thread from lowering what another has asked for.
+    // This limit is shared by all host threads. Always setting it to the maximum means that no
+    // thread can lower it below what another one needs.
     Check(cudaFuncSetAttribute(kKernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                Limits().shared_bytes));
   }

@@ -32,8 +32,8 @@ inline constexpr int64_t kMaxBlocks = 16384;
 // can count on no more.
 inline constexpr int64_t kAssuredSharedBytes = Tuned(48 * 1024, 400);
 
-// See spans.cuh. Each block reads the totals of all spans, so there must not be many more of them
-// than it takes to fill a GPU.
+// The most spans that a scan is cut into; see spans.cuh. Each block reads the totals of all spans,
+// so there should not be many more spans than it takes to fill a GPU.
 inline constexpr int64_t kMaxSpans = Tuned(1024, 3);
 
 }  // namespace segops::cuda

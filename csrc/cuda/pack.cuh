@@ -20,7 +20,8 @@ SEGOPS_INLINE bool IsPackAligned(const T* address) {
   return reinterpret_cast<uintptr_t>(address) % alignof(Pack<T, kCount>) == 0;
 }
 
-// From an aligned address, in an array that the running kernel does not write.
+// Loads a pack. The address must be aligned for it, and the running kernel must not write to the
+// array.
 template <int kCount, class T>
 SEGOPS_DEVICE Pack<T, kCount> LoadPack(const T* from) {
   constexpr int kBytes = alignof(Pack<T, kCount>);

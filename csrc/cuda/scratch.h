@@ -22,7 +22,8 @@ class Scratch {
     return array;
   }
 
-  // For an array that Clear sets to zero. Take these first, since all before them is cleared too.
+  // Takes an array that Clear will set to zero. Take such arrays first, because Clear also zeroes
+  // everything that was taken before them.
   template <class T>
   T* TakeCleared(int64_t count) {
     T* const array = Take<T>(count);

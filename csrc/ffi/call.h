@@ -1,7 +1,9 @@
-// A kernel call as named arrays and options, free of XLA and Python. jax_segops/_ffi.py makes it.
+// Describes a kernel call as named arrays and options, without depending on XLA or Python. The
+// calls come from jax_segops/_ffi.py.
 //
-// Anyone can reach a kernel through jax.ffi.ffi_call, so a problem's Decode checks all that its
-// kernels rely on. Everything here throws std::invalid_argument.
+// Anyone can call a kernel directly through jax.ffi.ffi_call, so each problem's Decode must check
+// everything that its kernels rely on. The functions here report a bad call by throwing
+// std::invalid_argument.
 #pragma once
 
 #include <cstdint>
@@ -20,7 +22,7 @@ inline void Require(bool holds, const char* requirement) {
   if (!holds) Refuse(requirement);
 }
 
-// Row-major.
+// An operand or a result, stored in row-major order.
 struct Array {
   ElementType type;
   std::span<const int64_t> dims;
@@ -28,7 +30,7 @@ struct Array {
 
   size_t Rank() const { return dims.size(); }
   int64_t Size() const;
-  // Whether it has `rank` axes, and starts with those of `leading`.
+  // Whether this array has `rank` axes, and its shape starts with the shape of `leading`.
   bool Extends(const Array& leading, size_t rank) const;
   IntArray Ints() const;
 };

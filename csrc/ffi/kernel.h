@@ -1,4 +1,5 @@
-// An operation as a backend offers it. `Context` is where it runs: on threads, or in a stream.
+// A Kernel is one backend's implementation of an operation. `Context` is what it runs on: threads
+// on a CPU, or a stream on a GPU.
 #pragma once
 
 #include <cstdint>
@@ -10,14 +11,15 @@
 
 namespace segops {
 
-// In place of a size of scratch: the kernel leaves this call to plain JAX.
+// `scratch_bytes` returns this if the kernel declines a call, which plain JAX then computes.
 inline constexpr int64_t kDeclined = -1;
 
 template <class Context>
 struct Kernel {
   std::string_view name;
-  // Follows from shapes and options alone, since all pointers are null when Python asks. At most
-  // `batch` times the bytes for one entry.
+  // The scratch that a call needs. It may depend only on shapes and options, because all pointers
+  // are null when Python asks for it. A batch of n entries must need at most n times as much as one
+  // entry.
   int64_t (*scratch_bytes)(const Call&);
   void (*run)(const Call&, const Array& scratch, Context);
 

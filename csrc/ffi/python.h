@@ -1,4 +1,5 @@
-// What an extension module shows to jax_segops/_extensions.py and jax_segops/_ffi.py.
+// The Python interface of an extension module, used by jax_segops/_extensions.py and
+// jax_segops/_ffi.py.
 #pragma once
 
 #include <pybind11/pybind11.h>

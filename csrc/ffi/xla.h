@@ -1,4 +1,5 @@
-// Runs a kernel for XLA. A backend has one handler, which the attribute `kernel` directs.
+// Runs a kernel for XLA. Each backend has a single handler, and the call's `kernel` attribute tells
+// it which kernel to run.
 #pragma once
 
 #include <algorithm>

@@ -24,7 +24,8 @@ struct NonzeroProblem {
   int64_t batch;
   int64_t elements;  // Per entry: the product of dims.
   int64_t size;
-  bool count_all;  // Otherwise a count stops at `size`, and so may the search.
+  // If false, each count is capped at `size`, so the search may stop once it has found that many.
+  bool count_all;
   IntArray fill;
   IntArray counts;
   int num_axes;

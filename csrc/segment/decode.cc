@@ -19,7 +19,8 @@ int64_t StrideOf(const std::optional<Array>& operand, Dims batch, size_t axis) {
   return stride;
 }
 
-// Joins an axis to the next faster one if every operand runs on from one to the other.
+// Works out each operand's stride along each batch axis. Two neighbouring axes are merged into one
+// if, for every operand, a step along the outer axis equals a full pass along the inner one.
 void DecodeBatchAxes(const Operands& in, Dims dims, BatchAxes& batch) {
   for (const auto& operand : {&in.data, &in.ids, &in.take, &in.mask, &in.fill, &in.winners}) {
     Require(!*operand || (*operand)->Rank() == dims.size() + 2, "all arrays must have one rank");
@@ -43,7 +44,7 @@ void DecodeBatchAxes(const Operands& in, Dims dims, BatchAxes& batch) {
   }
 }
 
-// Whether ids or a mask have an entry per element and not per row.
+// Whether the ids or the mask have one value per element of the data, rather than one per row.
 bool IsPerElement(const Array& operand, const SegmentShape& shape) {
   const int64_t width = WidthOf(operand);
   Require(RowsOf(operand) == shape.rows && (width == 1 || width == shape.width),
@@ -51,7 +52,8 @@ bool IsPerElement(const Array& operand, const SegmentShape& shape) {
   return width == shape.width;
 }
 
-// Fills in `in.ids`, `in.take`, and what they say of which rows lie in which segment.
+// Decodes which rows belong to which segment. Returns a problem with its shape, data, ids and
+// `take` set, and also fills in `in.ids` and `in.take`.
 SegmentProblem DecodeMembership(const Call& call, Operands& in, int64_t data_rows,
                                 int64_t segments) {
   SegmentProblem problem = {};

@@ -1,4 +1,4 @@
-// For operations that take segmented rows as the reduction does.
+// Decoding helpers for operations whose operands are segmented rows, like those of the reduction.
 #pragma once
 
 #include "ffi/call.h"
@@ -16,8 +16,8 @@ inline Dims BatchOf(const Array& array) {
 inline int64_t RowsOf(const Array& array) { return array.dims[BatchOf(array).size()]; }
 inline int64_t WidthOf(const Array& array) { return array.dims[BatchOf(array).size() + 1]; }
 
-// Decodes and checks the operands and the ordering, for a batch with the axes `batch_dims`. Leaves
-// the results absent.
+// Decodes and checks the operands and the ordering, for a batch with the axes `batch_dims`. The
+// result pointers are left null for the caller to set.
 SegmentBatch DecodeSegmentedRows(const Call& call, Dims batch_dims, int64_t segments);
 
 }  // namespace segops

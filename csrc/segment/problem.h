@@ -10,16 +10,22 @@ namespace segops {
 
 class Call;
 
-// All that the choice of a strategy and the size of its scratch may depend on.
+// The sizes and flags of a problem, without its data. They are known before the call runs, so the
+// choice of a strategy and the size of its scratch can depend on them.
 struct SegmentShape {
-  int64_t rows;  // With `take`, its length.
+  // With `take`, `rows` is the length of `take`.
+  int64_t rows;
   int64_t width;
   int64_t segments;
-  int64_t data_rows;  // Those that `take` chooses from. Without it, the same as `rows`.
+  // The number of rows in the data, which `take` indexes. Without `take`, it equals `rows`.
+  int64_t data_rows;
   int value_bytes;
-  bool ids_per_element;   // Otherwise one id per row. False when width is 1.
-  bool mask_per_element;  // Otherwise none, or one per row. True for any mask when width is 1.
-  bool has_offsets;       // Then `ids` holds the segments + 1 borders of the segments.
+  // If false, there is one id per row. It is always false when the width is 1.
+  bool ids_per_element;
+  // If false, there is no mask or one flag per row. It is true for any mask when the width is 1.
+  bool mask_per_element;
+  // If true, `ids` holds the segments + 1 offsets at which the segments start and end.
+  bool has_offsets;
   bool has_take;
   bool has_mask;
   bool has_fill;
@@ -31,14 +37,16 @@ struct SegmentShape {
   SEGOPS_INLINE int64_t RowBytes() const { return width * value_bytes; }
   // The size of a value's score, which is an int32 for all but 64-bit values.
   SEGOPS_INLINE int64_t ScoreBytes() const { return Max(value_bytes, 4); }
-  // A lower bound, which assumes 32-bit ids. With `take` it leaves out the data.
+  // A lower bound on the size of the inputs. It assumes 32-bit ids, and with `take` it counts the
+  // indices in `take` instead of the data.
   SEGOPS_INLINE int64_t InputBytes() const {
     return 4 * (ids_per_element ? Elements() : rows) + rows * (has_take ? 4 : RowBytes());
   }
 };
 
-// Reduces row-major data[rows, width] to indices and values[segments, width]. Absent arrays are
-// null. An empty slot gets `rows` and `empty_value`.
+// Reduces row-major data[rows, width] to indices[segments, width] and values[segments, width].
+// Absent arrays are null. An empty slot gets the number of rows as its index, and `empty_value` as
+// its value.
 struct SegmentProblem {
   SegmentShape shape;
   Ordering ordering;
@@ -52,7 +60,7 @@ struct SegmentProblem {
   IntArray indices;
   void* values;
 
-  // The segment that `id` names, or -1.
+  // The segment that `id` names, or -1 if it is out of range and ids are not clipped.
   template <class Id>
   SEGOPS_INLINE int32_t SegmentOf(Id id) const {
     const Id last = static_cast<Id>(shape.segments - 1);
@@ -60,14 +68,15 @@ struct SegmentProblem {
     return static_cast<int32_t>(clip_ids || clipped == id ? clipped : -1);
   }
 
-  // The row of `data` that stands at `row`, or -1 for a row that takes no part.
+  // The row of `data` that `row` refers to: take[row], or `row` itself without `take`. Returns -1
+  // if take[row] is out of range, in which case the row takes no part.
   SEGOPS_INLINE int64_t SourceOf(int64_t row) const {
     if (!shape.has_take) return row;
     const int64_t source = take.Get(row);
     return static_cast<uint64_t>(source) < static_cast<uint64_t>(shape.data_rows) ? source : -1;
   }
 
-  // For a row that takes part.
+  // Reads one element of `row`. It does not check `take`, so the row must be one that takes part.
   template <class Bits>
   SEGOPS_INLINE Bits Element(int64_t row, int64_t column) const {
     const int64_t source = shape.has_take ? take.Get(row) : row;
@@ -88,8 +97,8 @@ struct SegmentProblem {
   }
 };
 
-// How far each operand moves, in elements. One that lacks a batch axis does not move along it, so
-// `vmap` copies nothing.
+// How many elements each operand advances per step along a batch axis. An operand that is broadcast
+// along the axis has a stride of zero, so `vmap` need not copy it.
 struct Strides {
   int64_t data, ids, take, mask, fill, winners;
 
@@ -101,7 +110,8 @@ struct Strides {
   bool operator==(const Strides&) const = default;
 };
 
-// The operands of one entry. Its results are left to the caller.
+// The problem of the batch entry whose operands begin at `start`. The caller must still point the
+// results at that entry.
 SEGOPS_INLINE SegmentProblem OperandsAt(const SegmentProblem& first, const Strides& start) {
   SegmentProblem problem = first;
   problem.data = static_cast<const char*>(first.data) + start.data * first.shape.value_bytes;
@@ -116,7 +126,8 @@ struct BatchAxes {
 
   int64_t size;
   int num_axes;
-  int64_t sizes[kMaxAxes];  // Fastest first.
+  // The innermost axis comes first.
+  int64_t sizes[kMaxAxes];
   Strides strides[kMaxAxes];
 
   SEGOPS_INLINE Strides StartOf(int64_t entry) const {
@@ -142,7 +153,7 @@ struct BatchAxes {
   }
 };
 
-// Problems of one shape.
+// A batch of problems that all have the same shape.
 struct SegmentBatch : BatchAxes {
   static constexpr char kName[] = "segment_reduce";
   // data[batch..., data rows, width], ids or offsets, take?, mask?, fill?
@@ -165,8 +176,9 @@ struct SegmentBatch : BatchAxes {
   }
 };
 
-// The transpose of a reduction: gives each row of the data what the segments that it won hold.
-// With `take` that is a sum, of float32 or float64.
+// The transpose of a reduction: each slot's cotangent goes to the row that won the slot. With
+// `take`, one row of the data can win in several segments, so its cotangents are summed, and they
+// must be float32 or float64.
 struct GradientBatch : BatchAxes {
   static constexpr char kName[] = "segment_gradient";
   // data[batch..., segments, width], winners of that shape, ids or offsets, take?

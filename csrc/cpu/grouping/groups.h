@@ -8,8 +8,8 @@
 
 namespace segops::cpu {
 
-// A position is a place in the list of rows sorted by segment. Segment s has the positions from
-// ends[s - 1] up to before ends[s]. That holds for segment 0 too, so ends[-1] can be read.
+// A position is an index into the list of rows sorted by segment. Segment s has the positions
+// [ends[s - 1], ends[s]). That holds for segment 0 too, so ends[-1] must be readable.
 struct Groups {
   const int32_t* rows;  // The row at each position, or null if the rows were in order already.
   const int32_t* ends;
@@ -68,8 +68,9 @@ class GroupWalk {
 };
 
 // Completes the segments that span several chunks. The partial result of chunk n's head is called
-// part 2n, and that of its tail part 2n + 1. For each such segment, this calls join(its first part,
-// a later part) for the later parts in order, and then finish(its first part, the segment).
+// part 2n, and that of its tail is part 2n + 1. For each such segment, this calls join(first,
+// later) to merge each later part, in order, into the segment's first part. It then calls
+// finish(first, segment).
 template <class Join, class Finish>
 void JoinParts(const GroupWalk& walk, int64_t chunks, Join join, Finish finish) {
   int64_t first = -1, segment = -1;

@@ -3,7 +3,8 @@
 namespace segops::cpu {
 namespace {
 
-// This check vectorises, unlike the running maximum that cleans offsets, and it writes nothing.
+// Checking first is cheaper than always cleaning: the check vectorises and writes nothing, while
+// cleaning needs a running maximum, which does not vectorise.
 bool OffsetsAreClean(const SegmentProblem& problem) {
   if (problem.ids.is_64bit) return false;
   const int32_t* offsets = static_cast<const int32_t*>(problem.ids.data);

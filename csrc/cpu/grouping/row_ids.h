@@ -24,8 +24,9 @@ struct RowIdLoops {
   // Writes the entry of `take` for each of `count` rows. An entry out of range becomes 0, so that
   // it is safe to read; segments_of_rows drops that row.
   void (*sources_of_rows)(const SegmentProblem&, int64_t first, int64_t count, int32_t* sources);
-  // Returns whether `rows` are sorted by segment, from segments.begin up to segments.end. If they
-  // are, it has written where each segment before segments.end ends.
+  // Returns whether the segments of `rows` never decrease, and all lie between segments.begin and
+  // segments.end inclusive. If so, it has also written the end of each segment in [segments.begin,
+  // segments.end) to `ends`.
   bool (*find_ends)(const SegmentProblem&, Range rows, Range segments, int32_t* ends);
 };
 
@@ -45,8 +46,9 @@ SEGOPS_INLINE int64_t CleanOffsetsBytes(const SegmentShape& shape) {
   return shape.has_offsets ? RoundUp((shape.segments + 1) * sizeof(int32_t), kCacheLine) : 0;
 }
 
-// Users may pass any offsets. Clean ones are int32, lie within the rows, and never fall. Returns
-// `problem` with such offsets, which are written to `scratch` unless they were clean already.
+// Users may pass any offsets, but the loops need clean ones: int32, between 0 and the number of
+// rows, and never decreasing. Returns `problem` with clean offsets, which are written to `scratch`
+// unless the given ones were clean already.
 SegmentProblem WithCleanOffsets(SegmentProblem problem, char* scratch);
 
 }  // namespace segops::cpu

@@ -26,9 +26,10 @@ SEGOPS_INLINE int64_t CountUpTo(int64_t row, const int32_t* offsets, int64_t cou
   return passed;
 }
 
-// Writes the id of each row: -1 before the first segment, and the number of segments after the
-// last. `ids` needs room for one more vector. Each segment writes at least a whole vector, and the
-// next one overwrites what was too much. Short segments thus take no unpredictable branch.
+// Turns offsets into an id for each row. Rows before the first segment get -1, and rows after the
+// last get the number of segments. Each segment writes at least one whole vector, and the next
+// segment overwrites the excess, so short segments need no unpredictable branch. `ids` must
+// therefore have room for one vector more than `count`.
 const int32_t* ExpandOffsets(const SegmentProblem& problem, int64_t first, int64_t count,
                              int32_t* ids) {
   const int32_t* offsets = static_cast<const int32_t*>(problem.ids.data);

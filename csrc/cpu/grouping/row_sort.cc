@@ -25,7 +25,8 @@ struct Sorted {
 
   Sorted(int32_t* memory, int64_t segments) : ends(memory + 1), rows(ends + segments + 1) {}
 
-  int32_t* ends;  // With one more for the dropped rows.
+  // `ends` has one extra element, for the rows that take no part.
+  int32_t* ends;
   int32_t* rows;
 };
 
@@ -38,8 +39,9 @@ void SortPart(const SegmentProblem& problem, Range rows, Sorted part) {
   int32_t start = 0;
   for (int32_t* end = part.ends; end < part.rows; ++end) start += std::exchange(*end, start);
   ForEachRowBlock(loops, problem, rows, [&](int64_t first, int64_t count, int32_t* block) {
-    // Stores that miss the cache wait for each other, while prefetches overlap. So the first loop
-    // replaces each segment by the row's position and prefetches it, and the second one stores.
+    // Stores that miss the cache wait for each other, whereas prefetches run in parallel. So the
+    // first loop only works out each row's position, keeps it in `block` and prefetches that
+    // address. The second loop does the stores.
     for (int64_t i = 0; i < count; ++i) {
       block[i] = part.ends[block[i]]++;
       __builtin_prefetch(part.rows + block[i], 1);
@@ -91,8 +93,8 @@ int64_t RowSortScratchBytes(const SegmentShape& shape) {
 }
 
 int64_t RowSortScratchBytesUpTo(int64_t rows, int64_t segments) {
-  // All parts together hold the rows once more, no more counters than the rows pay for, and
-  // padding.
+  // This bounds the memory of all parts together. They hold a second copy of the rows, at most one
+  // counter per kRowsPerSegmentPerTable rows, and some padding each.
   const int64_t parts = rows / kElementsPerThread;
   const int64_t in_parts =
       rows + rows / kRowsPerSegmentPerTable + parts * Sorted::Ints(0, 2 * kIntsPerLine);

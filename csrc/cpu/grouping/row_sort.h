@@ -14,10 +14,12 @@ namespace segops::cpu {
 // How many threads can count rows by segment, each in a table of its own.
 int64_t MaxCounterTables(const SegmentShape& shape);
 
-// These sizes are multiples of a cache line. The second one is enough for any smaller problem too.
+// The scratch for GroupRows, in whole cache lines. The size from RowSortScratchBytesUpTo is also
+// enough for any problem with fewer rows or segments.
 int64_t RowSortScratchBytes(const SegmentShape& shape);
 int64_t RowSortScratchBytesUpTo(int64_t rows, int64_t segments);
-// The groups take only this much at the start of that scratch, and the rest can be used again.
+// The finished groups occupy only this many bytes at the start of the scratch, so the caller can
+// reuse the rest.
 int64_t GroupsBytes(const SegmentShape& shape);
 
 // The result points into `scratch`, or into the offsets, which must be clean.

@@ -14,8 +14,8 @@ static_assert(kRowBlock <= 1 << 15, "filters list a block's rows as 16-bit numbe
 // table of its own only if it has this many rows per segment to repay that work.
 inline constexpr int64_t kRowsPerSegmentPerTable = 2;
 
-// A block can be skipped if none of its values beats the weakest slot. With more slots than this,
-// the weakest stays too weak for that to happen.
+// A block can be skipped if none of its values beats the lowest of all slots' best scores. With
+// more slots than this, that lowest score stays so low that blocks are hardly ever skipped.
 inline constexpr int64_t kMaxSlotsForSkipping = 128;
 
 // Grouped rows lie scattered in memory, so each is prefetched this many rows before it is read.

@@ -1,5 +1,6 @@
-// One pass without scratch: a thread marks a chunk's nonzeros, takes its turn to add them to the
-// running count, and then knows where to write them.
+// The search reads the data once and needs no scratch. A thread marks the nonzeros of one chunk,
+// and then waits for its turn to add their number to a running count. The count of all earlier
+// chunks tells it where in the output its coordinates go.
 #include "cpu/nonzero/search.h"
 
 #include <algorithm>
@@ -15,8 +16,9 @@ namespace {
 
 class RunningCount {
  public:
-  // Adds a chunk's hits after those of all earlier chunks, and returns the sum before. Chunks
-  // start in order, so the ones waited for are running.
+  // Waits until all earlier chunks have added their hits (nonzeros), adds this chunk's, and returns
+  // the total from before. The wait cannot deadlock: chunks start in ascending order, so every
+  // earlier chunk is already running or done.
   int64_t Add(int64_t chunk, int64_t hits) {
     for (int64_t round = 0; turn_.load(std::memory_order_acquire) != chunk; ++round) Relax(round);
     const int64_t before = total();

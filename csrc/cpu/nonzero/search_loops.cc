@@ -1,4 +1,5 @@
-// Nonzero in three steps: elements to bits, bits to offsets, offsets to coordinates.
+// The search has three steps. It marks each nonzero element with a bit, lists the offsets of the
+// set bits, and turns each offset into a coordinate on every axis.
 
 #include "cpu/nonzero/search_loops.h"
 
@@ -39,7 +40,8 @@ int64_t MarkNonzeros(const NonzeroProblem& problem, int64_t entry, int64_t first
       hits += CountBits(words[i / 64] = MarkWord(data + i, nonzero_bits));
     }
     if (i == count) return hits;
-    // The last word reads on into the next entry, if there is one.
+    // Fewer than 64 elements are left. The loads may run on into the next batch entry, but not past
+    // the end of the data. The bits of those extra elements are cleared afterwards.
     const int64_t available = (problem.batch - entry) * problem.elements - first - i;
     uint64_t zeros = 0;
     for (int lane = 0; lane < count - i; lane += kLanes<Bits>) {
@@ -50,7 +52,9 @@ int64_t MarkNonzeros(const NonzeroProblem& problem, int64_t entry, int64_t first
   });
 }
 
-// Unravels first + offsets[i], from the last axis on. `offsets` ends up holding the carries.
+// Writes the coordinates of the flat indices first + offsets[i], starting with the last axis. It
+// overwrites `offsets`: after each axis, they hold the quotients that carry over to the axis
+// before.
 template <class Index>
 SEGOPS_INLINE void WriteCoordinates(const NonzeroProblem& problem, int64_t position, int64_t first,
                                     uint16_t* offsets, int64_t count, bool stream) {
@@ -88,7 +92,8 @@ void WriteNonzeros(const NonzeroProblem& problem, int64_t entry, int64_t first, 
     const int64_t listed = sparse ? ListSparse(words + i / 64, block_words, offsets)
                                   : ListDense(words + i / 64, block_words, offsets);
     const int64_t kept = Min(listed, stop - position), at = entry * problem.size + position;
-    // Unsigned, so that a sum on the way to a coordinate may wrap.
+    // The index types are unsigned because an intermediate sum may overflow even though the
+    // coordinate fits, and only unsigned overflow is well defined.
     if (problem.counts.is_64bit) {
       WriteCoordinates<uint64_t>(problem, at, first + i, offsets, kept, stream);
     } else {
@@ -99,7 +104,8 @@ void WriteNonzeros(const NonzeroProblem& problem, int64_t entry, int64_t first, 
   if (stream) FinishStreaming();
 }
 
-// Without setup or unpredictable branches, for very many very small entries.
+// Searches batch entries of only a few elements each. There can be very many of them, so this loop
+// avoids any setup per entry and any unpredictable branch.
 template <class Bits, class Index>
 void SearchTinyEntries(const NonzeroProblem& problem, Range entries) {
   const int64_t elements = problem.elements, size = problem.size;

@@ -1,4 +1,5 @@
-// Every number that chooses between the search's loops or sizes their steps. None changes a result.
+// The numbers that choose between the loops of the nonzero search, or size their steps. None
+// changes a result.
 #pragma once
 
 #include <cstdint>
@@ -7,19 +8,24 @@
 
 namespace segops::cpu {
 
-// Up to this many elements, a scalar loop is done before vectors are set up.
+// For batch entries of up to this many elements, a scalar loop finishes in less time than the
+// vector loops need for their setup.
 inline constexpr int64_t kMaxTinyNonzero = 32;
 // Starting on a batch entry takes about as long as scanning this many bytes.
 inline constexpr int64_t kEntryOverheadBytes = 256;
-// Elements that a thread scans before it takes its turn to learn where its output starts.
+// A thread scans this many elements, and then waits for the earlier chunks' counts to learn where
+// its output starts.
 inline constexpr int64_t kNonzeroChunk = 128 << 10;
-// Parts of a chunk read in turn. A core fetches several streams from memory faster than one.
+// A chunk is split into this many parts, which are read in an interleaved order. A core fetches
+// several sequential streams from memory faster than a single one.
 inline constexpr int64_t kNonzeroStreams = 4;
-// Elements whose offsets are listed at a time: they stay in L1 and fit 16 bits.
+// The offsets of nonzeros are listed for this many elements at a time, so that the list stays in
+// the L1 cache and each offset fits in 16 bits.
 inline constexpr int64_t kNonzeroBlock = 4096;
 static_assert(kNonzeroChunk % 64 == 0 && kNonzeroBlock % 64 == 0, "marks come in whole words");
-// An output of this many indices will not stay in cache, and writing past the cache is then twice
-// as fast. It takes a chunk with this many hits to make whole cache lines the rule.
+// An output of at least kMinIndicesToStream indices will not stay in the cache, and stores that
+// bypass the cache are then twice as fast. Those stores work only on whole cache lines, so a chunk
+// uses them only if it has at least kMinHitsToStream nonzeros, enough to write mostly whole lines.
 inline constexpr int64_t kMinIndicesToStream = 2 << 20;
 inline constexpr int64_t kMinHitsToStream = 4096;
 

@@ -12,8 +12,9 @@
 namespace segops::cpu {
 namespace {
 
-// One thread's lists. Their memory holds the bounds, the lists' scores, room to select among one
-// list's scores, the lists' rows, and their lengths.
+// One thread's lists. Their memory holds, in this order: each segment's bound, the scores of all
+// lists, a buffer for finding the k-th best score of one list, the rows of all lists, and the
+// length of each list.
 template <class Score>
 class Lists {
  public:
@@ -48,7 +49,8 @@ class Lists {
   }
 
  private:
-  // Keeps the rows that beat the k-th best score, and fills up to k with the first that equal it.
+  // Cuts a full list down to k rows. It keeps the rows that beat the k-th best score, and then the
+  // earliest rows that equal it, until there are k.
   void KeepBest(int64_t segment) const {
     Score* const scores = scores_ + segment * 2 * k_;
     int32_t* const rows = rows_ + segment * 2 * k_;

@@ -1,6 +1,7 @@
-// Candidate lists are top-k for a large k in long segments. Each candidate is appended to its
-// segment's list. When a list has 2 k rows, it is cut to its best k, which raises the bound of the
-// filter. Only the rows that are left at the end are sorted.
+// Candidate lists are the top-k strategy for a large k and long segments. Each candidate row is
+// appended to its segment's list. When a list reaches 2 * k rows, it is cut to its best k, which
+// raises the score that later rows must beat to become candidates. Only the rows that are left at
+// the end are sorted.
 #pragma once
 
 #include <cstdint>

@@ -1,5 +1,5 @@
-// In a long segment, most rows fall short of the k-th best so far. This filter drops those in
-// vectors. The remaining rows are the candidates for a place among the first k.
+// In a long segment, most rows are worse than the k-th best seen so far. This filter drops those
+// rows with vector comparisons. The rows that remain are the candidates for a place in the top k.
 #pragma once
 
 #include <cstdint>
@@ -23,8 +23,8 @@ SEGOPS_INLINE bool LowestScoreIsAValue(const SegmentProblem& problem) {
   return problem.ordering.type.kind != Kind::kFloat && problem.shape.value_bytes >= 4;
 }
 
-// A segment's bound is the score that a row must beat. One more bound, which no row beats, is for
-// the rows that take no part.
+// A segment's bound is the score that a row must beat to become a candidate. Rows that take no part
+// are compared with an extra bound after the last segment's, which no score can beat.
 template <class Score>
 SEGOPS_INLINE void ResetBounds(Score* bounds, int64_t segments) {
   for (int64_t i = 0; i < segments; ++i) bounds[i] = Scorer<Score, false>::kLowest;

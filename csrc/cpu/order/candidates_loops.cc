@@ -7,8 +7,8 @@
 namespace segops::cpu {
 namespace {
 
-// Once a few segments all have high bounds, most blocks have no row that beats even the lowest of
-// them. Their ids then need not be read.
+// If there are only a few segments and all their bounds have become high, most blocks have no row
+// that beats even the lowest bound. Such a block can be skipped without reading its ids.
 template <class Score>
 bool CanSkip(const SegmentProblem& problem, int64_t first, const Score* bounds) {
   if (problem.shape.segments > kMaxSlotsForSkipping) return false;

@@ -11,10 +11,11 @@
 namespace segops::cpu {
 namespace {
 
-// The rows that share their segment with another, in ascending order, each with a new, dense id.
+// Lists, in ascending order, the rows whose segment has more than one row. Those segments are
+// renumbered from zero without gaps, and `ids` holds each listed row's new segment number.
 class Shortlist {
  public:
-  // For up to all rows of `shape`, in up to `segments` segments.
+  // The memory for a list of up to shape.rows rows, in up to `segments` segments.
   static int64_t Bytes(const SegmentShape& shape, int64_t segments) {
     return 2 * ListBytes(shape) + RowSortScratchBytesUpTo(shape.rows, segments);
   }
@@ -24,7 +25,8 @@ class Shortlist {
         ids(reinterpret_cast<int32_t*>(memory + ListBytes(shape))),
         sort_scratch_(memory + 2 * ListBytes(shape)) {}
 
-  // Groups the first `count` entries. The result holds their rows, not their places in the list.
+  // Groups the first `count` listed rows by segment. The groups hold the original row numbers, not
+  // indices into this list.
   Groups Group(int64_t count, int64_t segments, Threads threads) const {
     const Groups groups =
         GroupRows(ProblemOfIds({ids, false}, count, segments), sort_scratch_, threads);
@@ -65,7 +67,8 @@ class FirstRows {
 
   void Prefetch(uint32_t hash) const { __builtin_prefetch(slots_ + (hash & last_)); }
 
-  // Enters `row` unless its id is there already. Returns the first row that came with that id.
+  // Inserts `id` with `row`, unless the table has that id already. Returns the first row that was
+  // inserted with that id.
   int32_t Enter(int32_t id, uint32_t hash, int32_t row) const {
     for (;; ++hash) {
       Slot& slot = slots_[hash & last_];
@@ -120,8 +123,9 @@ int64_t LeadersBytes(const SegmentShape& shape) {
   return RoundUp(shape.rows * sizeof(int32_t), kCacheLine);
 }
 
-// Lists the rows that share their segment, and numbers those segments from zero. `numbers` is room
-// for a number per row. Returns the length of the list, and the number of segments.
+// Lists the rows whose segment has more than one row, and numbers those segments from zero.
+// `numbers` is scratch for one int32 per row. Returns the length of the list, and the number of
+// those segments.
 std::pair<int64_t, int64_t> ListSharedSegments(int64_t rows, const int32_t* leaders,
                                                int32_t* numbers, const Shortlist& list) {
   std::fill_n(numbers, rows, -1);

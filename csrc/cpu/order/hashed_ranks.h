@@ -1,5 +1,5 @@
-// Ranks for far more segments than rows. A hash table finds the ids that occur, so the cost follows
-// the rows whatever the number of segments is.
+// Computes ranks when there are far more segments than rows. A hash table finds the ids that occur,
+// so the cost depends on the number of rows and not on the number of segments.
 #pragma once
 
 #include <cstdint>

@@ -1,5 +1,5 @@
-// A segment's members are gathered, cut down to about k if only the first k matter, and then
-// either counted against each other or sorted.
+// Ordering a segment starts by gathering its members. For top-k, they are then cut down to about k.
+// A short list is ranked by comparing all pairs, and a long one is radix sorted.
 #include "cpu/order/members.h"
 
 #include <algorithm>
@@ -12,15 +12,18 @@
 namespace segops::cpu {
 namespace {
 
-// A segment that is too long for the stack gets two lists in scratch, at its own positions. Loops
-// read past the end of a list, so each such segment also gets padding.
+// A segment that is too long for the stack keeps its two lists in scratch, at an offset given by
+// its positions, so that no two segments overlap. The loops read past the end of a list, so there
+// is also padding for each such segment.
 int64_t ListCapacity(int64_t positions) {
   if (positions <= kMaxStackedMembers) return 0;
   return RoundUp(positions + (positions / kMaxStackedMembers + 1) * kMemberPadding, kCacheLine);
 }
 
-// If rows are dealt into buckets, k of them are at least as good as the k-th best bucket's best.
-// With about 1.5 k buckets, few more than k are. The number is a power of two, and whole vectors.
+// Top-k gets a cheap bound by dealing the rows into buckets and taking the k-th highest of the
+// buckets' best scores. At least k rows reach that bound, so all rows below it can be dropped. With
+// about 1.5 * k buckets, not many more than k rows remain. The number of buckets is a power of two
+// that fills whole vectors.
 int64_t BucketsFor(int64_t k) {
   int64_t buckets = kWidestVectorBytes / sizeof(int32_t);
   while (2 * buckets < 3 * k) buckets *= 2;
@@ -135,7 +138,8 @@ void OrderAll(const Orderer& orderer, Groups groups, int64_t segments, Threads t
   const GroupWalk walk(groups, segments);
   const int64_t chunk_steps = threads.ChunkOf(walk.Steps()),
                 chunks = CeilDiv(walk.Steps(), chunk_steps);
-  // A segment so long that it would hold up its thread is left to the end, when all can share it.
+  // A very long segment would keep one thread busy long after the others had finished. Such
+  // segments are left until the end, when all threads work on each of them together.
   const int64_t long_length = Max(kMinSharedMembers, walk.Steps() / threads.count() / 2);
   const bool shares = threads.count() > 1 && walk.Steps() >= long_length;
   threads.ForEach(chunks, [&](int64_t number, int64_t) {

@@ -34,29 +34,33 @@ SEGOPS_INLINE void VisitScore(const SegmentShape& shape, Body body) {
   shape.value_bytes == 8 ? body(int64_t{}) : body(int32_t{});
 }
 
-// For groups that end by the position `positions`. The size is a multiple of a cache line.
+// The scratch for OrderGroups, if no group ends after the position `positions`. The size is a
+// multiple of a cache line.
 int64_t OrderScratchBytes(const SegmentShape& shape, int64_t positions);
-// For GroupRows and then OrderGroups, whose scratch starts GroupsBytes after that of the first.
+// The scratch for calling GroupRows and then OrderGroups. GroupRows uses it from the start, and
+// OrderGroups uses what comes after the first GroupsBytes.
 int64_t GroupAndOrderScratchBytes(const SegmentShape& shape);
 
-// For top-k, this writes all places of `segments` segments. For ranks, it writes only those of the
-// members, and the caller must write those of the other rows.
+// For top-k, this writes all k places of each of the `segments` segments. For ranks, it writes only
+// the ranks of members, so the caller must write the ranks of the rows that take no part.
 void OrderGroups(const SegmentProblem& problem, Groups groups, int64_t segments, Places places,
                  char* scratch, Threads threads);
 
 template <class Score>
 struct MemberLoops {
-  // The scores of `count` rows from `first` on. Those that take no part may get any.
+  // Writes the scores of `count` rows from `first` on. A row that takes no part may get any score.
   void (*score_rows)(const SegmentProblem&, int64_t first, int64_t count, Score* scores);
-  // Lists the rows at `positions` that take part, and returns how many they are. It may look ahead
-  // up to `last_position`.
+  // Lists the rows at `positions` that take part, with their scores, and returns how many there
+  // are. To prefetch, it may read the groups' rows up to `last_position`.
   int64_t (*gather)(const SegmentProblem&, Groups, Range positions, int64_t last_position,
                     Members<Score>);
   // Deals the scores into `buckets` buckets like cards, and writes the best score of each.
   void (*deal)(const Score* scores, int64_t count, int64_t buckets, Score* bests);
-  // Keeps the members that beat `bound` and the first k that equal it. Returns how many those are.
+  // Keeps the members that beat `bound`, and at least the first k that equal it. Returns how many
+  // it kept.
   int64_t (*prune)(Members<Score>, int64_t count, Score bound, int64_t k);
-  // Writes the rank of each of up to kMaxCountedMembers scores. Both arrays need the padding.
+  // Writes the rank of each of up to kMaxCountedMembers scores. Both arrays need room for
+  // kMemberPadding more elements.
   void (*count_ranks)(const Score* scores, int64_t count, Score* ranks);
 };
 

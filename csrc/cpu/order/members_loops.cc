@@ -44,7 +44,8 @@ int64_t Gather(const SegmentProblem& problem, Groups groups, Range positions, in
       }
     });
   }
-  // Sorting has left out the masked rows, but offsets have not.
+  // Grouping by ids has already dropped the masked rows. Groups that come from offsets still
+  // contain them.
   const uint8_t* mask = problem.shape.has_offsets ? problem.mask : nullptr;
   const bool skips_nan = problem.ordering.skip_nan && problem.ordering.type.kind == Kind::kFloat;
   if (mask == nullptr && !skips_nan) return count;
@@ -60,7 +61,7 @@ int64_t Gather(const SegmentProblem& problem, Groups groups, Range positions, in
 template <class Score>
 void Deal(const Score* scores, int64_t count, int64_t buckets, Score* bests) {
   for (int64_t i = 0; i < buckets; ++i) bests[i] = scores[i];
-  // Whole rounds are enough for a bound.
+  // The scores of a last, incomplete round are ignored. The bound is still valid without them.
   for (int64_t first = buckets; first + buckets <= count; first += buckets) {
     for (int64_t i = 0; i < buckets; ++i) bests[i] = Max(bests[i], scores[first + i]);
   }
@@ -86,7 +87,8 @@ int64_t Prune(Members<Score> members, int64_t count, Score bound, int64_t k) {
   return kept;
 }
 
-// Each lane holds a member and counts who beats it. An earlier member also wins a tie.
+// Ranks a block of kVectors vectors of members. Each lane holds one member, and counts the members
+// that beat it. Of two members with equal scores, the earlier one wins.
 template <int kVectors, class Score>
 SEGOPS_INLINE void CountBlock(const Score* scores, int64_t count, int64_t first, Score* ranks) {
   using Lanes = Vector<Score>;
@@ -99,7 +101,9 @@ SEGOPS_INLINE void CountBlock(const Score* scores, int64_t count, int64_t first,
   for (int64_t i = 0; i < first; ++i) {
     for (int v = 0; v < kVectors; ++v) rank[v] += own[v] > scores[i];  // True is -1.
   }
-  // Among the block's own members, only a vector against itself has ties both ways.
+  // Next, the block's members are compared with each other. A member wins ties against later
+  // vectors and loses them against earlier ones. Only within its own vector does a tie depend on
+  // the lane.
   const int64_t end = Min(first + kVectors * kStep, count);
 #pragma GCC unroll 4
   for (int w = 0; w < kVectors; ++w) {

@@ -1,4 +1,5 @@
-// Each thread takes consecutive rows, and the tables merge in order, so ties need no row numbers.
+// Each thread takes consecutive rows, and the threads' tables are merged in the same order. Earlier
+// rows thus always arrive first, and ties are settled without comparing row numbers.
 #include "cpu/order/place_table.h"
 
 #include "cpu/entries.h"
@@ -32,8 +33,8 @@ int64_t UsefulTables(const SegmentShape& shape, int64_t k) {
 }  // namespace
 
 bool PlaceTablePays(const SegmentShape& shape, int64_t k) {
-  // Places that fit the narrowest vector cost no more than grouping a row does, so they pay unless
-  // most segments are empty.
+  // If all k places fit in the narrowest vector, inserting a row costs no more than grouping it
+  // would. The table is then worthwhile unless most segments are empty.
   if (k * shape.ScoreBytes() <= kNarrowPlaceBytes) {
     return shape.segments <= kMaxSegmentsPerRowForPlaces * shape.rows;
   }

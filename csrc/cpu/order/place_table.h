@@ -1,5 +1,5 @@
-// The place table is top-k for a small k. It keeps each segment's best k rows so far in order, and
-// inserts each candidate with a few vector operations.
+// The place table is the top-k strategy for a small k. It keeps each segment's best k rows so far
+// in sorted order, and inserts each candidate with a few vector operations.
 #pragma once
 
 #include <cstdint>
@@ -29,7 +29,7 @@ struct PlaceTable {
 struct PlaceTableLoops {
   // Clears the table, and offers it `rows`.
   void (*fold)(const SegmentProblem&, Range rows, PlaceTable);
-  // Offers `segments` what a table of later rows holds for them.
+  // Merges `later`, a table built from later rows, into the other table, for `segments` only.
   void (*merge)(const SegmentProblem&, Range segments, PlaceTable, PlaceTable later);
 };
 

@@ -35,8 +35,8 @@ class Table {
 
   SEGOPS_INLINE const Score* Bounds() const { return bounds_; }
 
-  // Inserts a row, and moves the places that it beats down by one. The row comes after all that the
-  // table has seen, so it loses a tie.
+  // Inserts a row, and moves the rows that it beats down by one place. The new row comes later than
+  // every row that the table has seen, so it loses ties.
   SEGOPS_INLINE void Insert(int64_t segment, Score score, Score row) const {
     const Score unfilled = lowest_is_a_value_ ? none_ : -1;
     Lanes scores_before = {}, rows_before = {}, beaten_before = {};

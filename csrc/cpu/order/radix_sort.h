@@ -26,7 +26,8 @@ const int32_t* RadixSort(Members<Score> members, Members<Score> spare, int64_t c
       for (int64_t i = begin; i < end; ++i) ++starts[part][digit_of(members.scores[i])];
     });
     int32_t start = 0;
-    bool is_constant = false;  // As the low bytes of narrow values are.
+    // A pass is skipped if all scores have the same digit, as in the low bytes of narrow values.
+    bool is_constant = false;
     for (int digit = 0; digit < kDigits; ++digit) {
       const int32_t before = start;
       for (int64_t part = 0; part < parts; ++part)

@@ -28,12 +28,13 @@ std::optional<Strategy> Choose(const RankBatch& batch) {
                   [&](Strategy strategy) { return strategy == dense || strategy == kHashTable; });
 }
 
-// With a spare counter for the rows that take no part.
+// The table has a counter for each segment, and a spare one for the rows that take no part.
 int64_t CounterTableBytes(const SegmentShape& shape) {
   return RoundUp((shape.segments + 1) * sizeof(int32_t), kCacheLine);
 }
 
-// Each part of the rows counts from zero, and then adds what the earlier parts counted.
+// The rows are split into parts, and each part is first ranked on its own. A second pass adds to
+// each rank the number of rows that its segment has in earlier parts.
 template <class Index>
 void RankByPosition(const SegmentProblem& problem, Index* ranks, char* scratch, Threads threads) {
   const SegmentShape& shape = problem.shape;

@@ -21,7 +21,7 @@ inline constexpr int64_t kMaxStackedMembers = 2048;
 static_assert(kMaxCountedMembers <= kMaxStackedMembers);
 // From this many rows on, all threads share the sort of one segment.
 inline constexpr int64_t kMinSharedMembers = 2 * kElementsPerThread;
-// At most this many threads do so, because the sort keeps a histogram for each on the stack.
+// At most this many threads share one sort, because it keeps a histogram for each on the stack.
 inline constexpr int64_t kMaxSortThreads = 32;
 // Top-k can cut a segment down before it sorts, by dealing its rows into buckets to get a bound on
 // the k-th best. That pays if each bucket gets this many rows.

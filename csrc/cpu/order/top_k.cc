@@ -29,8 +29,9 @@ Strategy Choose(const TopKBatch& batch) {
                    [](Strategy) { return true; });
 }
 
-// Short segments are fastest to order as groups if the rows need no sort. Only the ids can tell
-// that, so the other strategies look at them first.
+// If the rows are already sorted by segment and the segments are short, ordering them as groups is
+// fastest. The shape does not reveal whether they are sorted, so the other strategies check the ids
+// at run time before they start.
 bool TriesShortGroups(const TopKBatch& batch) {
   const SegmentShape& shape = batch.rows.first.shape;
   return Choose(batch) != kGroups && batch.rows.forced_strategy < 0 &&

@@ -9,7 +9,7 @@
 namespace segops::cpu {
 namespace {
 
-// What a loop keeps of a winner.
+// Whether a loop keeps track of each winner's row number, its value, or both.
 struct Keep {
   bool indices, values;
 };
@@ -32,7 +32,7 @@ struct RowNumbers {
     for (int i = 0; i < kPieces; ++i) pieces[i] = where ? other.pieces[i] : pieces[i];
   }
 
-  // The first `count` lanes.
+  // Writes the row numbers of the first `count` lanes.
   SEGOPS_INLINE void Write(IntArray to, int64_t count) const {
     if constexpr (kPieces == 1) {
       WriteWhole(to, pieces[0], count);

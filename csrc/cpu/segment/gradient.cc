@@ -1,5 +1,6 @@
-// Each row looks up its segment, and takes the columns that it won. With `take`, the rows are first
-// grouped by their source, so that each row of the gradient is added up in one place.
+// Each row looks up its segment, and copies the cotangent of each column in which it won. With
+// `take`, several rows can have the same source row in the data. The rows are then first grouped by
+// source, so that each row of the gradient is summed in one place.
 #include "cpu/segment/gradient.h"
 
 #include <cstring>
@@ -12,7 +13,8 @@
 namespace segops::cpu {
 namespace {
 
-// The problem whose segments are the rows of the data, and whose ids are `take`.
+// A problem for grouping rows by their source. It uses `take` as the ids, so it has one segment for
+// each row of the data.
 SegmentProblem BySource(const SegmentProblem& rows) {
   return ProblemOfIds(rows.take, rows.shape.rows, rows.shape.data_rows);
 }

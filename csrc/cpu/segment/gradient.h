@@ -19,10 +19,11 @@ struct GradientProblem {
 };
 
 struct GradientLoops {
-  // Without `take`: writes the gradient of `rows`, into a matrix of all rows.
+  // For calls without `take`. Writes the gradient of `rows`. `gradient` points to the start of the
+  // whole matrix, not to the first of `rows`.
   void (*put)(const GradientProblem&, Range rows, void* gradient);
-  // With `take`, where the rows are grouped by their source and `segments` has each row's segment:
-  // writes a row of `sums` for each source in the span.
+  // For calls with `take`. Writes one row of `sums` for each source row in the span. The groups
+  // must hold the rows grouped by their source, and `segments` must hold each row's segment.
   void (*add_up)(const GradientProblem&, const int32_t* segments, Groups, const GroupSpan&,
                  void* sums);
 };

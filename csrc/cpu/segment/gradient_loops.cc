@@ -22,7 +22,7 @@ struct Cotangents {
     return values[slot] & -Lane{winners[slot] == row};
   }
 
-  // The same for kStep slots, which must all be there.
+  // Like WonBy, for the kStep slots from `slot` on. All of them must lie within the arrays.
   SEGOPS_INLINE Lanes AllWonBy(int64_t row, int64_t slot) const {
     const auto won = LoadAs<Vector<Index, kStep>>(winners + slot) == static_cast<Index>(row);
     return LoadAs<Lanes>(values + slot) & __builtin_convertvector(won, Lanes);
@@ -49,7 +49,8 @@ void PutRows(const GradientProblem& problem, Range rows, Lane* gradient) {
   for (int64_t first = rows.begin; first < rows.end; first += kRowBlock) {
     const int64_t count = Min(kRowBlock, rows.end - first);
     OwnLoops<RowIdLoops>().segments_of_rows(problem.rows, first, count, segments);
-    // A dropped row won nowhere, so it may look at any segment.
+    // A dropped row has won no slot, so it gets zeros from any segment. It is sent to the last one
+    // to keep its reads in bounds.
     for (int64_t i = 0; i < count; ++i) segments[i] = Min<int32_t>(segments[i], last_segment);
     for (int64_t i = 0; width == 1 && i < count; ++i)
       gradient[first + i] = cotangents.WonBy(first + i, segments[i]);

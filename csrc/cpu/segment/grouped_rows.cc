@@ -12,8 +12,8 @@ int64_t MaxChunks(const SegmentShape& shape) {
   return Clamp((shape.rows + shape.segments) / kMinRowsPerChunk, 1, kMaxThreads * kChunksPerThread);
 }
 
-// A chunk may hold only a part of its first and its last segment. The winners among such a part
-// wait in scratch until all chunks are done: a value and a row number for each column.
+// A chunk may hold only a part of its first and its last segment. The winners of such a part are
+// kept in scratch until all chunks are done, as a value and a row number for each column.
 int64_t PartBytes(const SegmentShape& shape) {
   return RoundUp(shape.width * (shape.value_bytes + sizeof(int32_t)) + sizeof(int32_t), 8);
 }

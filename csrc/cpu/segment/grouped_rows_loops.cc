@@ -5,8 +5,9 @@
 namespace segops::cpu {
 namespace {
 
-// Looks up where the rows at some consecutive positions lie in the data, once for all columns. It
-// includes kRowsAhead more rows, which are only prefetched.
+// Caches where in the data the rows at some consecutive positions lie, so that this is looked up
+// once and not again for each column. It covers kRowsAhead extra rows, which are used only for
+// prefetching.
 class RowWindow {
  public:
   Range positions = {0, 0};
@@ -31,7 +32,8 @@ class RowWindow {
     } else {
       for (int32_t i = 0; i < count; ++i) starts[i] = rows[i] * shape.width;
     }
-    // Sorting has left out the masked rows, but offsets have not.
+    // Grouping by ids has already dropped the masked rows. Groups that come from offsets still
+    // contain them.
     if (shape.has_offsets && problem.mask != nullptr && !shape.mask_per_element) {
       for (int32_t i = 0; i < count; ++i) starts[i] = problem.mask[rows[i]] ? starts[i] : -1;
     }
@@ -65,7 +67,7 @@ class TileReducer {
   }
 
  private:
-  // Up to kRowBatch rows of one segment, as places in the window.
+  // Up to kRowBatch rows of one segment, given as indices into the window.
   struct Batch {
     Range rows;
     int64_t row_slot;  // Where the segment's results start.
@@ -117,8 +119,9 @@ class TileReducer {
     return Winners::Empty(problem_);
   }
 
-  // Keeps the winners of kCount vectors in registers while the rows go by. A single vector may be
-  // partial. It then reads on into the next row, and writes only its own columns.
+  // Offers the batch's rows to kCount vectors of columns, whose winners stay in registers
+  // meanwhile. If kCount is 1, the vector may reach past the last column. It then reads on into the
+  // next row, but writes only the real columns.
   template <int kCount>
   SEGOPS_INLINE void Offer(const Batch& batch, int64_t column, Lanes& nans) {
     const SegmentShape& shape = problem_.shape;
@@ -182,7 +185,8 @@ constexpr auto kReduce = TileReducer<Winners>::Reduce;
 
 template <class Scorer>
 void ReduceTile(const SegmentProblem& problem, const Tile& tile) {
-  // `exact` can do any call. `quick` keeps only what is wanted, and compares floats as floats.
+  // `exact` handles any call. `quick` tracks only the results that are wanted, and compares floats
+  // directly where it can. If it stops at a NaN, `exact` takes over for a few segments.
   const bool has_indices = tile.results.indices.data != nullptr;
   auto exact = problem.shape.mask_per_element
                    ? kReduce<ScoredWinners<Scorer, Keep{true, true}, true>>

@@ -25,7 +25,8 @@ class JoinedOperand {
     }
   }
 
-  // No call may ask for more entries than the first one did.
+  // Returns the operand of `entries` as one array. A shared operand is copied only once, so no call
+  // may ask for more entries than the first call did.
   void* Of(Range entries) {
     if (first_ == nullptr) return nullptr;
     if (is_consecutive_) return const_cast<char*>(first_) + entries.begin * entry_bytes_;
@@ -102,7 +103,8 @@ void ReduceJoined(const SegmentBatch& batch, Range entries,
     reduce(WithJoinedShape(problem, count));
 
     if (!shape.has_indices) continue;
-    // An empty slot holds the number of all joined rows, and must get that of its own entry.
+    // Makes each index relative to its own entry. An empty slot holds the row count of the joined
+    // problem, and the Min turns that into the row count of one entry.
     problem.indices.Visit([&]<class Index>(Index* indices) {
       for (int64_t i = 0; i < count * shape.Slots(); ++i) {
         indices[i] = Min<Index>(indices[i] - rows_before[i], shape.rows);

@@ -15,7 +15,8 @@ int64_t EntriesToJoin(const SegmentBatch& batch);
 // `problem` with the shape of `count` such entries joined. Its arrays are left as they were.
 SegmentProblem WithJoinedShape(SegmentProblem problem, int64_t count);
 
-// Calls `reduce` on each joined problem of `entries`, and makes its indices count within an entry.
+// Joins `entries` into larger problems and calls `reduce` on each. It then converts the resulting
+// indices back, so that each counts from the first row of its own entry.
 void ReduceJoined(const SegmentBatch& batch, Range entries,
                   const std::function<void(const SegmentProblem&)>& reduce);
 

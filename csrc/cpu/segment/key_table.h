@@ -1,5 +1,5 @@
-// The key table packs each element and its position into a key, and keeps each slot's largest key.
-// It is for single values, narrow rows, and calls with an id per element.
+// The key table packs each element's score and index into a key, and keeps each slot's largest key.
+// It is for rows of one or a few columns, and for calls with an id per element.
 #pragma once
 
 #include "cpu/segment/tables.h"
@@ -9,7 +9,7 @@ namespace segops::cpu {
 struct KeyTableLoops : TableLoops {};
 
 inline bool KeyTableCanRun(const SegmentShape& shape) {
-  // Keys and slots count elements in 31 bits.
+  // Element numbers and slot numbers must fit in 31 bits.
   if (shape.Elements() > kMaxInt32 || shape.Slots() + shape.width > kMaxInt32) return false;
   if (shape.width == 1) return true;
   return !shape.has_take && (shape.ids_per_element || shape.width <= kMinGroupedWidth);

@@ -21,11 +21,13 @@ struct KeyTable {
   int64_t first_slot, slots;
 };
 
-// Whether a block has long runs of equal ids is judged from this many runs' worth of its ids.
+// To decide whether a block has long runs of equal ids, only its first kRunsToJudgeBy *
+// kMinRunLength ids are examined.
 constexpr int64_t kRunsToJudgeBy = 4;
 
-// Up to kRowBlock consecutive elements with their slots, and the table they go to. Positions
-// count from the block's start. Blocks come in ascending order, so a tie with the table loses.
+// Up to kRowBlock consecutive elements, their slots, and the table to fold them into. The methods
+// take indices that count from the start of the block. Blocks come in ascending order, so an
+// element that ties with the table's best loses.
 template <class Scorer>
 class TableBlock {
  public:
@@ -79,7 +81,8 @@ class TableBlock {
 
   // Updates the table only for elements that beat their slot's best, and returns how many did.
   SEGOPS_INLINE int64_t FoldFiltered(int64_t begin, int64_t end) const {
-    // `scores` first holds each element's best so far, and then its own score.
+    // For each element, `scores` first holds the best score so far of its slot, and is later
+    // overwritten with the element's own score.
     alignas(kCacheLine) Score scores[kRowBlock], slots[kRowBlock];
     Lanes all_dropped = Splat<Score>(-1);
     for (int64_t i = begin; i < end; i += kStep) {
@@ -87,10 +90,11 @@ class TableBlock {
       all_dropped &= slot == static_cast<Score>(spare_);
       Store(slots + i, slot);
     }
-    if (ToBits(~all_dropped) == 0) return 0;  // Sorted ids often all lie in another range.
+    // With sorted ids, a whole block often belongs to another thread's range of segments.
+    if (ToBits(~all_dropped) == 0) return 0;
 
-    // Looks the bests up with scalar loads: gather instructions are several times slower on many
-    // CPUs.
+    // Looks up each slot's best score with scalar loads, because gather instructions are several
+    // times slower on many CPUs.
     for (int64_t i = begin; i < end; i += kStep) {
       Prefetch(i);
 #pragma GCC unroll 16
@@ -99,7 +103,7 @@ class TableBlock {
       }
     }
 
-    // Sets a bit for each element that beats its best.
+    // Sets a bit for each element that beats the best score of its slot.
     uint64_t marks[kRowBlock / 64];
     int64_t words = 0;
     for (int64_t first = begin; first < end; first += 64) {
@@ -107,7 +111,8 @@ class TableBlock {
       for (int64_t i = first; i < Min(first + 64, end); i += kStep) {
         const Lanes score = Scores(i), best = Load<Score>(scores + i) ^ Scorer::kLowest;
         Lanes wins = score > best;
-        // An empty slot looks like one that holds the lowest value.
+        // An empty slot cannot be told from one that holds the lowest value, so all elements of
+        // such a slot are let through.
         if constexpr (Scorer::kLowestIsAValue) wins |= best == Scorer::kLowest;
         word |= ToBits(wins) << (i - first);
         Store(scores + i, score);
@@ -169,7 +174,8 @@ class TableBlock {
 
   SEGOPS_INLINE Lanes Unmasked(int64_t i) const { return Load<Score>(mask_ + i) != 0; }
 
-  // What is dropped goes to the spare slot, whose key nothing beats.
+  // Converts a slot to an index into this table. A slot outside the table maps to the spare slot,
+  // whose key nothing can beat.
   SEGOPS_INLINE uint32_t Local(uint32_t slot) const { return Min(slot - first_slot_, spare_); }
 
   SEGOPS_INLINE Lanes LocalSlots(int64_t i) const {

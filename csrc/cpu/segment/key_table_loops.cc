@@ -68,7 +68,7 @@ __attribute__((noinline)) const Bits* ValuesOfElements(const SegmentProblem& pro
   return buffer;
 }
 
-// The worst of all slots' best scores. Nothing up to it can win anywhere.
+// The lowest of all slots' best scores. An element that does not beat it cannot win any slot.
 template <class Scorer>
 SEGOPS_INLINE auto ScoreToBeat(const KeyTable& table) {
   const auto* keys = static_cast<const KeyFor<Scorer>*>(table.keys);
@@ -95,8 +95,9 @@ __attribute__((noinline)) void FoldBlocks(const SegmentProblem& problem, Scorer 
     std::memset(keys, 0, table.slots * sizeof *keys);
     keys[table.slots] = ~KeyFor<Scorer>{0};
   }
-  // An empty table lets everything through, so the filter starts once it has seen enough elements.
-  // A range of the segments filters from the start, since that drops the other ranges' elements.
+  // Against an empty table the filter would let every element through, so it starts only once the
+  // table has seen enough elements. A table for only some of the segments filters from the start,
+  // because the filter also drops the elements of the other segments.
   const bool drops_others = table.slots < problem.shape.Slots() && !problem.shape.has_offsets;
   int64_t unfiltered_blocks =
       drops_others ? 0 : CeilDiv(table.slots * kFilterSelectivity - seen, kRowBlock);
@@ -107,7 +108,8 @@ __attribute__((noinline)) void FoldBlocks(const SegmentProblem& problem, Scorer 
   for (int64_t first = begin; first < end; first += kRowBlock) {
     const int64_t count = Min(kRowBlock, end - first);
     const auto* data = ValuesOfElements(problem, first, count, taken);
-    // Once a few segments all hold high values, most blocks end here, their ids unread.
+    // If there are few slots and all hold high values, most blocks are skipped here without reading
+    // their ids.
     if (to_beat != Scorer::kLowest && count == kRowBlock && !AnyBeats(scorer, data, to_beat)) {
       continue;
     }
@@ -121,7 +123,8 @@ __attribute__((noinline)) void FoldBlocks(const SegmentProblem& problem, Scorer 
       block.FoldAll(runs_end, vectors_end);
     } else {
       const int64_t winners = block.FoldFiltered(runs_end, vectors_end);
-      // On rising values the filter is wasted work, so it rests for a while.
+      // If the filter lets too much through, as it does on rising values, it is wasted work. It is
+      // then switched off for some blocks.
       if (winners * kFilterSelectivity > count) {
         unfiltered_blocks = kBlocksBetweenFilterTrials;
       } else if (table.slots <= kMaxSlotsForSkipping && (winners > 0 || first == begin)) {

@@ -1,4 +1,5 @@
-// A slot holds only its winning row, whose value is looked up when another row comes.
+// A slot stores no score, only its winning row. When another row is offered to the slot, the
+// winner's value is read from the data again for the comparison.
 #include "cpu/grouping/row_ids.h"
 #include "cpu/segment/output_table.h"
 #include "cpu/simd/vector.h"
@@ -17,7 +18,7 @@ __attribute__((noinline)) void FillPart(T* result, T value, Range segments, Rang
   }
 }
 
-// Offers `row` in `columns`, to the segment that `segment_of` gives for each.
+// Offers each element of `row` in `columns` to its segment, which is segment_of(element).
 template <class Scorer, class SegmentOf>
 SEGOPS_INLINE void OfferRow(const SegmentProblem& problem, Scorer scorer, int64_t row,
                             Range columns, SegmentOf segment_of) {
@@ -39,8 +40,9 @@ SEGOPS_INLINE void OfferRow(const SegmentProblem& problem, Scorer scorer, int64_
   }
 }
 
-// With far more segments than rows, most single values find their slot empty. This gives them their
-// slot without a branch. It lists the others in `contested`, and returns how many those are.
+// For rows of one column. With far more segments than rows, most rows find their slot empty, and
+// this function gives them the slot without a branch. It lists the rows whose slot was already
+// taken in `contested`, and returns how many there are.
 template <class Bits, class Index>
 __attribute__((noinline)) int64_t ClaimSlots(const SegmentProblem& problem, Range own,
                                              int64_t first, int32_t count, const int32_t* segments,
@@ -68,7 +70,8 @@ template <class Scorer>
 __attribute__((noinline)) void Reduce(const SegmentProblem& shared, Scorer scorer, Range own,
                                       Range columns) {
   using Bits = typename Scorer::Bits;
-  const SegmentProblem problem = shared;  // So the compiler knows that no store changes it.
+  // With a local copy, the compiler knows that no store changes the problem.
+  const SegmentProblem problem = shared;
   const SegmentShape& shape = problem.shape;
   problem.indices.Visit([&]<class Index>(Index* indices) {
     FillPart<Index>(indices, shape.rows, own, columns, shape.width);

@@ -23,10 +23,11 @@ struct Table {
 };
 
 struct TableLoops {
-  // Offers the table those of `rows` that belong to its segments. They come after the `rows_seen`
-  // that it has had so far. If that is zero, the table is cleared first.
+  // Offers the table those of `rows` that belong to its segments. `rows_seen` is the number of rows
+  // that earlier calls passed for this table, all of which must come before `rows`. If it is zero,
+  // the table is cleared first.
   void (*fold)(const SegmentProblem&, Range rows, int64_t rows_seen, Table);
-  // Offers some `segments` of the first table what another table holds for them.
+  // Merges the winners of `later` into `first`, for `segments` only.
   void (*merge)(const SegmentProblem&, Range segments, Table first, Table later);
   // Writes the results of some `segments` of the first table.
   void (*write)(const SegmentProblem&, Range segments, Table first);
@@ -35,16 +36,20 @@ struct TableLoops {
 struct TableKind {
   const TableLoops& loops;
   int64_t segment_bytes;
-  // The first table needs less if it keeps a part of that in the output.
+  // The bytes per segment in the first table. This is less than `segment_bytes` if that table keeps
+  // some of its contents in the output.
   int64_t first_segment_bytes;
   // Threads split the segments only if each then gets a range of at least this size.
   int64_t min_range_bytes;
-  // With indices to break ties, a table can take any chunks of the rows, so a fast thread can take
-  // more of them. Without, each table takes one stretch of the rows, and they are merged in order.
+  // Whether the table stores indices, which can break ties. If so, a table can take any chunks of
+  // the rows, and a fast thread can take more chunks than a slow one. If not, each table takes one
+  // consecutive range of rows, and the tables are merged in order so that the earlier row wins a
+  // tie.
   bool has_indices;
 };
 
-// How many threads can have a table each, judged by the rows that repay it and by its memory.
+// How many threads can have a table of their own. Each table needs enough rows to repay clearing
+// and merging it, and all tables together may take at most twice the memory of the input.
 int64_t TablesPaidFor(const SegmentShape& shape, const TableKind& kind);
 int64_t TableScratchBytes(const SegmentShape& shape, const TableKind& kind);
 void ReduceInTables(const SegmentProblem& problem, const TableKind& kind, char* scratch,

@@ -1,5 +1,6 @@
 // The numbers that choose between the strategies of a reduction, or size their steps. None changes
-// a result. docs/design.md says what each strategy is for.
+// a result, except that kRowsPerChunkOfSums affects how the sums of a gradient are rounded.
+// docs/design.md says what each strategy is for.
 #pragma once
 
 #include <cstdint>
@@ -18,9 +19,10 @@ inline constexpr int64_t kMaxElementsToJoin = 256;
 inline constexpr int64_t kJoinedElements = 4 * kMaxElementsToJoin;
 // Rows longer than this are faster to group than to fold into a value table.
 inline constexpr int64_t kMaxValueRowBytes = 128;
-// From this many rows per segment on, most single values lose to their segment's best so far. The
-// key table filters those out in vectors, and so overtakes the value table. That happens sooner
-// for 16-bit floats, which the CPU cannot compare in one instruction.
+// For rows of one column: from this many rows per segment on, most values lose to their segment's
+// best so far. The key table filters those out with vector comparisons, which makes it faster than
+// the value table. That happens sooner for 16-bit floats, which the CPU cannot compare in one
+// instruction.
 inline constexpr int64_t kMinRowsToFilter = 128, kMinHalfFloatsToFilter = 8;
 // The row table beats sorting the rows up to this width, while it fits the cache.
 inline constexpr int64_t kMaxRowTableWidth = 16, kMaxRowTableBytes = 4 << 20;
@@ -32,8 +34,9 @@ inline constexpr int64_t kMaxSegmentsPerRowForKeys = 3;
 
 // All tables
 
-// A table of this size misses the L2 cache. It then pays to split its segments among threads,
-// although each of them must read all the ids. For that reason there are only a few such ranges.
+// A table of kMinRangeBytes does not fit the L2 cache, so it pays to split its segments into ranges
+// for several threads. Each of those threads must read all the ids, so there are at most kMaxRanges
+// ranges.
 inline constexpr int64_t kMinRangeBytes = 512 << 10, kMaxRanges = 8;
 // Tables are merged this many slots at a time, so that those are still cached when written out.
 inline constexpr int64_t kMergeBlock = 4096;
@@ -55,11 +58,13 @@ inline constexpr int64_t kMinRunLength = 16;
 // This many columns are reduced at a time, so that their running winners stay in the L1 cache.
 inline constexpr int64_t kColumnTile = 1024;
 static_assert(kColumnTile % kWidestVectorBytes == 0, "winners are stored in whole vectors");
-// A few columns' winners stay in registers for this many rows, and then the next columns get their
-// turn on the same rows. With more rows, those would have left the L1 cache by then.
+// The winners of a few columns stay in registers while this many rows are offered. The same rows
+// are then read again for the next columns. With more rows, they would have left the L1 cache by
+// then.
 inline constexpr int64_t kRowBatch = 16;
-// A NaN makes float comparisons start a segment again with scores. NaNs seldom come alone, so this
-// many segments then use scores from the start.
+// When direct float comparisons meet a NaN, the segment is reduced again with scores. One NaN
+// usually means that more will follow, so this many segments use scores before floats are tried
+// again.
 inline constexpr int64_t kSegmentsAfterNan = 8;
 // A segment that spans two threads' chunks is merged element by element. With chunks of this many
 // rows, that takes a negligible share of the time and of the memory.
@@ -67,8 +72,8 @@ inline constexpr int64_t kMinRowsPerChunk = 256;
 
 // Gradient
 
-// The same for the backward pass, whose chunks must not depend on the number of threads. They are
-// longer because a single thread pays for all of them too.
+// Like kMinRowsPerChunk, but for the backward pass. Its chunks must not depend on the number of
+// threads, so even a single thread pays for merging them. That is why they are longer.
 inline constexpr int64_t kRowsPerChunkOfSums = 4096;
 
 }  // namespace segops::cpu

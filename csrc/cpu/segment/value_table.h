@@ -8,9 +8,10 @@ namespace segops::cpu {
 
 struct ValueTableLoops : TableLoops {};
 
-// Values start as the worst that there is, so they cannot tell an empty segment from one that holds
-// that value. A flag for each segment does. One flag is enough only if a row takes part as a whole,
-// which rules out a mask per element, and skipping NaNs if empty slots must get a fill value.
+// Each slot starts with the worst possible value, so an empty segment looks like one that holds
+// that value. A flag for each segment tells them apart. One flag is enough only if all elements of
+// a row take part together. That rules out ids or a mask per element, and it rules out skipping
+// NaNs if empty slots must get a fill value.
 inline bool ValueTableCanRun(const SegmentProblem& problem) {
   const SegmentShape& shape = problem.shape;
   const bool splits_rows = shape.ids_per_element || (shape.mask_per_element && shape.width > 1) ||
@@ -20,8 +21,9 @@ inline bool ValueTableCanRun(const SegmentProblem& problem) {
 
 inline TableKind ValueTableKind(const SegmentShape& shape) {
   const int64_t flag_bytes = shape.has_fill;
-  // Picking out a range's rows by their ids takes about as long as offering them, so it pays only
-  // for a larger table. Offsets give those rows directly.
+  // A thread that owns a range of segments must pick out its rows by their ids, which takes about
+  // as long as offering them. Splitting into ranges therefore pays only for a larger table, unless
+  // offsets give each range's rows directly.
   const int64_t min_range_bytes = shape.has_offsets ? kMinRangeBytes : 4 * kMinRangeBytes;
   return {LoopsAt<ValueTableLoops>(), shape.RowBytes() + flag_bytes, flag_bytes, min_range_bytes,
           /*has_indices=*/false};

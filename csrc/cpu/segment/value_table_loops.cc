@@ -23,13 +23,15 @@ SEGOPS_INLINE void OfferRow(char* best, const char* row, int64_t row_bytes, cons
   const P last_piece = winner_at(last);
   for (int64_t i = 0; i < last; i += kBytes) {
     StoreBytes<kBytes>(best + i, winner_at(i));
-    if (kBytes < kVectorBytes) break;  // With room for a third piece, kBytes would be larger.
+    // Below a whole vector, a row has at most two pieces, or kBytes would be larger.
+    if (kBytes < kVectorBytes) break;
   }
   StoreBytes<kBytes>(best + last, last_piece);
 }
 
-// A tie keeps the earlier value, and so the first NaN and the first zero. Floats are compared as
-// floats unless a NaN comes in.
+// Returns the better value in each lane. A tie keeps the earlier value, so the first of several
+// NaNs wins, and so does the first of +0.0 and -0.0. Floats are compared directly unless `later`
+// holds a NaN.
 template <bool kSmallest, class Scorer, class Lanes>
 SEGOPS_INLINE Lanes BetterBits(Scorer scorer, Lanes earlier, Lanes later) {
   if constexpr (kComparesAsFloats<Scorer>) {
@@ -65,7 +67,7 @@ struct Block {
   const int32_t* ids;
 };
 
-// Gives each slot that still holds a number the first NaN that a block has for it.
+// Writes to each slot the first NaN that the block has for it, unless the slot holds a NaN already.
 template <class Float>
 void OfferNans(uint32_t width, Block block, Range segments, char* values) {
   const Float* data = reinterpret_cast<const Float*>(block.data);
@@ -87,8 +89,9 @@ void OfferNans(uint32_t width, Block block, Range segments, char* values) {
   }
 }
 
-// A short row takes only a few instructions, so even a check for NaN in each would show. This loop
-// lets float comparisons pass over NaNs, and deals with them afterwards if there were any.
+// A short row takes only a few instructions, so even a branch on NaN for each row would slow it
+// down noticeably. The float comparisons in this loop ignore NaNs, and a second pass handles them
+// if there were any.
 template <class Scorer, int kBytes, bool kSmallest>
 SEGOPS_INLINE void OfferConsecutiveRows(const SegmentProblem& problem, Block block, Range segments,
                                         char* values) {
@@ -154,8 +157,10 @@ auto VisitPieceSize(int64_t row_bytes, const Visit& visit) {
   return visit.template operator()<kBytes>();
 }
 
-// Returns a block whose ids are all in `segments`, or else one of consecutive rows of which few are
-// to be dropped. A branch that dropped many rows at random would often be mispredicted.
+// Removes the rows whose ids are outside `segments`, because a branch that skipped many rows at
+// random would often be mispredicted. A block of consecutive rows is returned unchanged if a sample
+// of it has few such rows, so the caller must still check its ids. In a result that has `sources`,
+// all ids are in `segments`.
 Block WithoutDroppedRows(Block block, Range segments, int32_t* ids, int32_t* sources) {
   const uint32_t first_segment = segments.begin, length = segments.end - segments.begin;
   const int64_t checked = block.sources ? block.count : Min(block.count, kRowBlock / 16);

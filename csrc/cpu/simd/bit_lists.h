@@ -1,7 +1,9 @@
 // Lists the positions of set bits, with few branches that depend on the data.
 //
-// ListDense and ListSparse take up to kMaxListedWords, and return how many offsets they wrote. They
-// may write 64 more of junk. The sparse one is the quicker up to kSparseBitsPerWord on average.
+// ListDense and ListSparse both take up to kMaxListedWords words, write the offset of each set bit,
+// and return the number of offsets. They may write up to 64 junk values after those, so the output
+// needs that much spare room. ListSparse is faster if the words have at most kSparseBitsPerWord set
+// bits on average.
 #pragma once
 
 #include <bit>
@@ -17,7 +19,9 @@ constexpr int64_t kMaxListedWords = 64;
 
 constexpr int kSparseBitsPerWord = 8;
 
-// On AMD Zen, compressing to memory is slow, and the zeroing form waits for the previous result.
+// Returns the positions of the set bits, one per byte. It uses the merging form of the compress
+// instruction because the other two are slow on AMD Zen: compressing straight to memory is slow in
+// itself, and the zeroing form waits for the previous result.
 SEGOPS_INLINE __m512i BitPositions(uint64_t word) {
   const __m512i positions = __m512i(Iota<uint8_t>());
   return _mm512_mask_compress_epi8(positions, word, positions);
@@ -76,7 +80,8 @@ SEGOPS_INLINE Positions PositionsIn(uint64_t byte) {
   return LoadAs<Positions>(kBytes.positions[byte]);
 }
 
-// A store whose address waits for a load holds up later loads, so the table is the second choice.
+// Counts the set bits of a byte. The count decides the address of the next store, and a store whose
+// address waits for a load holds up later loads. So the lookup table is used only without POPCNT.
 SEGOPS_INLINE int64_t BitsIn(uint64_t byte) {
 #if defined(__POPCNT__)
   return CountBits(byte);
@@ -99,7 +104,7 @@ SEGOPS_INLINE int64_t ListDense(const uint64_t* words, int64_t count, uint16_t* 
   return next - offsets;
 }
 
-// Lists the bytes that hold a bit, and then the bits of those alone.
+// First lists the bytes that are not zero, and then lists the set bits of only those bytes.
 SEGOPS_INLINE int64_t ListSparse(const uint64_t* words, int64_t count, uint16_t* offsets) {
   static_assert(std::endian::native == std::endian::little, "a word's low bits come first");
   constexpr int kStep = 4;

@@ -1,5 +1,5 @@
-// The CPU's own float comparisons take a third of the steps of a Scorer. They give the same order,
-// as long as they meet no NaN and subnormals are not flushed.
+// Comparing floats with the CPU's own instructions takes a third of the steps that a Scorer needs.
+// Both give the same order, provided that no value is a NaN and subnormals are not flushed to zero.
 #pragma once
 
 #include <type_traits>
@@ -16,14 +16,15 @@ constexpr bool kComparesAsFloats = Scorer::kIsFloat && sizeof(typename Scorer::B
 template <class Scorer>
 using FloatOf = std::conditional_t<sizeof(typename Scorer::Bits) == 8, double, float>;
 
-// A tie keeps the earlier one, and so does a NaN on either side.
+// Returns the better value in each lane. That is `earlier` if the two tie, or if either is a NaN.
 template <bool kSmallest, class Floats>
 SEGOPS_INLINE Floats BetterFloats(Floats earlier, Floats later) {
   return (kSmallest ? later < earlier : later > earlier) ? later : earlier;
 }
 
-// While it lives, this thread keeps subnormals. XLA has its threads flush them. The functions of
-// <cfenv> would take longer than a small problem.
+// XLA sets its threads to flush subnormals to zero. This object turns that off for the current
+// thread until it is destroyed. It sets the control register directly, because the functions of
+// <cfenv> would take longer than a whole small problem.
 class KeepSubnormals {
  public:
   SEGOPS_INLINE KeepSubnormals() : saved_(Mode()) { SetMode(saved_ & ~kFlushes); }
@@ -32,7 +33,8 @@ class KeepSubnormals {
 
  private:
 #if defined(__SSE2__)
-  static constexpr uint64_t kFlushes = 0x8040;  // Of results, and of operands.
+  // One bit flushes subnormal results, and the other treats subnormal operands as zero.
+  static constexpr uint64_t kFlushes = 0x8040;
   SEGOPS_INLINE static uint64_t Mode() { return _mm_getcsr(); }
   SEGOPS_INLINE static void SetMode(uint64_t mode) { _mm_setcsr(mode); }
 #elif defined(__aarch64__)

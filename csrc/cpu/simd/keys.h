@@ -1,4 +1,4 @@
-// Keys for scores of either width.
+// Keys for 32-bit and 64-bit scores. A key is twice as wide as its score.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +15,8 @@ SEGOPS_INLINE WideKey PackKey(int64_t score, uint32_t index) {
   return WideKey{Unsigned(score)} << 64 | ~index;
 }
 
-// Without a branch, which random data would mispredict.
+// Sets `best` to the larger of the two keys. It uses no branch, because a branch would often be
+// mispredicted on random data.
 SEGOPS_INLINE void Raise(uint64_t& best, uint64_t key) { best = Max(best, key); }
 
 SEGOPS_INLINE void Raise(WideKey& best, WideKey key) {

@@ -1,4 +1,5 @@
-// Tells at the speed of memory whether a block of values can be skipped, because none can win.
+// Checks whether a block of values can be skipped because none of them can win. The check runs as
+// fast as memory delivers the values.
 #pragma once
 
 #include "cpu/grouping/thresholds.h"
@@ -7,7 +8,7 @@
 namespace segops::cpu {
 namespace {
 
-// Whether any of a whole block's values is better than `score`.
+// Whether any of the kRowBlock values at `data` has a score higher than `score`.
 template <class Scorer, class Score = typename Scorer::Score>
 SEGOPS_INLINE bool AnyBeats(Scorer scorer, const typename Scorer::Bits* data, Score score) {
   Vector<Score> best = Splat(score);

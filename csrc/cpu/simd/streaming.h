@@ -6,8 +6,8 @@
 namespace segops::cpu {
 namespace {
 
-// Copies whole lines past the caches, which saves reading them first. Needs FinishStreaming before
-// another thread reads them.
+// Like memcpy, but on x86 it writes whole cache lines with stores that bypass the caches, so the
+// CPU need not read those lines first. Call FinishStreaming before another thread reads the copy.
 SEGOPS_INLINE void StreamCopy(void* destination, const void* source, int64_t bytes) {
   char* to = static_cast<char*>(destination);
   const char* from = static_cast<const char*>(source);

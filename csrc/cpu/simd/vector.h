@@ -70,11 +70,11 @@ SEGOPS_INLINE V LoadAs(const void* from) {
   return vector;
 }
 
-// More of these can be in flight than of prefetches to L1.
+// The CPU can have more prefetches to the L2 cache in flight than prefetches to L1.
 SEGOPS_INLINE void PrefetchToL2(const void* address) { __builtin_prefetch(address, 0, 2); }
 
-// Fills each lane with an element of the same or a narrower type, zero-extended. GCC makes several
-// steps of a portable conversion, hence the intrinsics.
+// Loads one element into each lane, and zero-extends elements that are narrower than a lane. It
+// uses intrinsics because GCC compiles the portable conversion into several instructions.
 template <class Lane, class T>
 SEGOPS_INLINE Vector<Lane> Load(const T* from) {
   using V = Vector<Lane>;
@@ -125,14 +125,14 @@ SEGOPS_INLINE Vector<Lane> LoadAtMost(const T* from, int64_t available) {
   return Load<Lane>(padded);
 }
 
-// Stores the first `count` lanes, or all if there are no more.
+// Stores the first `count` lanes, or the whole vector if `count` is at least the number of lanes.
 template <class T, class V>
 SEGOPS_INLINE void StoreAtMost(T* to, const V& vector, int64_t count) {
   if (count * sizeof(T) >= sizeof vector) return Store(to, vector);
   const V copy = vector;
   const char* from = reinterpret_cast<const char*>(&copy);
   char* bytes = reinterpret_cast<char*>(to);
-  // In pieces of fixed sizes, which takes no call.
+  // Copies of a constant size are inlined, so copying in such pieces avoids a call to memcpy.
 #pragma GCC unroll 8
   for (size_t size = sizeof vector / 2; size >= sizeof(T); size /= 2) {
     if ((count * sizeof(T) & size) == 0) continue;
@@ -147,7 +147,8 @@ using UnsignedOfSize = std::conditional_t<
     kBytes == 1, uint8_t,
     std::conditional_t<kBytes == 2, uint16_t, std::conditional_t<kBytes == 4, uint32_t, uint64_t>>>;
 
-// The first kBytes of a vector, which is all of it or else at most 8 of 16. The rest is zero.
+// Loads kBytes into the start of a vector, and zeroes the rest. kBytes must either be the size of
+// the vector, or be at most 8 with a vector of 16 bytes.
 template <class V, int kBytes>
 SEGOPS_INLINE V LoadBytes(const void* from) {
   if constexpr (kBytes == sizeof(V)) {
@@ -168,7 +169,7 @@ SEGOPS_INLINE void StoreBytes(void* to, V vector) {
   }
 }
 
-// A bit per lane of `mask`.
+// Returns an integer whose bit i is set if lane i of `mask` is set.
 template <class V>
 SEGOPS_INLINE uint64_t ToBits(V mask) {
   constexpr int kSize = sizeof(LaneOf<V>);
@@ -227,7 +228,7 @@ SEGOPS_INLINE T KeepScalar(T value) {
   return value;
 }
 
-// Moves the lanes up by one. The first gets the last of `before`.
+// Moves each lane of `vector` up by one, and fills lane 0 with the last lane of `before`.
 template <class V>
 SEGOPS_INLINE V ShiftIn(V before, V vector) {
   constexpr int kCount = sizeof(V) / sizeof(LaneOf<V>);
@@ -240,7 +241,7 @@ SEGOPS_INLINE V ShiftIn(V before, V vector) {
   }(std::make_integer_sequence<int, kCount>());
 }
 
-// Every lane gets the largest.
+// Returns a vector in which every lane holds the maximum of all lanes of `vector`.
 template <class V, int kStep = kLanes<LaneOf<V>> / 2>
 SEGOPS_INLINE V MaxOfLanes(V vector) {
   if constexpr (kStep == 0) {
@@ -259,7 +260,7 @@ SEGOPS_INLINE V MaxOfLanes(V vector) {
 
 SEGOPS_INLINE int CountBits(uint64_t word) {
 #if defined(__x86_64__) && !defined(__POPCNT__)
-  // The builtin would be a library call.
+  // Without the POPCNT instruction, the builtin would compile to a library call.
   word -= word >> 1 & 0x5555555555555555;
   word = (word & 0x3333333333333333) + (word >> 2 & 0x3333333333333333);
   return ((word + (word >> 4)) & 0x0f0f0f0f0f0f0f0f) * 0x0101010101010101 >> 56;

@@ -1,5 +1,6 @@
-// Two launches. The first reads the input, keeps a bit for each element, and counts the nonzeros of
-// each span. The second turns the bits into coordinates, and pads. Short entries take one launch.
+// The search takes two launches. The first reads the input, stores a bit for each element, and
+// counts the nonzeros of each span. The second turns the bits into coordinates, and pads the
+// output. Short batch entries are searched in a single launch instead.
 
 #include "cuda/nonzero/search.h"
 #include "cuda/nonzero/thresholds.h"
@@ -90,8 +91,8 @@ SEGOPS_DEVICE uint32_t MarksOf(const Bits* elements, int count, Bits nonzero_bit
   return marks;
 }
 
-// Marks a tile, of which only `available` elements may exist. Returns this thread's share of its
-// nonzeros.
+// Sets a bit in `words` for each nonzero of a tile, of which only the first `available` elements
+// may be read. Returns how many nonzeros this thread found.
 template <class Bits>
 SEGOPS_DEVICE int MarkTile(const Bits* tile, int available, Bits nonzero_bits, uint32_t* words) {
   constexpr int kPack = kWidestLoadBytes / sizeof(Bits), kLanesPerWord = 32 / kPack;
@@ -146,7 +147,8 @@ SEGOPS_KERNEL MarkAndCount(const __grid_constant__ NonzeroProblem problem, Marks
   }
 }
 
-// An entry gets `blocks` blocks. The first ones each write the hits of a span, and all of them pad.
+// Each batch entry gets `blocks` blocks. The first marks.spans.count of them each write the
+// coordinates of one span's nonzeros, and all of them share the padding.
 SEGOPS_KERNEL WriteCoordinates(const __grid_constant__ NonzeroProblem problem, Marks marks,
                                int64_t blocks) {
   // A tile's hits are listed here first, so that neighbouring lanes write neighbouring positions.
@@ -167,7 +169,9 @@ SEGOPS_KERNEL WriteCoordinates(const __grid_constant__ NonzeroProblem problem, M
     for (int64_t tile = tiles.begin; tile < tiles.end && position < problem.size; ++tile) {
       uint32_t word = next;
       if (tile + 1 < tiles.end) next = marks.WordsOf(entry, tile + 1)[threadIdx.x];
-      Scan<int> scan = ScanBlock<Sum>(__popc(word));  // Also waits for the last tile's readers.
+      // The scan is also a barrier, so all threads have finished reading the previous tile's
+      // offsets before they are overwritten.
+      Scan<int> scan = ScanBlock<Sum>(__popc(word));
       for (; word != 0; word &= word - 1) {
         offsets[scan.before++] = static_cast<uint16_t>(threadIdx.x * 32 + __ffs(word) - 1);
       }
@@ -181,7 +185,8 @@ SEGOPS_KERNEL WriteCoordinates(const __grid_constant__ NonzeroProblem problem, M
   }
 }
 
-// The warp also pads its entry, so the result must be short too.
+// A short entry is searched by a single warp. That warp also pads the entry's output, so the output
+// must be short too.
 bool IsShort(const NonzeroProblem& problem) {
   return problem.elements <= kMaxShortEntry && problem.size <= kTileElements;
 }

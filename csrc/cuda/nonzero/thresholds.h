@@ -5,8 +5,8 @@
 
 namespace segops::cuda {
 
-// Up to this many elements, a warp per entry in one launch beats two launches over tiles that are
-// mostly empty.
+// For entries of up to this many elements, one launch with a warp per entry is faster than two
+// launches over tiles that would be mostly empty.
 inline constexpr int64_t kMaxShortEntry = Tuned(1024, 70);
 
 // A thread starts this many loads before it uses any, which hides the wait for memory.

@@ -62,7 +62,8 @@ Grid GridOfPlaces(const Lists& lists) {
   return GridOf(CeilDiv(lists.segments, kWarpSize / lists.k) * kWarpSize);
 }
 
-// Also empties the buckets, whose memory then serves as the overflow.
+// Sets each segment's bound to the worst of its buckets' winners. It also empties the buckets,
+// whose memory then serves as the overflow.
 SEGOPS_KERNEL FindBounds(Lists lists) {
   ForEachPlace(lists, [&](int64_t segment, int place) {
     Key worst = 0;
@@ -78,8 +79,9 @@ SEGOPS_KERNEL FindBounds(Lists lists) {
   });
 }
 
-// The key is offered to the first place, and the smaller of it and the one that was there goes on
-// to the next. That leaves the places sorted however threads interleave, so it needs no lock.
+// Inserts a key into the k sorted places of an overflow. Each place keeps the larger of the offered
+// key and its own, and the smaller one is offered to the next place. The places end up sorted
+// however threads interleave, so no lock is needed.
 SEGOPS_DEVICE void SinkIntoOverflow(Key* places, int k, Key key) {
   if (Peek<kInGlobal>(places + k - 1) > key) return;
   SEGOPS_NO_UNROLL
@@ -95,7 +97,8 @@ SEGOPS_ANY_BLOCK_KERNEL FilterRows(const __grid_constant__ ElementReader<Bits> r
     const Division entry_and_part = Divide(block, parts);
     const int64_t first_segment = entry_and_part.quotient * reader.batch.first.shape.segments;
     const auto filter = [&]<class Slot, int kCount>(const Element<Bits, Slot>(&rows)[kCount]) {
-      // Each of the three loops has its accesses to memory in flight together.
+      // The work is split into three loops so that, within each, the memory accesses of all rows
+      // are in flight together.
       bool reaches[kCount];
       int32_t positions[kCount];
       for (int i = 0; i < kCount; ++i) {

@@ -9,7 +9,8 @@
 
 namespace segops::cuda {
 
-// Declines 64-bit values, which leave a key no room for an index, and large k.
+// Declines 64-bit values, whose score leaves no room in a key for an index. It also declines a
+// large k.
 int64_t ScratchBytes(const TopKBatch& batch);
 void Run(const TopKBatch& batch, void* scratch, cudaStream_t stream);
 

@@ -79,9 +79,9 @@ class ElementReader {
  private:
   static constexpr int kPack = 4;
 
-  // The first of the 32 items that a warp reads in a step. A sample takes one such stretch from
-  // each group of `sample_step`, and varies which, or it could miss every row of a segment whose id
-  // recurs at regular intervals.
+  // The index of the first of the 32 items that a warp reads in a step. When sampling, only one
+  // stretch of 32 is read out of every `sample_step` stretches. Which one is chosen varies, because
+  // a fixed choice could miss every row of a segment whose id recurs at regular intervals.
   template <class Index>
   SEGOPS_DEVICE Index FirstOf(Index step) const {
     return (step * sample_step_ + __umulhi(Scrambled(step), sample_step_)) * kWarpSize;

@@ -1,8 +1,9 @@
 // A thread reduces a few columns of one segment in registers, and writes their results.
 // Neighbouring threads take neighbouring columns, so a warp reads whole stretches of a row.
 //
-// A segment of over kChunkRows rows is long, and would keep one thread busy while the others idle.
-// An earlier launch reduces those in chunks, which meet in a small table of keys.
+// A segment of more than kChunkRows rows is called long. It would keep one thread busy while the
+// others sat idle, so an earlier launch reduces long segments in chunks, and combines the chunks'
+// winners in a small table of keys.
 #include "cuda/pack.cuh"
 #include "cuda/segment/grouped_rows.h"
 #include "cuda/segment/groups.cuh"
@@ -12,12 +13,14 @@
 namespace segops::cuda {
 namespace {
 
-// A thread takes 16 bytes of a row, unless those would be more keys than its registers hold.
+// A thread takes 16 bytes of a row. For 8-bit values it takes only 4, because 16 keys would not fit
+// in its registers.
 template <class Bits>
 constexpr int kPackColumns = sizeof(Bits) == 1 ? 4 : kWidestLoadBytes / sizeof(Bits);
 
-// Four blocks to a multiprocessor allow 64 registers a thread, and three allow 80. Only 32-bit
-// values fit into the former: others have more keys in a pack, or wider ones.
+// With four blocks per multiprocessor a thread can use 64 registers, and with three it can use 80.
+// Only the kernels for 32-bit values fit in 64 registers. Narrower values have more keys per pack,
+// and 64-bit values have wider keys.
 template <class Bits>
 constexpr int kResidentBlocks = sizeof(Bits) == 4 ? 4 : 3;
 
@@ -64,8 +67,8 @@ struct Reduction {
   Groups groups;
   LongSegments long_segments;
 
-  // Calls `body(entry, item, column)` for this thread's share of `items` segments or chunks an
-  // entry.
+  // Calls `body(entry, item, column)` for this thread's share of the work. Each batch entry has
+  // `items` items, which are either segments or chunks.
   template <class Body>
   SEGOPS_DEVICE void ForEachTask(int64_t items, Body body) const {
     for (int64_t task = GridThread(); task < Tasks(items); task += GridThreads()) {
@@ -109,8 +112,8 @@ struct Reduction {
   }
 };
 
-// A long segment is longer than a chunk, so if it has members in one, they include the first or the
-// last.
+// A long segment is longer than a chunk, so it cannot lie strictly inside one. It is therefore
+// enough to look at the segments of each chunk's first and last member.
 template <class Bits, int kColumns>
 __global__ void __launch_bounds__(kBlockThreads, kResidentBlocks<Bits>)
     ReduceChunks(const __grid_constant__ Reduction<Bits, kColumns> call, TablePass pass) {

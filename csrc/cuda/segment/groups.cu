@@ -25,8 +25,8 @@ SEGOPS_DEVICE ListedRow RowAt(const SegmentBatch& batch, int64_t i) {
   return {list, member.source < 0 ? -1 : segment, member};
 }
 
-// Lanes with the same segment share one atomic. Otherwise sorted ids, or a hub that has many of the
-// rows, would queue on one address.
+// Lanes with the same segment share one atomic add. Otherwise many lanes would queue on one address
+// if the ids were sorted, or if one segment had many of the rows.
 SEGOPS_KERNEL CountRows(const __grid_constant__ SegmentBatch batch, Groups groups) {
   const int64_t rows = groups.lists * groups.rows;
   for (int64_t i = GridThread(); i - Lane() < rows; i += GridThreads()) {
@@ -41,7 +41,8 @@ SEGOPS_KERNEL CountRows(const __grid_constant__ SegmentBatch batch, Groups group
   }
 }
 
-// Ranges may lie in any order, so one atomic for each block does the work of a scan of all counts.
+// The segments' ranges may lie in any order in the list. So each block reserves room for its
+// segments with one atomic add, and no scan over all counts is needed.
 SEGOPS_KERNEL AllotRanges(Groups groups) {
   __shared__ int32_t block_start;
   const int64_t tiles = CeilDiv(groups.segments, kBlockThreads);
@@ -65,7 +66,8 @@ SEGOPS_KERNEL FillRanges(const __grid_constant__ SegmentBatch batch, Groups grou
   }
 }
 
-// For offsets. Applying `take` and the mask here spares the reduction a test of each for every row.
+// Builds the list for calls with offsets. `take` and the mask are applied here, so that the
+// reduction need not test both for every row.
 SEGOPS_KERNEL ListRowsInOrder(const __grid_constant__ SegmentBatch batch, Groups groups) {
   for (int64_t i = GridThread(); i < groups.lists * groups.rows; i += GridThreads()) {
     const auto [list, row] = Divide(i, groups.rows);

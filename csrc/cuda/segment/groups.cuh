@@ -19,7 +19,8 @@ struct Groups {
   // The scratch must have been cleared.
   void Fill(const SegmentBatch& batch, cudaStream_t stream) const;
 
-  // Null where the member at each position is simply that row, as with offsets alone.
+  // Returns null if the member at each position is simply the row with that number, which is so for
+  // offsets without `take` or a mask.
   SEGOPS_DEVICE const Member* MembersOf(int64_t entry) const {
     return lists == 0 ? nullptr : members + ListOf(entry) * rows;
   }

@@ -1,7 +1,7 @@
-// A table that fits into shared memory is kept there, one for each block. If a block reads a whole
-// entry, it writes the results itself, and the call is one launch. Otherwise blocks meet in a table
-// in scratch, which a last launch decodes. They meet only in atomicMax, so their order cannot
-// change a result.
+// If the table fits in shared memory, each block keeps its own copy there. A block that reads a
+// whole entry then writes the results itself, and the call takes one launch. Otherwise the blocks
+// combine their keys in a table in scratch, which a final launch turns into results. They update
+// that table only with atomicMax, so their order cannot change a result.
 #include "cuda/segment/elements.cuh"
 #include "cuda/segment/key_table.h"
 #include "cuda/segment/offers.cuh"
@@ -15,7 +15,8 @@ struct Fold {
   int64_t parts;  // Of each entry.
   int64_t slots;  // Of each entry, with all their buckets.
   uint32_t buckets;
-  TablePass pass;  // It has no table where blocks write the results themselves.
+  // `pass.raised` is null if the blocks write the results themselves.
+  TablePass pass;
 
   // Offers the elements of one part to `table`, which holds the slots of their entry.
   template <::cuda::thread_scope kScope>

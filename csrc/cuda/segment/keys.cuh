@@ -10,8 +10,9 @@
 
 namespace segops::cuda {
 
-// A score above an inverted row, as in common/key.h. Zero stands for no element at all. A 64-bit
-// score makes it too wide for an atomic, so it is then only kept in registers.
+// A key with the score in its high bits and the inverted row number in its low bits, as in
+// common/key.h. Zero means that there is no element. With a 64-bit score the key is too wide for an
+// atomic, so it is then kept only in registers.
 template <class Bits>
 using FullKey = std::conditional_t<sizeof(Bits) == 8, unsigned __int128, Key>;
 
@@ -34,8 +35,9 @@ class KeyCodec {
     return scorer_.TakesPart(ScoreOf(key)) ? IndexOfKey(static_cast<Key>(key), rows_) : rows_;
   }
 
-  // The winning value. Reading it from the data would be a scattered access, so that is left to
-  // zeros and NaNs, whose bits a key does not hold.
+  // The winning value. It is decoded from the key's score where possible, because reading it from
+  // the data would be a scattered access. Only zeros and NaNs are read from the data, since their
+  // score does not determine their bits.
   SEGOPS_DEVICE Bits ValueOf(FullKey<Bits> key, const SegmentProblem& problem,
                              int64_t column) const {
     const uint32_t row = RowOf(key);

@@ -35,9 +35,10 @@ SEGOPS_DEVICE void Offer(Key* table, const Candidate<Slot> (&candidates)[kCount]
   }
 }
 
-// Offers only the best of neighbouring candidates that have the same slot, since sorted ids would
-// otherwise queue a whole warp on one address. Neighbours are those of one lane, and the last ones
-// of lanes that lie `stride` apart. All lanes must call this.
+// Like Offer, but of neighbouring candidates with the same slot it offers only the best. With
+// sorted ids, a whole warp would otherwise queue on one address. Consecutive candidates within a
+// lane count as neighbours, and so do the last candidates of lanes that are `stride` apart. All
+// lanes must call this.
 template <::cuda::thread_scope kScope, class Slot, int kCount>
 SEGOPS_DEVICE void OfferRuns(Key* table, Candidate<Slot> (&candidates)[kCount], int stride) {
   for (int i = 1; i < kCount; ++i) {

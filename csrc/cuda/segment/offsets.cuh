@@ -1,5 +1,5 @@
-// A caller's offsets may hold any numbers. Kernels read a clean copy, which lies within the rows
-// and never falls.
+// A caller's offsets may hold any numbers. Kernels read a clean copy, whose offsets lie between 0
+// and the number of rows, and never decrease.
 #pragma once
 
 #include "cuda/scratch.h"

@@ -11,7 +11,8 @@ namespace {
 bool GroupingPays(const SegmentShape& shape) {
   if (!CanGroup(shape)) return false;
   if (shape.has_offsets) return true;  // The rows are in groups already.
-  // Few segments would make grouping queue on their counters, and a table that small is cheap.
+  // With few segments, grouping would make threads queue on the segments' counters, whereas a key
+  // table that fits in shared memory is cheap.
   if (shape.width < kWarpSize && FitsInShared(shape.Slots(), kAssuredSharedBytes)) return false;
   return shape.width >= kMinGroupedWidth;
 }
@@ -26,8 +27,9 @@ bool IsTooSmallToGroup(const SegmentBatch& batch) {
 
 int64_t ScratchBytes(const SegmentBatch& batch) {
   if (!GroupingPays(batch.first.shape)) return KeyTableScratchBytes(batch);
-  // Under sharding, the scratch of one entry is multiplied to serve a batch of any size. So a call
-  // that is too small to group must still bring enough for that.
+  // Under sharding, a batch's scratch is sized as a multiple of what one entry needs. The batch may
+  // be large enough to group even though one entry is not, so a call that is too small to group
+  // must still ask for the scratch that grouping needs.
   const int64_t grouped = GroupedRowsScratchBytes(batch);
   return IsTooSmallToGroup(batch) ? Max(grouped, KeyTableScratchBytes(batch)) : grouped;
 }
