@@ -23,7 +23,7 @@ from jax_segops import _extensions
 
 
 def lower_levels(call: Call) -> dict[str, Call]:
-    """`call` with each instruction set below the one in use."""
+    """Versions of `call` that each use one of the instruction sets below the active one."""
     cpu = _extensions.EXTENSIONS["cpu"].module
     if cpu is None or jax.default_backend() != "cpu":
         return {}
@@ -105,7 +105,8 @@ def main() -> None:
         help="for benchmark.json and benchmark.png",
     )
     args = parser.parse_args()
-    # Otherwise plain JAX pays for a hand-over to another thread, which a kernel call skips.
+    # With asynchronous dispatch, plain JAX would pay for handing work to another thread, which a
+    # kernel call does not do.
     jax.config.update("jax_cpu_enable_async_dispatch", False)
     chosen = {
         n: w for n, w in (SWEEP if args.sweep else TYPICAL).items() if re.search(args.only, n)

@@ -41,11 +41,13 @@ class Peer:
 @dataclasses.dataclass
 class Contest:
     ours: Compiled
-    # None for a job that an example does, since those leave the implementation to the default.
+    # Our call with `implementation="xla"`. It is None for jobs taken from the examples, which
+    # always use the default implementation.
     our_xla: Compiled | None
     plain_jax: dict[str, Compiled]
     peers: dict[str, Peer]
-    # For results that are sums, relative to the largest.
+    # The error allowed, as a fraction of the largest result. Sums need it, as they round
+    # differently.
     tolerance: float = 0
 
     def check(self) -> None:
@@ -65,7 +67,7 @@ class Contest:
 
 
 def shape_text(*sizes: int) -> str:
-    """A shape, without the axes that a 0 or a 1 stands for."""
+    """Formats a shape, leaving out sizes of 0 and 1, which mean that the axis is absent."""
     return " × ".join(f"{size:,}" for size in sizes if size > 1)
 
 
@@ -75,7 +77,7 @@ def has_peer(module: str) -> bool:
 
 
 def time_in_turns(calls: dict[str, Call], rounds: int) -> dict[str, float]:
-    """Seconds per call. Taking turns spreads a slow spell of the machine over all of them."""
+    """Returns seconds per call. The calls take turns, so a slow spell affects them all alike."""
     bests: dict[str, list[float]] = {name: [] for name in calls}
     for call in calls.values():
         call()

@@ -46,7 +46,7 @@ class Graph:
         peer_matrix = starts, senders
         if not self.offsets:
             senders, receivers = rng.permutation(np.stack([senders, receivers]), 1)
-        # Without ties, which jax.ops treats differently.
+        # The values are distinct, because jax.ops handles the gradient of a tie differently.
         h = rng.permutation(self.nodes * self.width).reshape(self.nodes, -1).astype(self.dtype)
         weights = rng.standard_normal((LAYERS, 2, self.width, self.width), np.float32) / 16
         if self.job == "training step":
@@ -86,7 +86,10 @@ class Graph:
         )
 
     def _edges(self, rng: np.random.Generator) -> tuple[NDArray[Any], NDArray[Any]]:
-        """By receiver. They are distinct but for the hub's, and every node has a loop."""
+        """Returns senders and receivers, sorted by receiver.
+
+        Every node has an edge to itself, and only the hub's edges are repeated.
+        """
         count = self.edges // (1 + self.hub) - self.nodes
         receivers = rng.permutation(self.nodes)[(rng.random(count) ** 2 * self.nodes).astype(int)]
         codes = np.union1d(

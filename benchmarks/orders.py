@@ -18,7 +18,7 @@ from benchmarks.segments import packed_argmax, rising_bits
 class Order:
     rows: int
     segments: int
-    # The k of a top-k. Without it, a rank.
+    # The k of `segment_top_k`, or None to measure `segment_rank`.
     k: int | None = None
     width: int = 1
     dtype: str = "float32"
@@ -64,7 +64,7 @@ class Order:
         return jax_segops.segment_rank(values, ids, self.segments, implementation=implementation)
 
     def by_sorting(self, data: Array, ids: Array) -> Array:
-        """With one packed key where that fits, which XLA sorts much faster than several."""
+        """Sorts by one packed key if that fits 64 bits, which XLA does faster than by several."""
         positions, row_bits = jnp.arange(self.rows, dtype=np.int32), self.rows.bit_length()
         value_bits = 0 if self.values == "none" else 8 * data.dtype.itemsize
         if self.segments.bit_length() + value_bits + row_bits > 64:

@@ -29,7 +29,7 @@ class Neighbours:
     def contest(self, rng: np.random.Generator) -> Contest:
         from examples.point_cloud import nearest_senders, radius_graph
 
-        # On a lattice, so that no rounding can move a pair across the radius.
+        # The coordinates are integers, so that rounding cannot move a pair across the radius.
         points = rng.integers(0, 1024, (self.points, 3)).astype(self.dtype)
         radius = int(1024 * (self.per_point / self.points / (4 / 3 * np.pi)) ** (1 / 3)) + 0.01
         size = self.points * self.per_point
@@ -67,7 +67,10 @@ class Neighbours:
         return Contest(Compiled(ours, points), None, plain, peers)
 
     def _tree(self, points: Any, radius: float) -> Peer:
-        """A k-d tree, built in each call. It gives a pair once, and a point is its own nearest."""
+        """SciPy's k-d tree, which is built anew in each call.
+
+        Unlike our results, it lists each pair only once, and a point is its own nearest neighbour.
+        """
         from scipy.spatial import KDTree
 
         if (k := self.k) is None:

@@ -13,7 +13,7 @@ from benchmarks.nonzeros import nonzero_by_words
 
 
 def winners_by_scatters(elites: Array, fitnesses: Array, cells: Array) -> tuple[Array, Array]:
-    """The new elites' fitnesses, and each winner's cell. Other candidates get one out of range."""
+    """Returns the new fitnesses, and each candidate's cell, which is out of range for losers."""
     best = elites.at[cells].max(fitnesses)
     is_best = (fitnesses > elites[cells]) & (fitnesses == best[cells])
     rows = jnp.arange(len(cells))
@@ -69,7 +69,7 @@ class QdaxSteps:
             return Compiled(steps, start, jax.random.key(1))
 
         def same_coverage(theirs: Any, ours: Any) -> bool:
-            """QDax draws other parents from the same key."""
+            """Compares only the coverage, since QDax draws different parents from the same key."""
             return bool(np.isclose(np.mean(theirs[0] > -1), np.mean(ours[0] > -1), rtol=0.1))
 
         return Contest(
@@ -85,7 +85,7 @@ class QdaxSteps:
 
 
 def _plain_repertoire(how: str) -> Any:
-    """`ArgmaxRepertoire` without this package, and with no care for NaN."""
+    """`ArgmaxRepertoire` without this package, and without handling NaN."""
     from qdax.core.containers.mapelites_repertoire import MapElitesRepertoire
 
     class PlainRepertoire(MapElitesRepertoire):  # type: ignore[misc]

@@ -16,13 +16,13 @@ from benchmarks.contest import Compiled, Contest, Peer, has_peer, shape_text
 
 
 def rising_bits(x: Array) -> Array:
-    """Integers in the order of the floats, with no care for NaN or -0.0."""
+    """Maps floats to integers in the same order, without special handling of NaN or -0.0."""
     bits = x.astype(np.float32).view(np.int32)
     return bits ^ (bits >> 31 & 0x7FFFFFFF)
 
 
 def packed_argmax(x: Array, ids: Array, segments: int, is_sorted: bool = False) -> Array:
-    """One maximum of int64 keys."""
+    """Finds the argmax with one `segment_max` of int64 keys that pack a value with its row."""
     order, from_end = rising_bits(x), len(x) - lax.broadcasted_iota(np.int32, x.shape, 0)
     with jax.enable_x64(True):
         keys = order.astype(np.int64) << 32 | from_end.astype(np.int64)
@@ -41,7 +41,7 @@ class Segments:
     shared_ids: bool = False
     option: Literal["where", "skip_nan", "nan", "axis", None] = None
     job: Literal["argmax", "max", "gradient"] = "argmax"
-    # Goes through the batch in `lax.scan`, and not with `vmap`.
+    # Whether to loop over the batch with `lax.scan` instead of using `vmap`.
     scan: bool = False
 
     def sizes(self) -> str:

@@ -1,4 +1,4 @@
-"""What is measured: typical jobs, and a sweep that looks for cliffs between them."""
+"""What is measured: typical jobs, and a sweep of shapes that looks for sudden slowdowns."""
 
 import dataclasses
 from typing import Any

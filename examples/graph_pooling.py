@@ -28,7 +28,7 @@ Layers = dict[str, tuple[Array, Array]]
 
 
 class Pools(NamedTuple):
-    """The maximum of an array of nodes, over each node's neighbours and over each graph."""
+    """Two max poolings of node features: over each node's neighbours, and over each graph."""
 
     neighbours: Callable[[Array, Graph], Array]
     readout: Callable[[Array, Graph], Array]
@@ -151,7 +151,7 @@ def print_step_times(optimiser: Any, *arguments: Any) -> None:
 def save_winners(
     layers: Layers, graph: Graph, images: NDArray[Any], labels: NDArray[Any], path: Path
 ) -> None:
-    """Draws one image per class, with a dot on each pixel as large as the channels it won."""
+    """Draws one image per class. The dot on a pixel grows with the number of channels it won."""
     starts = graph_offsets(graph)
     winners = jax_segops.segment_argmax(node_features(layers, graph, OURS), offsets=starts)
     figure = Figure(figsize=(9, 4.2), layout="constrained")

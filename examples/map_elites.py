@@ -32,13 +32,13 @@ def evaluate(genotypes: Array, grid: int = GRID) -> tuple[Array, Array]:
 
 
 def add(archive: Archive, genotypes: Array, key: Array, failure_rate: float) -> Archive:
-    """Takes time in proportion to the batch, however large the archive is."""
+    """Adds a batch to the archive, in a time that depends on the batch and not the archive."""
     size = len(archive.fitnesses)
     fitnesses, cells = evaluate(genotypes, math.isqrt(size))
     # Simulators fail now and then. A NaN must not keep a cell's other candidates out.
     fitnesses = jnp.where(jax.random.bernoulli(key, failure_rate, cells.shape), jnp.nan, fitnesses)
 
-    improves = fitnesses > archive.fitnesses[cells]  # Never for a NaN.
+    improves = fitnesses > archive.fitnesses[cells]  # False for a NaN.
     wins = jax_segops.segment_rank(fitnesses, cells, size, where=improves) == 0
     targets = jnp.where(wins, cells, size)  # The others go out of range, and are dropped.
     return Archive(

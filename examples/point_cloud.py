@@ -21,7 +21,8 @@ PIXELS_PER_SIDE = 160
 @functools.partial(jax.jit, static_argnames="max_edges")
 def radius_graph(points: Array, radius: float, max_edges: int) -> tuple[Array, Array, Array]:
     """Receivers, senders, and the number of edges, which may exceed `max_edges`."""
-    # Axis by axis: XLA does not vectorise `((points[:, None] - points) ** 2).sum(-1)`.
+    # Add up one coordinate at a time, because XLA does not vectorise the short sum in `((points[:,
+    # None] - points) ** 2).sum(-1)`.
     squares = sum((x[:, None] - x) ** 2 for x in points.T)
     is_edge = (squares < radius**2) & ~jnp.eye(len(points), dtype=bool)
     # Padding with 0 or -1 would make edges between real points.
@@ -40,7 +41,7 @@ def nearest_senders(points: Array, receivers: Array, senders: Array, k: int) -> 
 
 
 def grid_cells(x: Array, y: Array, side: int) -> Array:
-    """Numbers the cells of a grid from -1 to 1. A point outside it, or a NaN, gets `side**2`."""
+    """Each point's cell in a grid over [-1, 1). A point outside it, or a NaN, gets `side**2`."""
     column, row = (jnp.floor((v + 1) / 2 * side) for v in (x, y))
     is_inside = (column >= 0) & (column < side) & (row >= 0) & (row < side)
     return jnp.where(is_inside, row.astype(int) * side + column.astype(int), side**2)

@@ -20,14 +20,17 @@ from qdax.core.map_elites import MAPElites
 
 import jax_segops
 
-# This many at a time stay in the cache.
+# Distances are computed in chunks of this many, so that a chunk stays in the cache.
 DISTANCES_AT_ONCE = 1 << 19
-# Longer descriptors fill vectors by themselves.
+# Above this length, XLA vectorises a plain sum along the descriptor well enough.
 MAX_SHORT_DESCRIPTOR = 64
 
 
 def nearest_centroids(descriptors: Array, centroids: Array) -> Array:
-    """A descriptor with a NaN or an infinity gets `len(centroids)`, which is no cell."""
+    """Each descriptor's cell. One with a NaN or an infinity gets `len(centroids)`, out of range.
+
+    Segment functions and scatters drop that index.
+    """
     columns, one_segment = centroids.T, jnp.array([0, len(centroids)])
 
     def nearest(descriptor: Array) -> Array:
@@ -61,7 +64,7 @@ class ArgmaxRepertoire(MapElitesRepertoire):  # type: ignore[misc]
     ) -> Any:
         fitnesses = batch_of_fitnesses.reshape(-1)
         cells = nearest_centroids(batch_of_descriptors, self.centroids)
-        improves = fitnesses > self.fitnesses[cells, 0]  # Never for a NaN.
+        improves = fitnesses > self.fitnesses[cells, 0]  # False for a NaN.
         wins = jax_segops.segment_rank(fitnesses, cells, len(self.centroids), where=improves) == 0
         targets = jnp.where(wins, cells, len(self.centroids))
         candidates = {
@@ -79,7 +82,7 @@ class ArgmaxRepertoire(MapElitesRepertoire):  # type: ignore[misc]
 
 
 def toy_search(repertoire_init: Callable[..., Any], batch_size: int, dimensions: int = 2) -> Any:
-    """Seeks small genotypes in the unit cube. Their first genes are their descriptor."""
+    """Looks for genotypes near 0 in the unit cube, with their first genes as the descriptor."""
     vary = functools.partial(isoline_variation, iso_sigma=0.05, line_sigma=0.1, minval=0, maxval=1)
     return MAPElites(
         scoring_function=lambda x, _: (-(x**2).mean(1), x[:, :dimensions], {}),

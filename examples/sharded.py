@@ -27,7 +27,8 @@ def analyse(data: Array, ids: Array) -> tuple[Array, Array, Array, Array]:
 
 
 def main() -> None:
-    jax.config.update("jax_num_cpu_devices", 4)  # Stand-ins, where there is no accelerator.
+    # Without an accelerator, four CPU devices stand in for real ones.
+    jax.config.update("jax_num_cpu_devices", 4)
     rng, rows = np.random.default_rng(0), ROWS_PER_DEVICE * jax.device_count()
     arrays = rng.standard_normal((rows, WIDTH), np.float32), rng.integers(0, SEGMENTS, rows)
     on_one_device = jax.device_get(analyse(*arrays))

@@ -27,11 +27,11 @@ def _both_ways(data: Array, **options: Any) -> object:
 
 
 def _problems() -> Iterator[Problem]:
-    """Between them, they reach each strategy of the CPU kernels and each CUDA kernel."""
+    """Yields problems that together reach every CPU strategy and every CUDA kernel."""
     rng = np.random.default_rng(0)
 
     def values(*shape: int, dtype: str = "float32") -> NDArray[Any]:
-        """With ties, zeros of both signs and a few NaNs."""
+        """Random values that include ties and, for floats, both signs of zero and some NaNs."""
         numbers = np.round(rng.standard_normal(shape, np.float32) * 20)
         if jnp.issubdtype(dtype, jnp.floating):
             numbers.flat[::10_007] = np.nan
@@ -110,7 +110,7 @@ def _run(problem: Problem, implementation: str) -> tuple[list[bytes], float]:
 
 
 def _has_kernel(problem: Problem) -> bool:
-    """A GPU leaves some calls to XLA, whatever the implementation."""
+    """Whether the call runs a kernel. On a GPU, some use plain JAX even with "native"."""
     function = jax.jit(functools.partial(problem.function, implementation="native"))
     return "jax_segops_" in function.lower(**problem.arrays).as_text()
 

@@ -22,7 +22,8 @@ class KernelFit:
     name: str
     # On other platforms plain JAX runs without a warning, even if the user asks for the kernels.
     platforms: Collection[str] = KERNEL_PLATFORMS
-    # False for a kind of call that the kernel was not written for. Plain JAX then runs likewise.
+    # False for a kind of call that the kernel was not written for. Here too, plain JAX runs without
+    # a warning.
     is_supported: bool = True
     # Whether the kernel is expected to be faster. It is asked only when all sizes are known.
     pays: Callable[[], bool] = lambda: True

@@ -25,7 +25,7 @@ _OLDEST_KNOWN_FFI, _NEWEST_KNOWN_FFI = (0, 3), (0, 5)
 
 @dataclasses.dataclass
 class Extension:
-    """One platform's kernels: `module`, or else `problem` gives the cause and the fix."""
+    """One platform's kernels. If `module` is None, `problem` says why and how to fix it."""
 
     platform: str
     module: ModuleType | None = None
@@ -35,7 +35,10 @@ class Extension:
     has_warned: bool = False
 
     def check(self) -> None:
-        """Looks at what only a running backend can tell. An import must not start one."""
+        """Runs the checks that need a running backend, which importing the package must not start.
+
+        If one fails, `module` becomes None and `problem` gives the reason.
+        """
         if self.module is None or self.is_checked:
             return
         problem = None if self.is_registered else _try_to_register(self.module, self.platform)
@@ -86,8 +89,9 @@ def _load(platform: str) -> Extension:
         return Extension(platform, problem=f"they were not built. {_HOW_TO_BUILD[platform]}")
     except (ImportError, OSError) as error:
         return Extension(platform, problem=f"of this error: {error}. {_HOW_TO_BUILD[platform]}")
-    # JAX hands a handler to XLA when a backend starts. One that XLA refuses then, as too new or too
-    # old, breaks that whole backend and not just our calls.
+    # JAX passes the registered handlers to XLA when a backend starts. If XLA refuses one at that
+    # point, as too new or too old, the whole backend breaks and not just our calls. So register a
+    # handler here only if its version is known to work.
     built = module.ffi_version
     if built > installed:
         fix = "Upgrade jax, or reinstall jax_segops with build isolation."
@@ -99,7 +103,11 @@ def _load(platform: str) -> Extension:
 
 
 def _try_to_register(module: ModuleType, platform: str) -> str | None:
-    """No header says how old a handler may be, but a running backend refuses one without harm."""
+    """Registers kernels that XLA may refuse as too old. Returns the problem, if there is one.
+
+    No header states the oldest FFI version that XLA accepts, so the only way to find out is to try.
+    The backend is started first, because a running backend can refuse a handler without breaking.
+    """
     jax.devices()
     try:
         register(module, platform)

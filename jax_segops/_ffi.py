@@ -1,7 +1,7 @@
-"""Calls a kernel by name. csrc/ffi/call.h is what the kernel sees of it.
+"""Calls a kernel by name. csrc/ffi/call.h is the C++ side of this interface.
 
-Operands and results travel by position, and two attributes list their names. Scratch memory is
-one more result, so that XLA plans it and a kernel allocates nothing.
+Operands and results are passed by position, and two attributes list their names. Scratch memory is
+declared as one more result, so that XLA allocates it and a kernel never has to.
 """
 
 from collections.abc import Mapping
@@ -18,7 +18,7 @@ from jax_segops._core.unstable import ShapedArray
 
 
 class DeclinedError(Exception):
-    """A kernel leaves this call to plain JAX."""
+    """Raised when a kernel declines a call, so that plain JAX runs instead."""
 
 
 class Kernels(NamedTuple):

@@ -1,7 +1,7 @@
 """Lets tests and benchmarks see which code a call runs, and force a kernel's strategy.
 
-Both act when a call is compiled. JAX reuses what it has compiled, so call a function that is newly
-wrapped in `jax.jit`.
+Both take effect only when a call is compiled. JAX caches what it has compiled, so wrap the function
+in a new `jax.jit` to have it compiled again.
 """
 
 import contextlib

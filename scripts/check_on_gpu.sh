@@ -3,7 +3,8 @@
 # writes FOLDER/results.txt. It needs no network. docs/install.md lists what must be installed.
 #
 # With REHEARSE=1 it runs without a GPU: on the CPU kernels, and without compute-sanitizer.
-# SLOWDOWN multiplies the time limits. TESTS, as pytest arguments, and WORKLOADS narrow those steps.
+# SLOWDOWN multiplies the time limits. TESTS holds extra pytest arguments that select the tests to
+# run, and WORKLOADS is a regular expression that selects the benchmarks.
 set -uo pipefail
 out=$(realpath -m "${1:-gpu-results}")
 cd "$(dirname "$0")/.."
@@ -24,8 +25,9 @@ step() {
 
 none_failed() { ! grep '^=== .*FAILED' "$out/results.txt"; }
 
-# Each array gets an allocation of its own, or an access past it would go unseen in XLA's pool.
-# XLA makes calls that fail in order to probe the machine, and ours are checked anyway.
+# Give each array its own allocation, because the sanitizer would miss an out-of-bounds access that
+# stays inside XLA's memory pool. Do not report CUDA API errors: XLA probes the machine with calls
+# that fail, and our code checks its own calls anyway.
 sanitize() {
   local tool=(compute-sanitizer --tool "$1" --error-exitcode 1 --report-api-errors no --kernel-name kns=segops)
   [ -z "${REHEARSE:-}" ] || tool=()
@@ -39,7 +41,8 @@ else
   step backend 20 "$python" -c 'import jax; assert jax.default_backend() == "gpu", jax.devices()'
 fi
 
-# The limits add up to less than 10 minutes. Timed steps run alone.
+# The time limits add up to less than 10 minutes. Steps that measure speed run alone, and the other
+# checks run in parallel.
 step build 90 env JAX_SEGOPS_CUDA=ON "$python" -m pip install --no-index --no-build-isolation --no-deps .
 none_failed || exit 1
 step check 60 "$python" -m jax_segops --check

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 SOURCES = Path(__file__).parents[1] / "csrc"
-# More would leave a multiprocessor with too few threads to hide the wait for memory.
+# More registers per thread would leave a multiprocessor too few threads to hide memory latency.
 MAX_REGISTERS = 64
 
 
@@ -24,7 +24,7 @@ class Target(NamedTuple):
     # Part of the mangled name of the kernel for 32-bit values.
     name_part: str
     elements_per_step: int
-    # Just above the count, so that CI notices a step back.
+    # The limit per element. It is just above the measured count, so that CI catches a regression.
     max_instructions: int
 
 

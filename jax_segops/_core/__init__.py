@@ -1,1 +1,1 @@
-"""What the operations share. Nothing here knows any of them."""
+"""Code that all operations share. Nothing here depends on a particular operation."""

@@ -1,4 +1,7 @@
-"""Checks that the public functions share. A message names the argument, the value and the fix."""
+"""Argument checks shared by the public functions.
+
+Each error message names the argument, the value that it got, and the fix.
+"""
 
 import functools
 import operator
@@ -64,7 +67,10 @@ def array(name: str, value: Any) -> tuple[ArrayLike, ShapedArray]:
 
 
 def concrete(name: str, value: _T) -> _T:
-    """`value`, from which the argument `name` is taken or derived, unless it is traced."""
+    """Returns `value`, or raises an error saying that `name` must be static if it is traced.
+
+    `value` is either the argument `name` itself, or the array that its default is computed from.
+    """
     advice = f"`{name}` must be static. Pass a Python int, or list it in static_argnames."
     known: _T = concrete_or_error(None, value, advice)
     return known
@@ -83,7 +89,7 @@ def integer(name: str, value: Any) -> int:
 
 
 def length(name: str, value: Any) -> int:
-    """A static, or symbolic, length of a result."""
+    """Checks the length of a result, which is a static integer or a symbolic size."""
     if not jax.export.is_symbolic_dim(value):
         value = integer(name, value)
         if value < 0:
@@ -92,7 +98,7 @@ def length(name: str, value: Any) -> int:
 
 
 def axis(value: object, name: str, shape: Shape) -> int:
-    """An axis of the array `name`, counted from the front."""
+    """Checks that `value` is an axis of the array `name`, and returns it as non-negative."""
     number = integer("axis", value)
     if not -len(shape) <= number < len(shape):
         raise ValueError(
@@ -115,7 +121,10 @@ def implementation(value: object) -> Implementation:
 
 
 def fill_value(value: Any, dtype: DType) -> ArrayLike:
-    """A scalar for `astype(dtype)`. Only one on the host can be checked for its range."""
+    """Checks a fill value, and returns a scalar that the caller can convert to `dtype`.
+
+    Only Python and NumPy values are checked for their range, since a JAX array may be traced.
+    """
     if type(value) is int:
         return _int_fill_value(value, dtype)
     on_host = isinstance(value, int | float | np.generic | np.ndarray)
@@ -156,5 +165,6 @@ def _convert_fill_value(value: Any, dtype: DType) -> ArrayLike:
     return np.asarray(int(number), dtype)
 
 
-# Converting the usual fills anew would be much of the cost of an eager call.
+# Integer fill values are cached, because converting one on every call would be much of the cost of
+# an eager call.
 _int_fill_value = functools.lru_cache(64)(_convert_fill_value)

@@ -18,7 +18,10 @@ def custom_call(
     attributes: Mapping[str, object],
     split_axes: int | None,
 ) -> list[Array]:
-    """All arrays share their first `split_axes` axes. With None, XLA may split none."""
+    """Calls `target`. XLA may split the first `split_axes` axes, which all the arrays share.
+
+    If `split_axes` is None, XLA may not split the call at all.
+    """
     outputs: list[Array] = _call_p.bind(
         *operands, target=target, types=tuple(results), split_axes=split_axes, **attributes
     )
@@ -28,7 +31,8 @@ def custom_call(
 def _sharding_rule(ctx: mlir.LoweringRuleContext, split_axes: int) -> str:
     """Shardy's notation, such as `([i, j])->([i, k]) {i=8, j=100, k=5}` for one split axis.
 
-    Array axes with the same letter, or factor, are sharded alike. All others get their own.
+    Shardy calls each letter a factor, and shards axes with the same factor in the same way. The
+    split axes share their factors across all arrays. Every other axis gets a factor of its own.
     """
     sizes: dict[str, int] = {}
 

@@ -1,7 +1,8 @@
-"""Gathers and scatters along one axis, between arrays of one rank that broadcast along the others.
+"""Gathers and scatters along one axis.
 
-They reshape nothing, so that the partitioner can keep any axis sharded. Unlike those of
-`jax.numpy`, they take symbolic sizes that may be zero.
+The arrays must have the same rank, and broadcast along the other axes. Nothing is reshaped, so that
+XLA's partitioner can keep any axis sharded. Unlike indexing in `jax.numpy`, these functions accept
+symbolic sizes that may be zero.
 """
 
 from collections.abc import Callable
@@ -15,7 +16,10 @@ from jax_segops._core.unstable import max_dim, min_dim
 
 
 def not_empty(x: Array, axis: int) -> Array:
-    """Pads an axis that is empty, or that is symbolic and may be, since none can be indexed."""
+    """Pads `axis` by one entry if it is or may be empty, since an empty axis cannot be indexed.
+
+    An axis "may be" empty if its size is symbolic and not known to be positive.
+    """
     if max_dim(1 - x.shape[axis], 0) == 0:
         return x
     return lax.pad(x, jnp.zeros((), x.dtype), [(0, int(d == axis), 0) for d in range(x.ndim)])
@@ -26,7 +30,11 @@ def split_axis(x: Array, axis: int, blocks: int) -> Array:
 
 
 def _sort_axes(indices: Array, axis: int) -> tuple[tuple[int, ...], list[int]]:
-    """The axes along which one index serves a whole slice, and the others."""
+    """Divides the axes of `indices` into two groups: the sliced and the indexed.
+
+    An axis other than `axis` is sliced if `indices` has length 1 along it, so that one index
+    selects a whole slice.
+    """
     sliced = tuple(d for d in range(indices.ndim) if d != axis and indices.shape[d] == 1)
     return sliced, [d for d in range(indices.ndim) if d not in sliced]
 
@@ -63,7 +71,10 @@ def scatter(
     size: int,
     start: ArrayLike = 0,
 ) -> Array:
-    """Applies a scatter of `lax` to `size` entries of `start`. Drops indices out of range."""
+    """Scatters `updates` into a new array that has `size` entries along `axis`, all `start`.
+
+    `combine` is a scatter function such as `lax.scatter_max`. Indices out of range are dropped.
+    """
     shape = replace(lax.broadcast_shapes(updates.shape, indices.shape), axis, size)
     return scatter_into(jnp.full(shape, start, updates.dtype), combine, updates, indices, axis)
 

@@ -1,4 +1,4 @@
-"""Sharding in types: how operands are aligned, and what that makes of a result."""
+"""Gives operands matching sharding types, and derives the sharding type of a result."""
 
 from collections.abc import Collection, Iterable
 from typing import NamedTuple, TypeVar
@@ -31,7 +31,10 @@ def mesh_of(avals: Types) -> AbstractMesh:
 
 
 def common_spec(specs: Iterable[Spec]) -> Spec:
-    """Shards each axis as the first of `specs` does, where that leaves no mesh axis used twice."""
+    """Merges `specs`, so that each axis is sharded as in the first spec that shards it.
+
+    An entry is skipped if it would use one mesh axis twice.
+    """
     common, *others = map(list, specs)
     for spec in others:
         for axis, entry in enumerate(spec):
@@ -57,9 +60,9 @@ def explicit_sharding(like: Array, spec: Spec) -> NamedSharding | None:
 
 
 def align(operands: _Operands, axis: int, whole: Collection[str]) -> _Operands:
-    """Gives operands of one rank one layout, and makes them vary over the same manual axes.
+    """Reshards operands of equal rank alike, and makes them vary over the same manual axes.
 
-    Those named in `whole` end up unsharded along `axis`.
+    The operands named in `whole` end up unsharded along `axis`.
     """
     avals = {name: jax.typeof(x) for name, x in operands._asdict().items() if x is not None}
 
@@ -80,7 +83,7 @@ def align(operands: _Operands, axis: int, whole: Collection[str]) -> _Operands:
 
 
 def gather_all_but_leading(x: Array) -> Array:
-    """Row-major order runs from shard to shard only along the leading axis."""
+    """Unshards all axes but the first, so that each shard is contiguous in row-major order."""
     leading = spec_of(jax.typeof(x))[0] if x.size != 0 else None  # JAX cannot ravel empty shards.
     return with_spec(x, (leading,) + (None,) * (x.ndim - 1))
 

@@ -68,7 +68,8 @@ def _on_each_shard(
     result_types: Sequence[ShapedArray],
     *operands: Array,
 ) -> list[Array]:
-    # JAX 0.11 crashes on an empty operand of `shard_map`, so those are made anew inside it.
+    # JAX 0.11 crashes on an empty operand of `shard_map`, so empty operands are not passed in, but
+    # created again inside it.
     passed = [None if x.size == 0 else x for x in operands]
 
     def run_shard(*shards: Array | None) -> list[Array]:

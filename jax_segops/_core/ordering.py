@@ -1,6 +1,7 @@
-"""The rules for ordering and for zero, in plain JAX. csrc/common/key.h is the kernels' twin.
+"""How values are ordered, and which count as zero, in plain JAX.
 
-Floats are handled as bits, because XLA's float operations flush subnormals and rewrite NaNs.
+csrc/common/key.h has the same rules for the kernels. Floats are handled as bits, because XLA's
+float operations flush subnormals to zero and can change the bits of a NaN.
 """
 
 import jax.numpy as jnp
@@ -35,7 +36,10 @@ def from_bits(bits: Array, dtype: DType) -> Array:
 
 
 def select_exactly(condition: Array, x: Array, y: Array) -> Array:
-    """`jnp.where` on bits: XLA selects narrow floats by way of wider ones, which rewrites NaNs."""
+    """Like `jnp.where`, but keeps every bit of the selected values.
+
+    XLA selects narrow floats by converting them to wider ones, which changes the bits of a NaN.
+    """
     return from_bits(jnp.where(condition, to_bits(x), to_bits(y)), y.dtype)
 
 
@@ -79,13 +83,14 @@ def is_nonzero(x: Array) -> Array:
     x = widen(x)
     if not is_float(x.dtype):
         return x.astype(bool)
-    # Any bit but the sign. LLVM would turn a plainer test back into a float comparison.
+    # A float is nonzero if any bit other than the sign is set. This counts bits because LLVM would
+    # turn a simpler test back into a float comparison.
     bits = to_bits(x)
     return lax.population_count(bits) > bits >> (8 * bits.dtype.itemsize - 1)
 
 
 def score(x: Array, smallest: bool) -> Array:
-    """Unsigned integers, of 32 bits or 64, that are larger for better values."""
+    """Maps values to uint32 or uint64 scores, so that a better value gets a larger score."""
     x = widen(x)
     bits, sign = to_bits(x), _sign_bit(x.dtype)
     if is_float(x.dtype):

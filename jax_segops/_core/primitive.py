@@ -22,7 +22,8 @@ Op = TypeVar("Op")
 Operands = TypeVar("Operands", bound=NamedTuple)
 Results = TypeVar("Results", bound=NamedTuple)
 
-# For rules that JAX calls with other things in place of the arrays, such as types or batch axes.
+# The arguments of a rule are untyped, because JAX passes other things in place of the arrays, such
+# as their types or batch axes.
 Rule = Callable[..., Any]
 
 
@@ -129,9 +130,10 @@ class NamedPrimitive(Generic[Op, Operands, Results]):
         partial_eval.dce_rules[self._primitive] = drop
 
     def def_transpose(self, rule: Callable[[Op, Array, ShapedArray, Operands], Array]) -> None:
-        """For one result that is linear in the first operand, and constant in the others.
+        """Defines the JVP and transpose of a primitive that is linear in its first operand.
 
-        `rule(op, cotangent, first operand's type, operands)` gives that operand's cotangent.
+        The primitive must have one result, and its other operands are treated as constants.
+        `rule(op, cotangent, first operand's type, operands)` gives the first operand's cotangent.
         """
         first = self._operands._fields[0]
 

@@ -1,4 +1,4 @@
-"""What operations need of `jax.core`, which carries no promise of stability."""
+"""The names that the operations need from `jax.core`, which may change in any JAX release."""
 
 from jax.core import ShapedArray, eval_context, max_dim, min_dim
 

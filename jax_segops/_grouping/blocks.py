@@ -18,7 +18,7 @@ def first_row_of_shard(shards: MeshAxes, rows: int) -> Array:
 
 
 def offsets_from(first_row: Array, offsets: Array | None) -> Array | None:
-    """The offsets as the block that starts at `first_row` sees them."""
+    """Shifts the offsets so that they count rows from `first_row`, the start of a block."""
     return None if offsets is None else jnp.maximum(offsets, 0) - first_row.astype(offsets.dtype)
 
 

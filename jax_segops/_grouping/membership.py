@@ -10,11 +10,15 @@ from jax_segops._grouping.operands import Grouping, Operands
 
 
 def ids_of_offsets(offsets: Array, rows: int, axis: int) -> Array:
-    """Gives -1 before the first segment, and the number of segments after the last."""
+    """Converts offsets to a segment id for each row.
+
+    Rows before the first segment get -1, and rows after the last get the number of segments.
+    """
     borders = lax.cummax(jnp.clip(offsets, 0, rows).astype(np.int32), axis)
     count = borders.shape[axis]
     positions = lax.broadcasted_iota(np.int32, replace(borders.shape, axis, rows), axis)
-    # A binary search for each row, which unlike a prefix sum leaves sharded rows where they are.
+    # Each row finds its segment by binary search. Unlike a prefix sum, this does not move sharded
+    # rows between devices.
     passed = jnp.zeros_like(positions)
     for bit in reversed(range(count.bit_length() if isinstance(count, int) else 31)):
         further = passed | 1 << bit
@@ -32,7 +36,8 @@ def segment_ids(op: Grouping, operands: Operands[Array]) -> Array:
         ids = operands.ids
         if op.clip_ids:
             ids = jnp.clip(ids, 0, op.num_segments - 1).astype(np.int32)
-        elif ids.dtype != np.int32:  # Clamped before they are narrowed, so that none wraps.
+        # Clamp before converting to int32, so that a large id cannot wrap around into range.
+        elif ids.dtype != np.int32:
             ids = jnp.clip(ids, -1, op.num_segments).astype(np.int32)
     if (take := operands.take) is not None:
         ids = jnp.where((take >= 0) & (take < operands.data.shape[op.axis]), ids, -1)
@@ -54,5 +59,8 @@ def rows_and_mask(
 
 
 def sources(take: Array | None, indices: Array, axis: int) -> Array:
-    """The rows of the data that `indices` stand for. Those out of range stay so."""
+    """Maps positions in `take` to rows of the data. A position out of range stays out of range.
+
+    Without `take`, the indices are already rows of the data.
+    """
     return indices if take is None else indexing.gather_or_fill(take, indices, axis, -1)

@@ -34,10 +34,11 @@ class Grouping(Protocol):
 
 
 class Operands(NamedTuple, Generic[_T]):
-    """Arrays of one rank, which broadcast along all axes but that of the rows.
+    """The arrays of a call. They have the same rank, and broadcast along all but the row axis.
 
-    There are either `ids` or `offsets`. With `take`, the rows are those that it names, and ids,
-    offsets, mask and indices all count its positions.
+    Exactly one of `ids` and `offsets` is given. With `take`, the rows to reduce are the rows of
+    `data` that `take` lists. The ids, offsets, mask and result indices then refer to positions in
+    `take`, not to rows of `data`.
     """
 
     data: _T
@@ -57,9 +58,9 @@ class Operands(NamedTuple, Generic[_T]):
         return ("offsets", "fill") + ("data",) * (self.take is not None)
 
     def is_costly_to_broadcast(self, op: Grouping, batch: Shape) -> bool:
-        """Whether `batch` shares its offsets, or the data that it takes from.
+        """Whether the entries of `batch` share the offsets, or the data that `take` reads.
 
-        A copy of those for each entry could be far larger than the rows and the result.
+        Copying those for each entry could need far more memory than the rows and the result.
         """
         shared = [self.offsets, None if self.take is None else self.data]
         return any(math.prod(x.shape[: op.axis]) != math.prod(batch) for x in present(shared))
@@ -114,7 +115,7 @@ def as_operands(op: Grouping, arrays: Arrays, data_name: str = "data") -> Operan
 
 
 def _broadcast_over_ids(arrays: Arrays, axis: int) -> Arrays:
-    """As in `jax.ops`, a scalar or a single row stands for all rows."""
+    """Repeats a scalar or a single row once for each id, as `jax.ops` does."""
     data, ids, _, take, where, _ = arrays
     if data.ndim == 0:
         if ids is None or take is not None:
@@ -130,7 +131,10 @@ def _broadcast_over_ids(arrays: Arrays, axis: int) -> Arrays:
 
 
 def _as_signed(x: Array) -> Array:
-    """Integers as int32 or int64. One that does not fit stays out of range, on the same side."""
+    """Converts integers to int32 unless they are int32 or int64 already.
+
+    A value too large for int32 is clamped, so that it stays too large instead of wrapping around.
+    """
     if x.dtype in (np.int32, np.int64):
         return x
     return (jnp.minimum(x, MAX_INT32) if x.dtype.itemsize >= 4 else x).astype(np.int32)

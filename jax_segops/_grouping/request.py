@@ -42,12 +42,15 @@ class Checked(NamedTuple):
     num_segments: int
     clip_ids: bool
     data_dtype: DType
-    # Without `fill`, whose type depends on the operation.
+    # `arrays.fill` is still None here, because its dtype depends on the operation.
     arrays: Arrays
 
 
 def check_grouping(request: Request, data_name: str) -> Checked:
-    """Shapes are left to `as_operands`. It runs under `jit`, so a repeated eager call skips it."""
+    """Checks the shared arguments, apart from whether the arrays' shapes match.
+
+    `as_operands` checks that. It runs under `jit`, so a repeated eager call does not pay for it.
+    """
     data, data_type = arguments.array("data", request.data)
     ids, offsets = (
         integers("segment_ids", request.segment_ids),
@@ -93,7 +96,7 @@ def integers(name: str, value: object) -> ArrayLike | None:
 
 
 def _without_wrapping(array: ArrayLike | None) -> ArrayLike | None:
-    """Without x64, JAX would wrap 64-bit NumPy integers on their way in."""
+    """Clamps 64-bit NumPy integers, which JAX would wrap around to 32 bits when x64 is off."""
     if isinstance(array, np.ndarray) and array.dtype.itemsize > arguments.index_dtype().itemsize:
         clipped: ArrayLike = np.clip(array, -1 if array.dtype.kind == "i" else 0, MAX_INT32)
         return clipped

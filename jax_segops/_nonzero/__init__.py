@@ -1,1 +1,1 @@
-"""The sized search for nonzero elements: `nonzero` and its kin."""
+"""Finds nonzero elements, with results of a static size: `nonzero` and related functions."""

@@ -42,11 +42,11 @@ def nonzero(
         a: An array of any dtype, with at least one axis.
         size: The static length to which the result is cut or padded. Outside `jit` it defaults to
             the number of nonzeros.
-        fill_value: The padding: a scalar, or a tuple with one per axis. It may be traced. A float
-            makes the result float, as in `jax.numpy`. The default, 0, names a real element, and so
-            does -1. For padding that a scatter drops, pass the axis's length.
+        fill_value: The padding: a scalar, or a tuple with one scalar per axis. It may be traced. A
+            float makes the result float, as in `jax.numpy`. The default, 0, is a valid index, and
+            so is -1. For padding that a scatter drops, pass the length of the axis.
         return_count: If true, also return the number of nonzeros in `a`. If that exceeds `size`,
-            the result holds only the first ones, so it is no fair sample of them.
+            the result holds only the first ones, so it is not a random sample of them.
         implementation: `"native"` for the kernels, `"xla"` for plain JAX, or None for the faster
             one available. The result is the same.
 

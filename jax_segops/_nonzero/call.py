@@ -1,4 +1,4 @@
-"""From the arguments of a public function to the primitive, and back."""
+"""Checks a public function's arguments, calls the primitive, and arranges its results."""
 
 import functools
 import math
@@ -68,7 +68,7 @@ def _check_limits(op: Search, dims: Shape, dtype: DType) -> None:
 
 
 def _check_fill(fill: object, shape: Shape, num_axes: int) -> tuple[list[ArrayLike], DType]:
-    """No, one or `num_axes` scalars, and the dtype that they give the result."""
+    """Returns a list of zero, one or `num_axes` fill values, and the dtype of the result."""
     dtype = arguments.index_dtype()
     if fill is None:
         return [], dtype

@@ -53,7 +53,8 @@ def compress(
     It is differentiable in `a` and `fill_value`.
 
     Args:
-        condition: A 1-D array of any dtype. If it is shorter than the axis, the rest is left out.
+        condition: A 1-D array of any dtype. If it is shorter than the axis, the slices past its
+            end are left out.
         a: An array of numbers or bools.
         axis: The axis to select along. With None, `a` is flattened first.
         size: The static length to which the result is cut or padded, which may exceed the axis.
@@ -116,7 +117,8 @@ def _compress(
     if axis is None:
         a, axis = layout.gather_all_but_leading(jnp.atleast_1d(a)).ravel(), 0
     rows, one_slice = a.shape[axis], replace(a.shape, axis)
-    if fill.ndim == a.ndim and fill.shape[0] == 1:  # As `jax.numpy` takes it, with the axis first.
+    # `jax.numpy` also accepts a fill value with an extra leading axis, which stands for `axis`.
+    if fill.ndim == a.ndim and fill.shape[0] == 1:
         fill = fill[0]
     if fill.ndim > len(one_slice) or any(
         n not in (1, full) for n, full in zip(fill.shape[::-1], one_slice[::-1], strict=False)

@@ -1,4 +1,4 @@
-"""What a search takes and gives. Every layer below the public one speaks in these."""
+"""The arguments and results of a search, as all code below the public functions sees them."""
 
 from typing import Generic, NamedTuple, TypeVar
 
@@ -14,7 +14,7 @@ class Search(NamedTuple):
 
     num_axes: int
     size: int
-    # Otherwise a count stops at `size`.
+    # Whether to count all nonzeros. If false, the count is capped at `size`.
     count_all: bool
     implementation: Implementation
 
@@ -27,7 +27,7 @@ class Search(NamedTuple):
 
 class Operands(NamedTuple, Generic[_T]):
     array: _T
-    # [batch..., num_axes]. The results have its dtype.
+    # The padding for each axis, of shape [batch..., num_axes]. The results have its dtype.
     fill: _T
 
 

@@ -31,8 +31,8 @@ def search(op: Search, operands: Operands[Array]) -> Hits[Array]:
 def _find(flags: Array, size: int, dtype: DType) -> tuple[Array, Array]:
     """The number of set flags along the last axis, and the positions of the first `size`.
 
-    Prefix sums and scatters are slow, so they run over words of flags and over the results, and
-    never over the flags themselves.
+    Prefix sums and scatters are slow, so the flags are first packed into 32-bit words. Those steps
+    then run once per word or per result, and never once per flag.
     """
     *batch, length = flags.shape
     axis, num_words = len(batch), max_dim((length + _WORD - 1) // _WORD, 1)
@@ -41,16 +41,19 @@ def _find(flags: Array, size: int, dtype: DType) -> tuple[Array, Array]:
     flags = lax.pad(flags, False, [(0, 0, 0)] * axis + [(0, num_words * _WORD - length, 0)])
     bits = flags.reshape(*batch, num_words, _WORD).astype(np.uint32)
     words = (bits << lax.broadcasted_iota(np.uint32, bits.shape, axis + 1)).sum(-1, np.uint32)
-    # In an export, all platforms would share the first one's lowering of `jnp.cumsum`.
+    # Use `lax.cumsum`, because an export for several platforms would lower `jnp.cumsum` for the
+    # first platform and reuse that for the others.
     ends = lax.cumsum(lax.population_count(words).astype(dtype), axis)
     if size == 0 or 0 in batch:
         return ends[..., -1], jnp.zeros((*batch, size), dtype)
 
-    # A hit lies in the word that is numbered by how many words end at or before it.
+    # `ends` is the running count of hits at the end of each word. So the index of the word that
+    # holds hit j is the number of words with `ends <= j`.
     endings = indexing.scatter(lax.scatter_add, jnp.ones_like(ends), ends, axis, size)
     numbers = lax.cumsum(indexing.not_empty(endings, axis), axis)[..., :size]
     word, end = (indexing.gather(x, numbers, axis) for x in (words, ends))
-    # Its bit is the highest from which that word still has this hit and all its later ones.
+    # `wanted` counts this hit and the later hits in the same word. Search by bisection for the
+    # highest bit that has that many set bits at or above it, which is the bit of this hit.
     wanted = (end - lax.broadcasted_iota(dtype, end.shape, axis)).astype(np.uint32)
     bit = jnp.zeros_like(word)
     for step in (16, 8, 4, 2, 1):
@@ -59,7 +62,10 @@ def _find(flags: Array, size: int, dtype: DType) -> tuple[Array, Array]:
 
 
 def pad(op: Search, hits: Hits[Array], fill: Array) -> Hits[Array]:
-    """The results of `op`, from the whole count and from coordinates that are right up to it."""
+    """Replaces the coordinates past the last hit by `fill`, and caps the count if `op` asks.
+
+    `hits.count` is the total number of hits. The coordinates past that count may hold anything.
+    """
     count = (hits.count if op.count_all else jnp.minimum(hits.count, op.size)).astype(fill.dtype)
     places = lax.broadcasted_iota(count.dtype, hits.coordinates[0].shape, count.ndim)
     is_hit = places < count[..., None]

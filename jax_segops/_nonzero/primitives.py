@@ -27,7 +27,8 @@ def _batch(
     (array, fill), (array_axis, fill_axis) = operands, axes
     fills = fill[None] if fill_axis is None else jnp.moveaxis(fill, fill_axis, 0)
     if array_axis is None:  # Only the padding differs, so search once.
-        any_fill = fills.sum(0, fills.dtype)  # Of the right type, even for an empty batch.
+        # Any fill will do here. A sum gives one of the right type, even if the batch is empty.
+        any_fill = fills.sum(0, fills.dtype)
         hits = search_p.bind(op, Operands(array, any_fill))
         padded = jax.vmap(lambda one: plain.pad(op, hits, one).coordinates)(fills)
         return Hits(hits.count, padded), Hits._make([None, (0,) * op.num_axes])

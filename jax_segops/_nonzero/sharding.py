@@ -1,4 +1,4 @@
-"""Searches blocks of the leading axis apart, and joins their hits.
+"""Searches blocks of the leading axis separately, and joins their hits.
 
 Under Explicit mesh axes a block is a device's shard, and the join is a collective. Under Auto axes
 the layout is unknown, so blocks are a new batch axis, and the partitioner turns the sums over that
@@ -26,9 +26,9 @@ Searcher = Callable[[Search, Operands[Array]], Hits[Array]]
 
 class _Blocks(NamedTuple):
     total: int
-    # Which of them are at hand, in ascending order.
+    # The numbers of the blocks that this device searches, in ascending order.
     numbers: Array
-    # Adds what the devices that hold the others have.
+    # Sums an array over the devices that hold the blocks.
     add_up: Callable[[Array], Array]
 
 
@@ -87,7 +87,8 @@ def _search_and_join(
             scatter_indices_batching_dims=tuple(range(block_axis)),
         )
 
-        # Adds each block's list in at its start. Its padding is zero, so it may overlap the next.
+        # Adds each block's list of coordinates into the result, starting where the hits of the
+        # earlier blocks end. A list is padded with zeros, so overlapping the next does no harm.
         def join(coordinates: Array) -> Array:
             room = jnp.zeros((*batch, op.size + size), index_dtype)
             placed = lax.scatter_add(room, starts[..., None], coordinates, dimensions, mode="clip")

@@ -26,14 +26,15 @@ def segment_top_k(
 ) -> tuple[Array, Array]:
     """Finds the `k` largest elements of each segment, and their positions.
 
-    They come in the order of `segment_argmax`, whose arguments this function shares: NaNs first,
-    then from best to worst, and equals by position. Each value's gradient goes to its element.
+    The order is that of `segment_argmax`: NaNs come first, then the values from best to worst, with
+    ties in order of position. The gradient of each value goes to the element that it came from.
+    Arguments that are not listed below mean the same as in `segment_argmax`.
 
     Args:
-        k: The static number of places per segment. It may be 0, or exceed a segment's length.
+        k: The static number of results per segment. It may be 0, or exceed a segment's length.
         largest: If false, finds the smallest.
-        fill_value: The value for a place that a segment cannot fill, as in `segment_max`. The
-            index of such a place is `data.shape[axis]`.
+        fill_value: The padding for a segment with fewer than `k` elements, with the same default
+            as in `segment_max` or `segment_min`. The indices are padded with `data.shape[axis]`.
 
     Returns:
         `(values, indices)`, each shaped as `data` with `(num_segments, k)` in place of `axis`.
@@ -74,17 +75,18 @@ def segment_rank(
     out_sharding: OutSharding = None,
     implementation: Implementation = None,
 ) -> Array:
-    """Counts, for each element, how many of its segment come before it.
+    """Counts, for each element, how many elements of its segment are ordered before it.
 
-    The order and the other arguments are those of `segment_top_k`. The cost follows the rows,
-    however large `num_segments` is.
+    The order and the other arguments are those of `segment_top_k`. The cost depends on the number
+    of rows, however large `num_segments` is.
 
     Args:
-        data: The values, or None to rank by position alone. That needs `segment_ids`.
+        data: The values, or None to rank by position alone. With None, `segment_ids` is required.
 
     Returns:
-        Ranks from 0, shaped as `data` or else as the ids, in JAX's default integer type. An element
-        that takes no part gets 2**31 - 1, so that `rank < limit` and `mode="drop"` leave it out.
+        Ranks that start at 0, in JAX's default integer type. They have the shape of `data`, or of
+        the ids if `data` is None. An element that is dropped or masked out gets 2**31 - 1, so that
+        `rank < limit` and `mode="drop"` leave it out.
 
     Examples:
         >>> data, ids = jnp.array([3.0, 9.0, 9.0, 1.0]), jnp.array([0, 0, 0, 1])

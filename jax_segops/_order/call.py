@@ -1,4 +1,4 @@
-"""From the arguments of a public function to the primitive, and back."""
+"""Checks a public function's arguments, calls the primitive, and arranges its results."""
 
 import jax
 from jax import Array
@@ -40,7 +40,7 @@ def _top_k(arrays: Arrays, op: TopK, out_sharding: OutSharding) -> tuple[Array, 
 
 
 def _data_name(by_position: bool) -> str:
-    """For errors. Without values, the ids stand in for the data."""
+    """The name of the data in error messages. When ranking by position, the ids are the data."""
     return "segment_ids" if by_position else "data"
 
 

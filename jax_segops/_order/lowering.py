@@ -12,8 +12,9 @@ from jax_segops._order import kernel, plain, sharding
 from jax_segops._order.operation import Ranking, Ranks, TopK
 from jax_segops._segment import Reduction, Winners, winners_at
 
-# With more places than this for each row, nearly all of them stay empty. Visiting every place then
-# takes longer than ranking the rows and writing each to its place.
+# A place is one of the `num_segments * k` entries of the result. With more places per row than
+# this, nearly all of them stay empty. Visiting every place then takes longer than ranking the rows
+# and writing each row to its place.
 _MAX_PLACES_PER_ROW = 8
 
 
@@ -42,7 +43,7 @@ def _top_k(
 
 
 def _is_mostly_empty(context: LoweringContext, op: TopK, operands: Operands[Array]) -> bool:
-    # A GPU has a kernel for top-k, and none for ranks.
+    # Ranking is no shortcut on a GPU, which has a kernel for top-k but none for ranks.
     if context.is_symbolic or context.platform == "cuda" or 0 in operands.shape(op.reduction):
         return False
     # With offsets, finding each row's segment would visit all segments anyway.
@@ -61,10 +62,17 @@ def rank(context: LoweringContext, op: Ranking, operands: Operands[Array]) -> Ra
 
 
 def _shares_offsets(op: Reduction, operands: Operands[Array]) -> bool:
-    """The kernels treat each column as an entry of the batch, so columns count as sharing too."""
+    """Whether several batch entries or columns share the same offsets.
+
+    Columns count too, because the kernels treat each column as an entry of the batch.
+    """
     return operands.is_costly_to_broadcast(op, replace(operands.shape(op), op.axis))
 
 
 def _packs_keys(context: LoweringContext) -> bool:
-    """A TPU has no 64-bit integers of its own, and a symbolic size has no known width."""
+    """Whether plain JAX should pack its keys into 64-bit integers.
+
+    It should not on a TPU, which has no native 64-bit integers, or with a symbolic size, where the
+    number of bits that a position needs is unknown.
+    """
     return context.platform is not None and not context.is_symbolic

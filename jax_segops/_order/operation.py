@@ -1,4 +1,4 @@
-"""What an order asks for. Its operands, and the rules of the order, are those of a reduction."""
+"""The static arguments of top-k and rank. Operands and ordering rules are a reduction's."""
 
 from typing import Generic, NamedTuple, TypeVar
 
@@ -34,7 +34,7 @@ class TopK(NamedTuple):
 
 class Ranking(NamedTuple):
     reduction: Reduction
-    # The data then gives only the shape.
+    # Whether to rank by position alone. If so, the data is used only for its shape.
     by_position: bool
 
     @property

@@ -1,4 +1,4 @@
-"""The order in plain JAX, for any platform, with the same results as the kernels."""
+"""Top-k and rank in plain JAX, for any platform, with the same results as the kernels."""
 
 from typing import NamedTuple
 
@@ -14,12 +14,12 @@ from jax_segops._grouping.operands import Operands
 from jax_segops._order.operation import NO_RANK, Ranking, TopK
 from jax_segops._segment import Reduction, Winners, empty_bits, find_indices
 
-# Up to this many places, a reduction for each is faster than a sort.
+# Up to this `k`, running one reduction for each of the `k` winners is faster than sorting.
 _MAX_ROUNDS = 32
 
 
 class _Sorted(NamedTuple):
-    """By segment, and then best first. Rows that take no part come last, with `NO_RANK`."""
+    """The rows, sorted by segment and then best first. Dropped rows come last, with `NO_RANK`."""
 
     rows: Array
     ids: Array
@@ -35,7 +35,7 @@ def rank(op: Ranking, operands: Operands[Array], *, pack_keys: bool) -> Array:
 
 
 def top_k(op: TopK, operands: Operands[Array], *, pack_keys: bool) -> Array:
-    """The indices."""
+    """Returns the indices of the best `k` rows of each segment."""
     reduction, shape = op.reduction, operands.shape(op.reduction)
     none = shape[op.axis]
     if 0 in shape or op.places == 0:
@@ -107,10 +107,11 @@ def _sort(op: Reduction, operands: Operands[Array], by_value: bool, pack_keys: b
 
 
 def _sort_packed(keys: list[Array], id_bits: int, axis: int) -> tuple[Array, Array]:
-    """The first of `keys`, which are ids, and the rows, after a stable sort by all of them.
+    """Sorts stably by all `keys`. Returns the sorted ids (`keys[0]`) and their original rows.
 
-    XLA sorts one array several times faster than it sorts several. So keys are packed above the
-    positions, and those that do not fit take a sort of their own, the least significant first.
+    XLA sorts a single array several times faster than it sorts several arrays together. So the keys
+    are packed into the high bits of one 64-bit integer, with the position in the low bits. Keys
+    that do not fit need further sorts, which run from the least significant key to the most.
     """
     shape = keys[0].shape
     position_bits = shape[axis].bit_length()

@@ -26,7 +26,8 @@ top_k_p = NamedPrimitive("segment_top_k", Operands, _top_k_types, lowering.top_k
 top_k_p.def_batching(functools.partial(batch, top_k_p))
 top_k_p.def_dead_code_rule(drop_unused)
 top_k_p.def_jvp(
-    # A segment has several winners here, so a row cannot look its own up by its id.
+    # The backward pass of a reduction compares each row with the one winner of its segment. Top-k
+    # has several winners per segment, so leave out the ids and offsets to get a scatter instead.
     lambda op, primals, tangents: winners_jvp(
         lambda reduction: top_k_p.bind(op._replace(reduction=reduction), primals),
         op.reduction,

@@ -47,7 +47,7 @@ def top_k_of_blocks(
 
 
 def _from_row(first_row: Array, rows: int, winners: Winners[Array]) -> tuple[Array, Array]:
-    """A block's winners as rows of the whole, or -1, and the bits of their values."""
+    """Returns the winners' positions among all rows (-1 if empty), and their values as bits."""
     indices, values = winners
     assert indices is not None
     assert values is not None
@@ -64,7 +64,10 @@ def _merge(
     *,
     total_rows: int,
 ) -> Winners[Array]:
-    """The finalists lie in the order of their blocks, so ties still go to the earlier row."""
+    """Picks the best k finalists. They are in block order, so ties still go to the earlier row.
+
+    `rows` and `bits` hold the finalists' positions and values, as `_from_row` returns them.
+    """
     shape = replace((1,) * rows.ndim, op.axis, rows.shape[op.axis])
     ids = lax.broadcasted_iota(np.int32, shape, op.axis) % op.places // op.k
     data = ordering.from_bits(bits, operands.data.dtype)

@@ -47,24 +47,26 @@ def segment_argmax(
         data: Bools, integers or real floats. A scalar, or a length of 1 along `axis`, is
             broadcast over the ids.
         segment_ids: Integers that name each element's segment: either 1-D with the length of
-            `axis`, or broadcastable to `data` once axes are added at their end.
+            `axis`, or with a shape that broadcasts to `data` once trailing axes are appended.
         num_segments: The static number of segments. Outside `jit` it defaults to the largest id
             plus one.
         indices_are_sorted: Accepted as in `jax.ops`, and not needed: the kernels notice sorted ids.
         unique_indices: Accepted as in `jax.ops`, and not needed.
-        bucket_size: Accepted as in `jax.ops`. It cannot change a maximum.
-        offsets: In place of `segment_ids`, 1-D integers as in a CSR matrix: segment `s` is the rows
-            from `offsets[s]` up to before `offsets[s + 1]`. They also give `num_segments`.
-        take: 1-D integers. The call then acts on `jnp.take(data, take, axis)`, which the kernels
-            never build. Ids, offsets, `where` and the result count positions in `take`. An entry
-            out of range, negative too, takes no part.
+        bucket_size: Accepted as in `jax.ops`. It has no effect on the result.
+        offsets: In place of `segment_ids`, 1-D integers as in a CSR matrix: segment `s` holds the
+            rows from `offsets[s]` up to, but not including, `offsets[s + 1]`. `num_segments` is
+            then `len(offsets) - 1`.
+        take: 1-D integers. The call then acts on `jnp.take(data, take, axis)`, but the kernels
+            never build that array. Ids, offsets, `where` and the returned indices refer to
+            positions in `take`. Entries that are negative or out of range are ignored.
         axis: The axis to reduce.
-        where: Bools, shaped by the same rule as `segment_ids`. False elements do not take part.
-        skip_nan: If true, NaNs do not take part.
+        where: Bools, shaped by the same rule as `segment_ids`. Elements are ignored where it is
+            false.
+        skip_nan: If true, NaNs are ignored.
         fill_value: The index for an empty segment, a scalar that may be traced. The default,
             `data.shape[axis]`, is out of range, so `mode="fill"` and `mode="drop"` skip it.
-        mode: `"clip"` clamps ids into range. Otherwise ids out of range are dropped, negative
-            ones too.
+        mode: `"clip"` clamps ids into range. With any other mode, elements whose id is negative
+            or too large are dropped.
         out_sharding: The result's sharding over Explicit mesh axes.
         implementation: `"native"` for the kernels, `"xla"` for plain JAX, or None for the faster
             one available. The result is the same.
@@ -200,13 +202,14 @@ def segment_max(
 ) -> Array | tuple[Array, Array]:
     """Finds the largest element in each segment, and optionally its position.
 
-    The winner is that of `segment_argmax`, whose arguments this function shares. The value has
-    exactly the winner's bits, and the whole gradient goes to the winner.
+    It picks the same element as `segment_argmax`, and takes the same arguments. The result is a
+    bit-exact copy of that element, and the whole gradient goes to it.
 
     Args:
         fill_value: The value for an empty segment, a scalar that may be traced. The default is the
-            lowest of `data`'s dtype, such as -inf.
-        return_index: If true, also return the positions. An empty segment's is `data.shape[axis]`.
+            lowest value of `data`'s dtype, such as -inf.
+        return_index: If true, also return the positions. The position for an empty segment is
+            `data.shape[axis]`.
 
     Returns:
         The values, or `(values, indices)`.

@@ -1,4 +1,4 @@
-"""From the arguments of a public function to the primitive, and back."""
+"""Checks a public function's arguments, calls the primitive, and arranges its results."""
 
 import jax.numpy as jnp
 from jax import Array

@@ -1,4 +1,4 @@
-"""When the default takes a kernel, and when plain JAX is the faster.
+"""Decides whether `implementation=None` uses a kernel, or plain JAX because that is faster.
 
 The numbers for a CPU come from the sweep in docs/benchmarks.md. The rule for a GPU comes from
 counting launches and memory traffic, and has not been measured.
@@ -22,16 +22,20 @@ _SMALL_RESULT = 256 * 1024
 # look up each result's exact bits. So the kernels take over sooner.
 _SMALL_FLOATS = 2048
 _SMALL_FLOAT_RESULT = 512
-# XLA's own scatter gives an integer maximum exactly, and for shorter rows as fast as the kernels.
+# XLA's own scatter is exact for integers, and as fast as the kernels for rows shorter than this.
 _MIN_INTEGER_ROW_BYTES = 128
-# With this many rows per segment, the kernels skip most single values without a scatter.
+# With this many rows per segment, and one value per row, the kernels can skip most rows without
+# scattering them.
 _MIN_ROWS_TO_SKIP = 1024
 
-# The CUDA kernels group rows only in larger calls, as kMaxUngroupedElements says.
+# The CUDA kernels group rows by segment only in calls with more elements than this. It matches
+# kMaxUngroupedElements in csrc/cuda/segment/thresholds.h.
 _GPU_SMALL_ELEMENTS = 1 << 20
-# Every GPU has room for this many keys in shared memory, as kAssuredSharedBytes says.
+# Every GPU has room for this many keys in shared memory. It follows from kAssuredSharedBytes in
+# csrc/cuda/launch_parameters.h.
 _GPU_SHARED_SLOTS = 6144
-# From this width on, a scatter makes at least 32 atomics where grouping makes one.
+# For rows at least this wide, a scatter needs 32 or more atomic operations per row, while grouping
+# the rows needs one.
 _GPU_MIN_INTEGER_WIDTH = 32
 
 
@@ -58,10 +62,11 @@ def kernel_pays(platform: str | None, op: Reduction, operands: Operands[Array]) 
 
 
 def _pays_on_a_gpu(op: Reduction, operands: Operands[Array]) -> bool:
-    # For an index, plain JAX clears a table of keys, scatters into it and decodes it, which is the
-    # most that the kernels ever do. For exact floats, it reads the data a second time and then
-    # takes a branch, for which the host waits. It searches offsets for each row, and a fill value
-    # costs it a second scatter.
+    # In each of these cases, plain JAX does at least as much work as the kernels. For indices, it
+    # clears a table of keys, scatters into it and decodes it, which is the most that the kernels
+    # ever do. For exact float values, it reads the data a second time and then takes a branch, for
+    # which the host must wait. With offsets, it runs a search for each row. With a fill value, it
+    # needs a second scatter.
     if (
         op.with_indices
         or ordering.is_float(operands.data.dtype)
@@ -98,7 +103,8 @@ def gradient_kernel_pays(op: DerivativeOp, operands: DerivativeOperands[Array]) 
     rows = op.data_rows if operands.take is None else operands.take.shape[op.axis]
     width = width_of(operands.x.shape, op.axis)
     elements = math.prod(operands.x.shape[: op.axis]) * rows * width
-    # Plain JAX scatters the winners, where the kernel first sorts all the rows taken.
+    # With `take`, the kernel first sorts all the rows taken, while plain JAX scatters only the
+    # winners. So the kernel pays only if there are more winners than rows taken.
     return elements > _SMALL_SINGLE_VALUES and (
         operands.take is None or operands.x.size > elements // width
     )

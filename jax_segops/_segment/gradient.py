@@ -22,8 +22,8 @@ def put_winners(op: DerivativeOp, operands: DerivativeOperands[Array]) -> Array:
         rows = membership.sources(operands.take, operands.indices, op.axis)
         summed = indexing.scatter(lax.scatter_add, operands.x, rows, op.axis, op.data_rows)
         return jnp.broadcast_to(summed, shape)
-    # Each row looks its segment up, which beats a scatter. A dropped row won nowhere, so it may
-    # look at any segment.
+    # Each row looks up the winner of its segment, which is faster than a scatter. A dropped row is
+    # no segment's winner, so clipping its id to any segment is harmless.
     ids = jnp.clip(operands.ids, 0, operands.x.shape[op.axis] - 1)
     winners, updates = (indexing.gather(x, ids, op.axis) for x in (operands.indices, operands.x))
     won = winners == lax.broadcasted_iota(winners.dtype, shape, op.axis)

@@ -42,7 +42,7 @@ def reduce(kernels: Kernels, op: Reduction, operands: Operands[Array]) -> Winner
 
 
 def put_winners(kernels: Kernels, op: DerivativeOp, operands: DerivativeOperands[Array]) -> Array:
-    """Needs an id per row, and a dtype that the kernels have."""
+    """Runs the backward kernel. It needs offsets or one id per row, and a dtype that it knows."""
     matrices = Matrices(kernels, broadcast_along(op.axis, op.data_rows, operands), op.axis)
     results = kernels.call(
         "segment_gradient",

@@ -43,7 +43,9 @@ def reduce(context: LoweringContext, op: Reduction, operands: Operands[Array]) -
             functools.partial(kernel.reduce, kernels), count, op, operands
         )
 
-    # A CPU scatters wide rows faster in 32 bits, and a TPU has no 64-bit integers of its own.
+    # Plain JAX can pack a value and its row into one 64-bit key. It does not for large calls with
+    # features on a CPU, which scatters wide rows faster in 32 bits, or on a TPU, which has no
+    # native 64-bit integers.
     is_small = not context.is_symbolic and costs.is_small(op, operands)
     pack_keys = context.platform == "cuda" or (
         context.platform == "cpu" and (is_small or not has_features)
@@ -67,7 +69,7 @@ def put_winners(
     dtype = operands.x.dtype
     has_segments = operands.ids is not None or operands.offsets is not None
     if operands.take is not None or not has_segments:
-        # A row may then get the sum of many cotangents, which is taken in at least float32.
+        # In this case one row can receive many cotangents, so sum them in at least float32.
         operands = operands._replace(
             x=operands.x.astype(dtype if dtype.itemsize >= 4 else np.float32)
         )

@@ -50,8 +50,8 @@ class DerivativeOp(NamedTuple):
 class DerivativeOperands(NamedTuple, Generic[_T]):
     """`x` holds the tangents or cotangents to move. The other arrays come from the reduction.
 
-    Ids or offsets promise that a row can win only in its own segment. Without them, any segment may
-    name any row, and several segments may name the same one.
+    If ids or offsets are given, a row can be the winner only of its own segment. Without them, any
+    row can be the winner of any segment, and of several segments at once.
     """
 
     x: _T

@@ -15,10 +15,13 @@ from jax_segops._segment.operation import Reduction, Winners
 def reduce(
     op: Reduction, operands: Operands[Array], *, pack_keys: bool, is_small: bool
 ) -> Winners[Array]:
-    """`pack_keys` asks for one scatter of 64-bit keys where values fit, and not two of 32 bits.
+    """Finds the winners that `op` asks for.
 
-    The usual way to find float values without indices has a conditional, which costs a small
-    problem more than it saves. So `is_small` rules that way out.
+    With `pack_keys`, values of up to 32 bits are packed with their rows into 64-bit keys, so that
+    one scatter does the work of two.
+
+    `is_small` avoids `_find_values` for floats. That function contains a conditional, which costs
+    more than it saves on a small problem.
     """
     shape = operands.result_shape(op)
     if 0 in operands.shape(op) or 0 in shape or operands.data.size == 0:
@@ -75,7 +78,7 @@ def find_indices(op: Reduction, operands: Operands[Array], pack_keys: bool) -> A
 
 
 def _find_values(op: Reduction, operands: Operands[Array], pack_keys: bool) -> Array:
-    """One scatter of the values themselves, unless that may have got the wrong bits."""
+    """Finds the values with one scatter, and redoes them exactly if their bits may be wrong."""
     ids = membership.segment_ids(op, operands)
     data, mask = membership.rows_and_mask(op, operands, skip_nan=op.skip_nan)
     worst = ordering.worst_bits(data.dtype, op.smallest).view(data.dtype)
@@ -94,8 +97,9 @@ def _find_values(op: Reduction, operands: Operands[Array], pack_keys: bool) -> A
     if not ordering.is_float(data.dtype):
         return values
 
-    # XLA's maximum returns any NaN and either zero, and may flush subnormals. Such a result is
-    # rare, and data that can make it wrong is rarer, so the checks come in that order.
+    # XLA's maximum may return any NaN or either zero, and may flush subnormals. So first check
+    # whether any result is a NaN, a zero or a subnormal, which is rare. Only then check for data
+    # that could have made it wrong, which is rarer still.
     def exact_values() -> Array:
         winners = winners_at(op, operands, find_indices(op, operands, pack_keys))
         assert winners.values is not None

@@ -100,7 +100,10 @@ def _derivative_op(op: Reduction, data: Array) -> DerivativeOp:
 
 
 def drop_unused(op: _Keeper, used: tuple[bool | None, bool | None]) -> _Keeper:
-    """Values alone are much cheaper, as after `stop_gradient` or with an index that is ignored."""
+    """Drops the results that nothing uses, since values without indices are much cheaper.
+
+    Indices go unused after `stop_gradient`, for example, or when the caller ignores them.
+    """
     indices, values = used
     return op.keeping(indices=bool(indices), values=bool(values))
 
@@ -108,14 +111,15 @@ def drop_unused(op: _Keeper, used: tuple[bool | None, bool | None]) -> _Keeper:
 def _put_back(
     op: DerivativeOp, cotangent: Array, data_type: ShapedArray, operands: DerivativeOperands[Array]
 ) -> Array:
-    """The transpose of taking the winners."""
+    """The transpose of `take_winners_p`."""
     shared = _shared_axes(op, data_type, cotangent)
     spec = layout.spec_of(jax.typeof(cotangent))
     if not shared or cotangent.size == 0 or any(spec[d] for d in shared):
         return _sum_over(shared, put_winners_p.bind(op, operands._replace(x=cotangent)).x)
 
-    # If a batch shares the data, a gradient for each entry would be built only to be summed. So the
-    # winners of all entries are listed as the segments of one problem, and scattered in one go.
+    # When the entries of a batch share the data, building a gradient for each entry only to sum
+    # them would be wasteful. So treat the winners of all entries as the segments of one problem,
+    # and scatter them at once.
     rows = operands.indices
     if operands.take is not None:
         shards = layout.mesh_axes(layout.spec_of(jax.typeof(operands.take))[op.axis])
@@ -141,13 +145,13 @@ def _put_back(
 def _take_again(
     op: DerivativeOp, cotangent: Array, x_type: ShapedArray, operands: DerivativeOperands[Array]
 ) -> Array:
-    """The transpose of putting them back."""
+    """The transpose of `put_winners_p`."""
     taken = take_winners_p.bind(op, operands._replace(x=cotangent)).x
     return _sum_over(_shared_axes(op, x_type, taken), taken)
 
 
 def _shared_axes(op: DerivativeOp, operand: ShapedArray, result: Array) -> list[int]:
-    """Those along which the operand was broadcast."""
+    """The axes along which the operand was broadcast to the shape of the result."""
     return [d for d, size in enumerate(operand.shape) if d != op.axis and size != result.shape[d]]
 
 

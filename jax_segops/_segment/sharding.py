@@ -35,7 +35,7 @@ class _Blocks(NamedTuple):
 
 
 def _merge(op: Reduction, blocks: _Blocks, local: Winners[Array]) -> Winners[Array]:
-    """The best score of any block, and then the first row that has it."""
+    """Merges the blocks' winners: finds the best score, and then the first row that has it."""
     assert local.indices is not None
     assert local.values is not None
     found = local.indices < blocks.rows
@@ -45,7 +45,7 @@ def _merge(op: Reduction, blocks: _Blocks, local: Winners[Array]) -> Winners[Arr
     indices = blocks.smallest(candidates)
     if not op.with_values:
         return Winners(indices, None)
-    # In an empty segment every block "wins", and holds the same value.
+    # For an empty segment all blocks match here. That is harmless, as they hold the same value.
     bits = jnp.where(candidates == indices, ordering.to_bits(local.values).astype(scores.dtype), 0)
     values = ordering.from_bits(blocks.largest(bits), local.values.dtype)
     return Winners(indices if op.with_indices else None, values)
@@ -90,7 +90,10 @@ def reduce_blocks(
 def _own_part(
     shards: MeshAxes, op: DerivativeOp, operands: DerivativeOperands[Array]
 ) -> tuple[DerivativeOp, DerivativeOperands[Array]]:
-    """Counts rows from this device's first, which puts other devices' winners out of range."""
+    """Renumbers the rows from this device's first, so winners on other devices are out of range.
+
+    The offsets are shifted in the same way.
+    """
     if operands.take is None:
         op = op._replace(data_rows=op.data_rows // lax.axis_size(shards))
     first_row = first_row_of_shard(

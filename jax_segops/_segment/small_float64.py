@@ -1,10 +1,10 @@
 """The exact best float64 of each segment of a small problem, in one scatter and no branch.
 
-A float64 and its row do not fit one 64-bit key, and the usual two scatters are several times slower
-in a compiled loop. But equal scores have equal bits, except for zeros and NaNs, so only those need
-their row in the key. The many unused bit patterns of NaNs leave room for that. From low to high,
-a key stands for: nothing, a value worse than zero, a zero by its row, a value better than zero, and
-a NaN by its row.
+A float64 and its row number do not fit in one 64-bit key, and the usual two scatters are several
+times slower in a compiled loop. But values that tie have the same bits, except for zeros and NaNs,
+so only those two need their row in the key. The many bit patterns of NaN, which scores do not use,
+leave room for that. From low to high, the ranges of keys mean: an empty segment, a value worse than
+zero, a zero (one key per row), a value better than zero, and a NaN (one key per row).
 """
 
 import jax.numpy as jnp
@@ -16,7 +16,8 @@ from jax_segops._grouping import membership
 from jax_segops._grouping.operands import Operands
 from jax_segops._segment.operation import Reduction
 
-# The scores of zero and of the better infinity, which only NaNs beat. The first is the sign bit.
+# The scores of zero and of the winning infinity (+inf for a maximum), which only NaNs beat. The
+# score of zero is also the mask of the sign bit.
 _ZERO = np.uint64(1 << 63)
 _INFINITY = _ZERO + np.array(np.inf).view(np.uint64)
 
