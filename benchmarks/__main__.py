@@ -19,7 +19,7 @@ import jax_segops
 from benchmarks.contest import Call, time_in_turns
 from benchmarks.result import Result
 from benchmarks.workloads import SWEEP, TYPICAL, Workload
-from jax_segops import _extensions
+from jax_segops import _extensions, _probe
 
 
 def lower_levels(call: Call) -> dict[str, Call]:
@@ -39,11 +39,19 @@ def lower_levels(call: Call) -> dict[str, Call]:
     return {x: functools.partial(call_with, x) for x in reversed(levels[: levels.index(active)])}
 
 
-def measure(name: str, workload: Workload, seed: int, rounds: int, with_peers: bool) -> Result:
+def measure(
+    name: str, workload: Workload, seed: int, rounds: int, with_peers: bool, strategy: str | None
+) -> Result:
     with jax.enable_x64(workload.dtype in ("int64", "float64")):
         contest = workload.contest(np.random.default_rng(seed))
         if not with_peers:
             contest.peers.clear()
+        with _probe.watch(strategy) as runs:
+            contest.ours()
+        ran = (
+            run.strategy or run.kernel if isinstance(run, _probe.KernelRun) else "plain JAX"
+            for run in runs
+        )
         contest.check()
         levels = lower_levels(contest.ours)
         peers = {name: peer.call for name, peer in contest.peers.items()}
@@ -67,6 +75,7 @@ def measure(name: str, workload: Workload, seed: int, rounds: int, with_peers: b
         peer_times,
         level_times,
         share,
+        list(dict.fromkeys(ran)),
     )
 
 
@@ -95,6 +104,7 @@ def main() -> None:
     parser.add_argument(
         "--only", default="", type=re.compile, metavar="REGEX", help="workloads to run"
     )
+    parser.add_argument("--strategy", help="force this strategy of the CPU kernels where it exists")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument(
@@ -125,7 +135,9 @@ def main() -> None:
     for number, (name, workload) in enumerate(chosen.items()):
         if sys.stderr.isatty():
             print(f"{number + 1}/{len(chosen)}", end="\r", file=sys.stderr)
-        results.append(measure(name, workload, args.seed, args.rounds, not args.sweep))
+        results.append(
+            measure(name, workload, args.seed, args.rounds, not args.sweep, args.strategy)
+        )
         cells = results[-1].cells()
         if number == 0:
             print("|", " | ".join(cells), "|\n" + "|---" * len(cells) + "|")

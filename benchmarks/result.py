@@ -15,6 +15,8 @@ class Result:
     peers: dict[str, float]
     lower_levels: dict[str, float]
     temporary_share: float
+    # The kernels' strategies, or "plain JAX".
+    ran: list[str]
 
     def speed_up(self, rivals: dict[str, float]) -> float | None:
         return min(rivals.values()) / self.ours if rivals else None
@@ -36,4 +38,5 @@ class Result:
             "Over jax.numpy": f"{namesake / self.ours:.0f}" if namesake else "",
             "Over fastest peer": f"{self.speed_up(self.peers):.1f} {peer}" if peer else "",
             "Temporary": f"{self.temporary_share:.2f}",
+            "Ran": "; ".join(self.ran),
         }
