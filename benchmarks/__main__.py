@@ -104,7 +104,11 @@ def main() -> None:
     parser.add_argument(
         "--only", default="", type=re.compile, metavar="REGEX", help="workloads to run"
     )
-    parser.add_argument("--strategy", help="force this strategy of the CPU kernels where it exists")
+    parser.add_argument(
+        "--strategy",
+        choices=_probe.strategies(),
+        help="force this strategy of the CPU kernels where it exists",
+    )
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument(

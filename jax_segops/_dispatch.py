@@ -20,7 +20,8 @@ class KernelFit:
     """What an operation knows about how well its kernel suits a call."""
 
     name: str
-    # On other platforms plain JAX runs without a warning, even if the user asks for the kernels.
+    # Those of KERNEL_PLATFORMS that have this kernel. On the others, plain JAX runs without a
+    # warning, even if the user asks for the kernels.
     platforms: Collection[str] = KERNEL_PLATFORMS
     # False for a kind of call that the kernel was not written for. Here too, plain JAX runs without
     # a warning.

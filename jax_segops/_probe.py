@@ -9,6 +9,7 @@ import contextvars
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from jax_segops import _extensions
 from jax_segops._core.arguments import Implementation
 
 
@@ -35,6 +36,11 @@ forced_strategy: contextvars.ContextVar[str | None] = contextvars.ContextVar(
 )
 
 
+def strategies() -> list[str]:
+    cpu = _extensions.EXTENSIONS["cpu"].module
+    return sorted({name for names in cpu.kernels.values() for name in names}) if cpu else []
+
+
 def record(run: KernelRun | PlainRun) -> None:
     for runs in _watchers.get():
         runs.append(run)
@@ -46,6 +52,8 @@ def watch(strategy: str | None = None) -> Iterator[list[KernelRun | PlainRun]]:
 
     A kernel that has a strategy named `strategy` takes it, or declines the call if it cannot.
     """
+    if strategy is not None and strategy not in strategies():
+        raise ValueError(f"strategy must be one of {strategies()}, got {strategy!r}.")
     runs: list[KernelRun | PlainRun] = []
     watchers, forced = _watchers.set((*_watchers.get(), runs)), forced_strategy.set(strategy)
     try:

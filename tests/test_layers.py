@@ -8,8 +8,8 @@ import jax_segops
 # Each may import only those before it.
 LAYERS = [
     "_core",
-    "_probe",
     "_extensions",
+    "_probe",
     "_ffi",
     "_dispatch",
     "_nonzero",

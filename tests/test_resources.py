@@ -43,6 +43,18 @@ def test_temporary_memory_is_at_most_twice_input_plus_output(dtype, width, x64):
         assert memory.temp_size_in_bytes <= 2 * moved
 
 
+@pytest.mark.cpu_kernels
+def test_offsets_keep_that_limit_although_they_take_less_memory_than_ids():
+    shapes = jax.ShapeDtypeStruct((16 * 10**6,), np.uint8), jax.ShapeDtypeStruct((10**5,), np.int32)
+    argmax = jax.jit(
+        lambda x, offsets: so.segment_argmax(x, offsets=offsets, implementation="native")
+    )
+    memory = argmax.lower(*shapes).compile().memory_analysis()
+    assert memory.temp_size_in_bytes <= 2 * (
+        memory.argument_size_in_bytes + memory.output_size_in_bytes
+    )
+
+
 @pytest.mark.extended
 def test_segments_past_two_to_the_31_elements():
     rows = 2**23 + 1

@@ -157,3 +157,8 @@ def test_the_backward_pass_has_a_kernel(kind):
     with _probe.watch() as runs:
         jax.jit(pool).lower(np.ones((50, 3), np.float32))
     assert _probe.KernelRun("segment_gradient", "") in runs
+
+
+def test_a_misspelt_strategy_is_an_error():
+    with pytest.raises(ValueError, match=r"one of .*'key table'.* got 'keys'"):
+        run(jax.numpy.sin, 1.0, strategy="keys")

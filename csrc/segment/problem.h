@@ -40,7 +40,8 @@ struct SegmentShape {
   // A lower bound on the size of the inputs. It assumes 32-bit ids, and with `take` it counts the
   // indices in `take` instead of the data.
   SEGOPS_INLINE int64_t InputBytes() const {
-    return 4 * (ids_per_element ? Elements() : rows) + rows * (has_take ? 4 : RowBytes());
+    const int64_t ids = has_offsets ? segments : ids_per_element ? Elements() : rows;
+    return 4 * ids + rows * (has_take ? 4 : RowBytes());
   }
 };
 

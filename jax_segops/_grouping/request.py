@@ -1,11 +1,12 @@
 """Checks the arguments that all segment functions share."""
 
+import math
 from typing import NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
+from jax import Array, lax
 from jax.sharding import NamedSharding, PartitionSpec
 from jax.typing import ArrayLike
 
@@ -76,12 +77,22 @@ def check_grouping(request: Request, data_name: str) -> Checked:
 
 def finished(results: _Results, out_sharding: OutSharding) -> _Results:
     """The last step of every segment function."""
-    # XLA takes seconds to compile a program that computes an array such as f32[10**8, 0] from its
-    # inputs, and no time if the array is a constant.
-    results = jax.tree.map(lambda x: jnp.zeros_like(x) if x.size == 0 else x, results)
-    if out_sharding is not None:
+    if out_sharding is None:
+        results = jax.tree.map(_as_constant_if_vast_and_empty, results)
+    else:
         results = jax.tree.map(lambda x: jax.sharding.reshard(x, out_sharding), results)
     return results
+
+
+def _as_constant_if_vast_and_empty(x: Array) -> Array:
+    """Spares XLA a compile time that grows with the other axes of an empty array.
+
+    It takes many seconds for a program that computes f32[10**8, 0] from its inputs, and no time if
+    that is a constant. But a constant does not stay on the devices of the inputs, so smaller arrays
+    and those on a mesh are left alone.
+    """
+    is_vast = math.prod(n for n in x.shape if isinstance(n, int) and n) > 10**5
+    return jnp.zeros_like(x) if x.size == 0 and is_vast and jax.typeof(x).sharding.mesh.empty else x
 
 
 def integers(name: str, value: object) -> ArrayLike | None:

@@ -113,3 +113,16 @@ def test_inside_shard_map(implementation):
     assert_same(
         jax.jit(local)(put(mesh, data, "x")), jax.tree.map(lambda *x: np.concatenate(x), *halves)
     )
+
+
+@pytest.mark.parametrize("segments", [3, 200_000])
+def test_an_empty_result_stays_on_its_mesh(segments):
+    data = put(make_mesh(EXPLICIT, EXPLICIT), np.ones((4, 8), np.float32), BOTH)
+    values, _ = jax.vmap(lambda x: so.segment_top_k(x, np.arange(8), segments, k=0))(data)
+    assert np.asarray(values).shape == (4, segments, 0)
+    assert values.sharding.device_set == data.sharding.device_set
+
+
+def test_an_empty_result_stays_on_its_device():
+    data = jax.device_put(np.ones(8, np.float32), jax.devices("cpu")[1])
+    assert so.segment_top_k(data, np.arange(8), 3, k=0)[0].devices() == data.devices()

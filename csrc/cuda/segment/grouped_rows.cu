@@ -22,7 +22,7 @@ constexpr int kPackColumns = sizeof(Bits) == 1 ? 4 : kWidestLoadBytes / sizeof(B
 // Only the kernels for 32-bit values fit in 64 registers. Narrower values have more keys per pack,
 // and 64-bit values have wider keys.
 template <class Bits>
-constexpr int kResidentBlocks = sizeof(Bits) == 4 ? 4 : 3;
+[[maybe_unused]] constexpr int kResidentBlocks = sizeof(Bits) == 4 ? 4 : 3;
 
 SEGOPS_DEVICE bool IsLong(Range members) { return members.end - members.begin > kChunkRows; }
 
