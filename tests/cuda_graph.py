@@ -14,11 +14,18 @@ import oracle
 
 import jax_segops as so
 
+CALLS = 6
 
-def everything(data, ids):
-    options = {"implementation": "native"}
+
+def everything(data, ids, implementation="native"):
+    """A call for each algorithm. That with 10,000 segments must ask for more shared memory."""
+    options = {"implementation": implementation}
+    wide = data[:, None] * np.arange(32, dtype=np.float32)[None]
     return (
         so.segment_max(data, ids, 50, return_index=True, **options),
+        so.segment_argmax(data, ids, 10_000, **options),
+        so.segment_argmax(wide, ids, 10_000, **options),
+        so.segment_argmax(wide, offsets=np.arange(0, len(data), 100), **options),
         so.segment_top_k(data, ids, 50, k=3, **options),
         so.nonzero(data, size=999, return_count=True, **options),
     )
@@ -42,11 +49,10 @@ def main():
         rng, compiled = np.random.default_rng(0), jax.jit(everything)
         for _ in range(5):
             data, ids = rng.integers(-9, 9, 50_000).astype("f4"), rng.integers(-1, 50, 50_000, "i4")
-            expected = oracle.segment_extreme(data, ids, 50), oracle.top_k(data, ids, 50, k=3)
-            oracle.assert_same(compiled(data, ids), (*expected, oracle.nonzero(data, 999)))
+            oracle.assert_same(compiled(data, ids), everything(data, ids, "xla"))
         print("5 runs gave the right results")
         if jax.default_backend() == "gpu":
-            assert count_captured_calls(folder) == 3
+            assert count_captured_calls(folder) == CALLS
             print("in a CUDA graph")
 
 

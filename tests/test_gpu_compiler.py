@@ -33,7 +33,7 @@ def test_xla_compiles_one_call_with_the_expected_scratch(tmp_path):
         + cuda_graph.capturing_flags(tmp_path),
     )
     report = json.loads(output)
-    assert cuda_graph.count_captured_calls(tmp_path) == 3
+    assert cuda_graph.count_captured_calls(tmp_path) == cuda_graph.CALLS
     for name, scratch in SCRATCH_BYTES.items():
         for entries, call in [(1, report[name]), (2, report[f"{name} vmap"])]:
             assert call["calls"] == 1, name

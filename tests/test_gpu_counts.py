@@ -125,6 +125,14 @@ def test_top_k_takes_less_than_an_atomic_a_row(rng):
     assert counts.global_atomics < rows
 
 
+def test_top_k_takes_few_atomics_if_most_segments_are_padding(rng):
+    rows, segments, k = 100_000, 5000, 32
+    data, ids = rng.standard_normal(rows, np.float32), rng.integers(0, 500, rows, np.int32)
+    call = functools.partial(so.segment_top_k, num_segments=segments, k=k, implementation="native")
+    counts = counts_of(call, oracle.top_k(data, ids, segments, k=k), data=data, segment_ids=ids)
+    assert counts.global_atomics < 2 * rows
+
+
 def test_nonzero_takes_two_launches(rng):
     a, size = rng.random(10**6) < 0.01, 20_000
     call = functools.partial(so.nonzero, size=size, return_count=True, implementation="native")

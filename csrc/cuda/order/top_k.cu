@@ -22,8 +22,7 @@ struct Lists {
       : k(static_cast<int>(batch.k)),
         segments(batch.rows.size * batch.rows.first.shape.segments),
         sample_step(MeanRows(batch) >= kMinRowsPerPlaceToSample * k ? kSampleStep : 1),
-        // The second limit keeps the lists in proportion to the input if most segments are short.
-        length(Min(kListKeysPerPlace * k * sample_step, 2 * MeanRows(batch))),
+        length(Min(kListKeysPerPlace * k * sample_step, LongestUsefulList(batch))),
         places(scratch.TakeCleared<Key>(segments * k)),
         counts(scratch.TakeCleared<int32_t>(segments)),
         bounds(scratch.Take<Key>(segments)),
@@ -33,6 +32,14 @@ struct Lists {
   static int64_t MeanRows(const TopKBatch& batch) {
     const SegmentShape& shape = batch.rows.first.shape;
     return CeilDiv(shape.rows, Max<int64_t>(shape.segments, 1));
+  }
+
+  // Twice the mean length of a segment keeps the lists in proportion to the input. But a few
+  // segments may hold all rows, as with a padded num_segments, so each list has room for the rows
+  // that reach the bound on average.
+  static int64_t LongestUsefulList(const TopKBatch& batch) {
+    const int64_t average = kListKeysPerPlace * batch.k / 2;
+    return Max(2 * MeanRows(batch), Min(average, batch.rows.first.shape.rows));
   }
 
   int k;

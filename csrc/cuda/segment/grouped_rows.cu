@@ -84,6 +84,7 @@ struct Reduction {
 
   // Raises `best` to the keys of `members`, from `column` on.
   SEGOPS_DEVICE void Raise(Keys& best, int64_t entry, Range members, int64_t column) const {
+    if (batch.first.shape.data_rows == 0) return;  // The data may then be a null pointer.
     const char* const data = static_cast<const char*>(batch[entry].data) + column * sizeof(Bits);
     const uint32_t row_bytes = batch.first.shape.width * sizeof(Bits);
     const Member* const list = groups.MembersOf(entry);
