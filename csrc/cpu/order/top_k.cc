@@ -9,6 +9,7 @@
 #include "cpu/order/place_table.h"
 #include "cpu/order/thresholds.h"
 #include "cpu/strategy.h"
+#include "ffi/kernel.h"
 
 namespace segops::cpu {
 namespace {
@@ -18,15 +19,17 @@ enum Strategy { kPlaceTable, kCandidateLists, kGroups };
 
 bool HasNoPlaces(const TopKBatch& batch) { return batch.rows.first.shape.segments * batch.k == 0; }
 
-// Every strategy can run every call.
-Strategy Choose(const TopKBatch& batch) {
+std::optional<Strategy> Choose(const TopKBatch& batch) {
   const SegmentShape& shape = batch.rows.first.shape;
   const Strategy fastest = HasNoPlaces(batch)                  ? kGroups
                            : PlaceTablePays(shape, batch.k)    ? kPlaceTable
                            : CandidateListsPay(shape, batch.k) ? kCandidateLists
                                                                : kGroups;
-  return *ForcedOr(fastest, batch.rows.forced_strategy, kTopKStrategies,
-                   [](Strategy) { return true; });
+  // The time of a place table grows with the square of k, so it cannot be forced far past its
+  // limit.
+  return ForcedOr(fastest, batch.rows.forced_strategy, kTopKStrategies, [&](Strategy strategy) {
+    return strategy != kPlaceTable || batch.k <= 4 * kMaxPlacesInTable;
+  });
 }
 
 // If the rows are already sorted by segment and the segments are short, ordering them as groups is
@@ -51,7 +54,7 @@ std::optional<Groups> ShortGroupsIfInOrder(const SegmentProblem& problem, char* 
 
 int64_t EntryScratchBytes(const TopKBatch& batch) {
   const SegmentShape& shape = batch.rows.first.shape;
-  const Strategy strategy = Choose(batch);
+  const Strategy strategy = *Choose(batch);
   if (strategy == kGroups) return GroupAndOrderScratchBytes(shape);
   return Max(RowSortScratchBytesUpTo(0, shape.segments),
              strategy == kPlaceTable ? PlaceTableScratchBytes(shape, batch.k)
@@ -69,13 +72,14 @@ EntryPlan PlanFor(const TopKBatch& batch) {
 }  // namespace
 
 int64_t ScratchBytes(const TopKBatch& batch) {
+  if (!Choose(batch)) return kDeclined;
   return HasNoPlaces(batch) ? 0 : PlanFor(batch).ScratchBytes();
 }
 
 void Run(const TopKBatch& batch, void* scratch, Threads threads) {
   if (HasNoPlaces(batch)) return;
   const SegmentShape& shape = batch.rows.first.shape;
-  const Strategy strategy = Choose(batch);
+  const Strategy strategy = *Choose(batch);
   const bool tries_short_groups = TriesShortGroups(batch);
   PlanFor(batch).ForEachEntry(scratch, threads, [&](int64_t entry, char* memory, Threads within) {
     const SegmentProblem problem = WithCleanOffsets(batch.rows[entry], memory);
@@ -97,7 +101,7 @@ void Run(const TopKBatch& batch, void* scratch, Threads threads) {
 }
 
 std::string Describe(const TopKBatch& batch) {
-  return std::string(kTopKStrategies[Choose(batch)]) +
+  return std::string(kTopKStrategies[Choose(batch).value()]) +
          (TriesShortGroups(batch) ? ", or groups if the rows are in order" : "");
 }
 
