@@ -84,8 +84,9 @@ struct Reduction {
 
   // Raises `best` to the keys of `members`, from `column` on.
   SEGOPS_DEVICE void Raise(Keys& best, int64_t entry, Range members, int64_t column) const {
-    if (batch.first.shape.data_rows == 0) return;  // The data may then be a null pointer.
-    const char* const data = static_cast<const char*>(batch[entry].data) + column * sizeof(Bits);
+    // The address is an integer because data without rows may be a null pointer, to which nothing
+    // may be added. Testing for that case would need one register more than a thread has.
+    const uintptr_t data = reinterpret_cast<uintptr_t>(batch[entry].data) + column * sizeof(Bits);
     const uint32_t row_bytes = batch.first.shape.width * sizeof(Bits);
     const Member* const list = groups.MembersOf(entry);
     const uint32_t end = members.end;
