@@ -32,6 +32,7 @@ def test_docstring(name):
     check_examples(name, function.__doc__, {"jax": jax, "jnp": jnp, name: function})
 
 
+@pytest.mark.cpu_kernels
 @pytest.mark.parametrize("name", [name for name, blocks in BLOCKS.items() if blocks])
 def test_page(name):
     with jax.default_device(jax.devices("cpu")[0]):

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from handlers import call
 
+# Too many for a table in a GPU's shared memory, so that every backend needs scratch.
+MANY_SEGMENTS = {"indices": ((3, 50_000, 2), "i4"), "values": None}
 SEGMENT = {
     "operands": {
         "data": ((3, 100, 2), "f4"),
@@ -52,7 +54,7 @@ def test_the_valid_call_works():
         ({"indices": ((3, 4, 2), "f4")}, "int32 or int64"),
         ({"values": ((3, 3, 2), "f4")}, "shape of indices"),
         ({"values": ((3, 4, 2), "f2")}, "dtype of data"),
-        ({"scratch": ((8,), "u1"), "take": ((1, 100, 1), "i4")}, "scratch must be"),
+        ({"scratch": ((8,), "u1"), "take": ((1, 100, 1), "i4")} | MANY_SEGMENTS, "scratch must be"),
         ({"scratch": ((9999,), "f4")}, "scratch must be"),
         ({"smallest": None}, "option smallest"),
         ({"skip_nan": np.float32(1.5)}, "option skip_nan"),
