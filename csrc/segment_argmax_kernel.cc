@@ -21,8 +21,11 @@ enum Strategy { kKeyTable, kRowTable, kValueTable, kGroupedRows, kOutputTable };
 
 bool CanRun(Strategy strategy, const SegmentProblem& problem) {
   const SegmentShape& shape = problem.shape;
+  if (shape.Elements() == 0 || shape.Slots() == 0 || shape.data_rows == 0) {
+    return strategy == kOutputTable;
+  }
+  if (shape.heads > 0 && strategy != kGroupedRows) return false;
   if (strategy == kOutputTable) return true;
-  if (shape.Elements() == 0 || shape.Slots() == 0 || shape.data_rows == 0) return false;
   if (strategy == kKeyTable) return KeyTableCanRun(shape);
   if (strategy == kRowTable) return RowTableCanRun(shape);
   if (strategy == kValueTable) return ValueTableCanRun(problem);
@@ -59,6 +62,7 @@ bool KeyTablePays(const SegmentProblem& problem) {
 Strategy Fastest(const SegmentProblem& problem) {
   const SegmentShape& shape = problem.shape;
   const auto can_run = [&](Strategy strategy) { return CanRun(strategy, problem); };
+  if (shape.heads > 0 && can_run(kGroupedRows)) return kGroupedRows;
   // Offsets need no sort, so grouping wins as soon as a segment has enough elements to repay the
   // steps that it takes to start and finish one.
   if (shape.has_offsets && shape.width > 1 && can_run(kGroupedRows) &&

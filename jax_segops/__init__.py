@@ -4,6 +4,7 @@ from jax_segops._nonzero.api import argwhere, flatnonzero, nonzero
 from jax_segops._nonzero.compress import compress
 from jax_segops._order.api import segment_rank, segment_top_k
 from jax_segops._segment.api import segment_argmax, segment_argmin, segment_max, segment_min
+from jax_segops._sum.api import segment_mean, segment_softmax, segment_sum
 
 __version__ = "0.2.0"
 
@@ -15,7 +16,10 @@ __all__ = [
     "segment_argmax",
     "segment_argmin",
     "segment_max",
+    "segment_mean",
     "segment_min",
     "segment_rank",
+    "segment_softmax",
+    "segment_sum",
     "segment_top_k",
 ]

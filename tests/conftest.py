@@ -10,6 +10,7 @@ from meshes import AUTO, EXPLICIT, make_mesh
 
 from jax_segops import _extensions, _probe
 from jax_segops._segment import costs
+from jax_segops._sum import costs as sum_costs
 
 # Child processes and parallel workers share the GPU with this one.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
@@ -84,7 +85,7 @@ def may_use_plain_jax(run, has_cuda_kernels):
     """Whether docs/semantics.md lists this as a call that has no kernel."""
     if run.reason == "XLA cannot partition a custom call on empty arrays":
         return True
-    if run.kernel == "segment_gradient":
+    if run.kernel in ("segment_gradient", "segment_sum", "segment_spread", "segment_dot"):
         return has_cuda_kernels or run.reason == "the kernel does not support the call"
     if run.kernel == "segment_top_k" and has_cuda_kernels:
         op, operands = run.arguments
@@ -144,6 +145,7 @@ def x64():
 )
 def mesh(request, monkeypatch):
     """The default then takes the kernels wherever the layout allows, however small the shards."""
-    monkeypatch.setattr(costs, "is_small", lambda *_: False)
+    for module in (costs, sum_costs):
+        monkeypatch.setattr(module, "is_small", lambda *_: False)
     with jax.set_mesh(mesh := make_mesh(*request.param)):
         yield mesh

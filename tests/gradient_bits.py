@@ -4,6 +4,7 @@ import hashlib
 
 import jax
 import numpy as np
+from graphs import with_gradients
 
 import jax_segops as so
 
@@ -29,6 +30,18 @@ def main():
         # Plain JAX adds in another order. If that gave the same bits, no order could change them.
         assert (native != plain).any()
         print(hashlib.sha256(native.tobytes()).hexdigest())
+
+        def add_up(x, w):
+            # With the senders as ids too, the hubs' sums are long in both passes.
+            options = {"weights": w, "implementation": "native"}
+            return so.segment_sum(x, senders[::-1], nodes, take=senders, **options)
+
+        results = with_gradients(add_up)(features, rng.standard_normal(edges, np.float32))
+        print(
+            hashlib.sha256(
+                b"".join(map(np.ndarray.tobytes, jax.tree.leaves(jax.device_get(results))))
+            ).hexdigest()
+        )
 
 
 if __name__ == "__main__":

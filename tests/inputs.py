@@ -42,6 +42,11 @@ def values(rng, shape, dtype):
     return bits.view(dtype)
 
 
+def whole_numbers(rng, shape, dtype=np.float32):
+    """So small that their products and sums are exact in any order."""
+    return rng.integers(-3, 4, shape).astype(dtype)
+
+
 def ids(rng, shape, num_segments):
     """A few lie out of range on either side."""
     return rng.integers(-1, num_segments + 1, shape, np.int32)

@@ -118,6 +118,32 @@ def rank(data, ids, num_segments, **options):
     return np.where(segments >= 0, ranks, 2**31 - 1).astype(index_dtype())
 
 
+def segment_sum(data, ids, num_segments, *, axis=0, **options):
+    """(sums, counts), with the sums in the widest type of their kind."""
+    segments, _ = segment_order(np.zeros(data.shape), ids, num_segments, axis=axis, **options)
+    shape = (*data.shape[:axis], num_segments, *data.shape[axis + 1 :])
+    found = np.nonzero(segments >= 0)
+    slots = (*found[:axis], segments[found], *found[axis + 1 :])
+    wide = complex if data.dtype.kind == "c" else float if is_float(data.dtype) else np.int64
+    sums, counts = np.zeros(shape, wide), np.zeros(shape, np.int64)
+    np.add.at(sums, slots, data[found].astype(wide))
+    np.add.at(counts, slots, 1)
+    return sums, counts
+
+
+def segment_softmax(data, ids, num_segments, *, axis=0, **options):
+    segments, _ = segment_order(data, ids, num_segments, axis=axis, **options)
+    shares = np.zeros(data.shape)
+    for segment in range(num_segments):
+        members = np.where(segments == segment, data.astype(float), -np.inf)
+        top = members.max(axis, keepdims=True, initial=-np.inf)
+        with np.errstate(invalid="ignore"):
+            powers = np.exp(members - top)
+            own = powers / powers.sum(axis, keepdims=True)
+        shares = np.where((segments == segment) & (top != -np.inf), own, shares)
+    return shares
+
+
 def nonzero(a, size, fill=0):
     """(indices per axis, count)"""
     found = np.nonzero(comparable(np.asarray(a)) != 0)

@@ -11,7 +11,13 @@ from oracle import assert_same
 
 import jax_segops as so
 
-SEGMENT_FUNCTIONS = [so.segment_argmax, so.segment_argmin, so.segment_max, so.segment_min]
+SEGMENT_FUNCTIONS = [
+    so.segment_argmax,
+    so.segment_argmin,
+    so.segment_max,
+    so.segment_min,
+    so.segment_mean,
+]
 
 IDS = np.int32([0, 0, 2])
 
@@ -78,6 +84,9 @@ def test_debug_checks_raise_for_results_alone(check, special, context, implement
         lambda x: so.segment_top_k(x, ids, 1, k=2, **options): True,
         lambda x: so.segment_top_k(x, ids, 1, k=2, where=x < 2, fill_value=0, **options): False,
         lambda x: so.segment_rank(x, ids, 1, **options): False,
+        lambda x: so.segment_sum(x, ids, 1, **options): True,
+        lambda x: so.segment_mean(x, ids, 2, weights=x, where=x < 2, **options): False,
+        lambda x: so.segment_softmax(x, ids, 2, where=x < 2, **options): False,
         lambda x: so.argwhere(x, size=2, fill_value=special, **options): False,
         lambda x: so.flatnonzero(x, size=3, fill_value=special, **options): True,
         lambda x: so.compress(np.array([1, 0]), x, size=3, **options): False,
@@ -105,6 +114,14 @@ def test_export_with_symbolic_sizes_that_may_be_zero(name):
             pool(data[:half].T, jnp.zeros(3, int)),
             jax.grad(lambda x: pool(x, ids).sum())(data),
             jax.jvp(lambda x: pool(x, ids[:half]), (data[:half],), (data[:half],)),
+            jax.grad(lambda x: pool(x, ids, take=ids, weights=x[:, 0]).sum())(data),
+            jax.grad(
+                lambda x: so.segment_mean(
+                    x[:half], ids, half, take=ids, weights=x[:, 0], **options
+                ).sum()
+            )(data),
+            so.segment_sum(data[:half], ids[:half], half, bucket_size=2, **options),
+            so.segment_softmax(0 * data, lengths=ids[:half], **options),
             so.nonzero(data[:half].T, size=half, return_count=True, **options),
             so.compress(ids[:half], data[:half], 0, size=half, **options),
         )

@@ -16,6 +16,7 @@ LAYERS = [
     "_grouping",
     "_segment",
     "_order",
+    "_sum",
 ]
 
 
@@ -38,5 +39,6 @@ def test_each_layer_imports_only_lower_ones():
         assert {name[0] for name in imports_of(layer)} <= set(LAYERS[: position + 1]), layer
 
 
-def test_order_uses_only_what_segment_exports():
-    assert {len(name) for name in imports_of("_order") if name[0] == "_segment"} == {1}
+def test_other_operations_use_only_what_segment_exports():
+    for layer in ("_order", "_sum"):
+        assert {len(name) for name in imports_of(layer) if name[0] == "_segment"} == {1}

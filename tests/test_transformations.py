@@ -19,6 +19,8 @@ EXPECTED = (
     np.float32([3, 5, 5, 0]),
     np.int32([[1], [6], [3]]),
     np.int32([1, 0, 2**31 - 1, 0, 1, 2**31 - 1]),
+    np.float32([4.5, 0, 25]),
+    np.float32([0.5, 0.5, 0, 0.5, 0.5, 0]),
 )
 
 
@@ -30,6 +32,8 @@ def everything(data, ids, implementation):
         so.compress(data, data, size=4, implementation=implementation),
         so.segment_top_k(data, ids, 3, k=1, implementation=implementation)[1],
         so.segment_rank(data, ids, 3, implementation=implementation),
+        so.segment_mean(data, ids, 3, weights=data, implementation=implementation),
+        so.segment_softmax(0 * data, ids, 3, implementation=implementation),
     )
 
 
@@ -65,7 +69,9 @@ def test_transformation(transform, implementation):
 
 def test_indices_are_int64_under_x64(implementation, x64):
     results = everything(DATA, IDS, implementation)
-    assert [x.dtype for x in results] == [np.int64, np.float32] * 2 + [np.int64] * 2
+    assert [x.dtype for x in results] == [np.int64, np.float32] * 2 + [np.int64] * 2 + [
+        np.float32
+    ] * 2
 
 
 def test_x64_enabled_only_while_tracing(implementation):
@@ -86,7 +92,7 @@ def test_the_default_uses_the_kernels():
     large = np.tile(DATA, 10_000), np.tile(IDS, 10_000)
     traced = jax.jit(functools.partial(everything, implementation=None)).trace(*large)
     text = traced.lower(lowering_platforms=("cpu",)).as_text()
-    assert text.count("jax_segops_") == 6
+    assert text.count("jax_segops_") == 7
 
 
 def test_a_repeated_eager_call_compiles_nothing(implementation, caplog):

@@ -32,7 +32,13 @@ inline constexpr ElementType kFloat16{Kind::kFloat, 2, 0x7c00};
 inline constexpr ElementType kBFloat16{Kind::kFloat, 2, 0x7f80};
 inline constexpr ElementType kFloat32{Kind::kFloat, 4, 0x7f800000};
 inline constexpr ElementType kFloat64{Kind::kFloat, 8, 0x7ff0000000000000};
+inline constexpr ElementType kInt32{Kind::kSigned, 4};
 inline constexpr ElementType kComplex64{Kind::kComplex, 8};
+
+// The type in which values of `type` are weighted and added up.
+inline ElementType SumTypeOf(ElementType type) {
+  return type == kFloat16 || type == kBFloat16 ? kFloat32 : type;
+}
 
 SEGOPS_INLINE uint64_t LoadBits(const void* array, int64_t i, int bytes) {
   return bytes == 1   ? static_cast<const uint8_t*>(array)[i]

@@ -5,6 +5,7 @@
 #include "cpu/order/rank.h"
 #include "cpu/order/top_k.h"
 #include "cpu/segment/gradient.h"
+#include "cpu/sum/sum.h"
 #include "segment_argmax_kernel.h"
 
 namespace segops::cpu {
@@ -13,6 +14,9 @@ std::span<const Kernel<Threads>> Kernels() {
   static constexpr Kernel<Threads> kKernels[] = {
       Export<Threads, SegmentBatch, ScratchBytes, Run, Describe>(kSegmentStrategies),
       Export<Threads, GradientBatch, ScratchBytes, Run>(),
+      Export<Threads, SumBatch, ScratchBytes, Run>(),
+      Export<Threads, SpreadBatch, ScratchBytes, Run>(),
+      Export<Threads, DotBatch, ScratchBytes, Run>(),
       Export<Threads, TopKBatch, ScratchBytes, Run, Describe>(kTopKStrategies),
       Export<Threads, RankBatch, ScratchBytes, Run, Describe>(kRankStrategies),
       Export<Threads, NonzeroProblem, ScratchBytes, Run>(),

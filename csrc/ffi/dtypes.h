@@ -17,7 +17,7 @@ struct Dtype {
 
 inline constexpr Dtype kDtypes[] = {
     {"float32", XLA_FFI_DataType_F32, kFloat32},
-    {"int32", XLA_FFI_DataType_S32, {Kind::kSigned, 4}},
+    {"int32", XLA_FFI_DataType_S32, kInt32},
     {"uint8", XLA_FFI_DataType_U8, {Kind::kUnsigned, 1}},
     {"bool", XLA_FFI_DataType_PRED, {Kind::kBool, 1}},
     {"int8", XLA_FFI_DataType_S8, {Kind::kSigned, 1}},

@@ -9,6 +9,7 @@ SegmentBatch DecodeColumns(const Call& call, const Array& result, int64_t segmen
   const SegmentBatch rows = DecodeSegmentedRows(call, BatchOf(result), segments);
   Require(rows.first.shape.width == 1, "data must have one column");
   Require(!rows.first.shape.has_take, "an order has no take");
+  Require(rows.first.shape.heads == 0, "an order has no weights");
   return rows;
 }
 

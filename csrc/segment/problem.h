@@ -19,6 +19,9 @@ struct SegmentShape {
   int64_t segments;
   // The number of rows in the data, which `take` indexes. Without `take`, it equals `rows`.
   int64_t data_rows;
+  // The number of weights per row, or 0 without weights. Each multiplies width / heads neighbouring
+  // columns.
+  int64_t heads;
   int value_bytes;
   // If false, there is one id per row. It is always false when the width is 1.
   bool ids_per_element;
@@ -35,6 +38,11 @@ struct SegmentShape {
   // A slot is one element of the result: one column of one segment.
   SEGOPS_INLINE int64_t Slots() const { return segments * width; }
   SEGOPS_INLINE int64_t RowBytes() const { return width * value_bytes; }
+  SEGOPS_INLINE bool HasMaskPerRow() const { return has_mask && (!mask_per_element || width == 1); }
+  // The number of neighbouring columns that share a weight.
+  SEGOPS_INLINE int64_t HeadWidth() const { return heads == 0 ? width : width / heads; }
+  // The size of a weight or a sum. Those of 16-bit values are float32.
+  SEGOPS_INLINE int64_t SumBytes() const { return Max(value_bytes, 4); }
   // The size of a value's score, which is an int32 for all but 64-bit values.
   SEGOPS_INLINE int64_t ScoreBytes() const { return Max(value_bytes, 4); }
   // A lower bound on the size of the inputs. It assumes 32-bit ids, and with `take` it counts the
@@ -56,6 +64,7 @@ struct SegmentProblem {
   bool clip_ids;
   IntArray take;
   const uint8_t* mask;
+  const void* weights;
   const void* fill;  // SegmentBatch reads it into `empty_value`.
   uint64_t empty_value;
   IntArray indices;
@@ -101,11 +110,18 @@ struct SegmentProblem {
 // How many elements each operand advances per step along a batch axis. An operand that is broadcast
 // along the axis has a stride of zero, so `vmap` need not copy it.
 struct Strides {
-  int64_t data, ids, take, mask, fill, winners;
+  int64_t data, ids, take, mask, weights, fill;
+  // The operand of a backward pass that has a row per segment, besides the data.
+  int64_t per_segment;
 
   SEGOPS_INLINE Strides Plus(int64_t steps, const Strides& step) const {
-    return {data + steps * step.data, ids + steps * step.ids,   take + steps * step.take,
-            mask + steps * step.mask, fill + steps * step.fill, winners + steps * step.winners};
+    return {data + steps * step.data,
+            ids + steps * step.ids,
+            take + steps * step.take,
+            mask + steps * step.mask,
+            weights + steps * step.weights,
+            fill + steps * step.fill,
+            per_segment + steps * step.per_segment};
   }
 
   bool operator==(const Strides&) const = default;
@@ -119,6 +135,8 @@ SEGOPS_INLINE SegmentProblem OperandsAt(const SegmentProblem& first, const Strid
   problem.ids = first.ids + start.ids;
   if (first.shape.has_take) problem.take = first.take + start.take;
   if (first.mask != nullptr) problem.mask += start.mask;
+  problem.weights =
+      static_cast<const char*>(first.weights) + start.weights * first.shape.SumBytes();
   return problem;
 }
 
@@ -157,7 +175,7 @@ struct BatchAxes {
 // A batch of problems that all have the same shape.
 struct SegmentBatch : BatchAxes {
   static constexpr char kName[] = "segment_reduce";
-  // data[batch..., data rows, width], ids or offsets, take?, mask?, fill?
+  // data[batch..., data rows, width], ids or offsets, take?, mask?, weights?, fill?
   //   -> indices?, values?[batch..., segments, width]
   static SegmentBatch Decode(const Call& call);
 

@@ -25,6 +25,10 @@ def not_empty(x: Array, axis: int) -> Array:
     return lax.pad(x, jnp.zeros((), x.dtype), [(0, int(d == axis), 0) for d in range(x.ndim)])
 
 
+def is_in_range(indices: Array, size: int) -> Array:
+    return (indices >= 0) & (indices < size)
+
+
 def split_axis(x: Array, axis: int, blocks: int) -> Array:
     return x.reshape(replace(x.shape, axis, blocks, x.shape[axis] // blocks))
 
@@ -60,7 +64,7 @@ def gather_or_fill(x: Array, indices: Array, axis: int, fill: ArrayLike = 0) -> 
     filler = jnp.asarray(fill, x.dtype)
     if x.size == 0 or indices.size == 0:
         return jnp.full(broadcast_along(axis, indices.shape[axis], [x, indices]), filler)
-    return jnp.where((indices >= 0) & (indices < x.shape[axis]), gather(x, indices, axis), filler)
+    return jnp.where(is_in_range(indices, x.shape[axis]), gather(x, indices, axis), filler)
 
 
 def scatter(

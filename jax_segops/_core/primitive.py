@@ -6,6 +6,7 @@ instead, so that such a change is dealt with in one place.
 
 import functools
 import itertools
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -129,30 +130,49 @@ class NamedPrimitive(Generic[Op, Operands, Results]):
 
         partial_eval.dce_rules[self._primitive] = drop
 
-    def def_transpose(self, rule: Callable[[Op, Array, ShapedArray, Operands], Array]) -> None:
-        """Defines the JVP and transpose of a primitive that is linear in its first operand.
+    def def_transpose(self, linear: Sequence[str], rule: Rule) -> None:
+        """Defines the JVP and transpose of a primitive that is linear in each operand of `linear`.
 
         The primitive must have one result, and its other operands are treated as constants.
-        `rule(op, cotangent, first operand's type, operands)` gives the first operand's cotangent.
+        `rule(op, cotangent, name, type, operands)` gives the cotangent of the operand that has this
+        name and type. That operand is None in `operands`.
         """
-        first = self._operands._fields[0]
 
         def jvp(op: Op, primals: Operands, tangents: Operands) -> tuple[Results, Results | None]:
             results = self.bind(op, primals)
-            if tangents[0] is None:
+            terms = [
+                self.bind(op, primals._replace(**{name: tangent}))
+                for name in linear
+                if (tangent := getattr(tangents, name)) is not None
+            ]
+            if not terms:
                 return results, None
-            return results, self.bind(op, primals._replace(**{first: tangents[0]}))
+            return results, jax.tree.map(lambda *xs: functools.reduce(operator.add, xs), *terms)
 
         def transpose(
-            cotangents: Sequence[object], linear: Any, *others: Array, op: Op, names: Sequence[str]
+            cotangents: Sequence[object], *arrays: Any, op: Op, names: Sequence[str]
         ) -> list[Array | None]:
             (cotangent,) = _zeros_as_none(cotangents)
-            operands = self._named(names, [None, *others])
-            result = None if cotangent is None else rule(op, cotangent, linear.aval, operands)
-            return [result] + [None] * len(others)
+            known = self._named(names, [None if ad.is_undefined_primal(x) else x for x in arrays])
+            return [
+                rule(op, cotangent, name, x.aval, known)
+                if cotangent is not None and ad.is_undefined_primal(x)
+                else None
+                for name, x in zip(names, arrays, strict=True)
+            ]
 
         self.def_jvp(jvp)
         ad.primitive_transposes[self._primitive] = transpose
+
+
+def shared_axes(axis: int, operand: ShapedArray, result: Array) -> list[int]:
+    """The axes besides `axis` along which the operand was broadcast to the shape of the result."""
+    return [d for d, size in enumerate(operand.shape) if d != axis and size != result.shape[d]]
+
+
+def sum_over(axes: Sequence[int], x: Array) -> Array:
+    """The transpose of a broadcast along `axes`."""
+    return x.sum(axes, keepdims=True) if axes else x
 
 
 def _zeros_as_none(tangents: Sequence[Any]) -> list[Array | None]:

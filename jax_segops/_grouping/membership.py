@@ -27,32 +27,49 @@ def ids_of_offsets(offsets: Array, rows: int, axis: int) -> Array:
     return passed - 1
 
 
+def ids_of_rows(op: Grouping, ids: Array | None, offsets: Array | None, rows: int) -> Array:
+    """Each row's segment, as int32. It is out of range if the ids or offsets drop the row."""
+    if offsets is not None:
+        return ids_of_offsets(offsets, rows, op.axis)
+    assert ids is not None
+    if op.clip_ids:
+        return jnp.clip(ids, 0, op.num_segments - 1).astype(np.int32)
+    # Clamp before converting to int32, so that a large id cannot wrap around into range.
+    return ids if ids.dtype == np.int32 else jnp.clip(ids, -1, op.num_segments).astype(np.int32)
+
+
 def segment_ids(op: Grouping, operands: Operands[Array]) -> Array:
-    """Each row's segment, as int32. It is out of range if ids, offsets or `take` drop the row."""
-    if operands.offsets is not None:
-        ids = ids_of_offsets(operands.offsets, operands.rows(op), op.axis)
-    else:
-        assert operands.ids is not None
-        ids = operands.ids
-        if op.clip_ids:
-            ids = jnp.clip(ids, 0, op.num_segments - 1).astype(np.int32)
-        # Clamp before converting to int32, so that a large id cannot wrap around into range.
-        elif ids.dtype != np.int32:
-            ids = jnp.clip(ids, -1, op.num_segments).astype(np.int32)
-    if (take := operands.take) is not None:
-        ids = jnp.where((take >= 0) & (take < operands.data.shape[op.axis]), ids, -1)
-    return ids
+    """As `ids_of_rows`, but also out of range where `take` is."""
+    ids = ids_of_rows(op, operands.ids, operands.offsets, operands.rows(op))
+    if operands.take is None:
+        return ids
+    return jnp.where(indexing.is_in_range(operands.take, operands.data.shape[op.axis]), ids, -1)
+
+
+def _taken_rows(op: Grouping, operands: Operands[Array]) -> Array:
+    if operands.take is None:
+        return operands.data
+    bits = indexing.gather(ordering.to_bits(operands.data), operands.take, op.axis)
+    return ordering.from_bits(bits, operands.data.dtype)
+
+
+def with_rows_built(op: Grouping, operands: Operands[Array]) -> Operands[Array]:
+    """The same call without `take` and `weights`, on the array of rows that they stand for."""
+    data, mask = _taken_rows(op, operands), operands.mask
+    if operands.take is not None:
+        is_row = indexing.is_in_range(operands.take, operands.data.shape[op.axis])
+        mask = is_row if mask is None else mask & is_row
+    if operands.weights is not None:
+        data = operands.weights * data
+    return operands._replace(data=data, mask=mask, take=None, weights=None)
 
 
 def rows_and_mask(
     op: Grouping, operands: Operands[Array], *, skip_nan: bool
 ) -> tuple[Array, Array | None]:
     """The data of each row, and which elements `where` and `skip_nan` leave in."""
-    data, mask = operands.data, operands.mask
-    if operands.take is not None:
-        data = ordering.from_bits(
-            indexing.gather(ordering.to_bits(data), operands.take, op.axis), data.dtype
-        )
+    assert operands.weights is None
+    data, mask = _taken_rows(op, operands), operands.mask
     if skip_nan and ordering.is_float(data.dtype):
         mask = ~ordering.is_nan(data) if mask is None else mask & ~ordering.is_nan(data)
     return data, mask

@@ -3,13 +3,16 @@
 import math
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.typing import ArrayLike
 
 from jax_segops._core import layout
 from jax_segops._core.shapes import (
     MAX_INT32,
+    DType,
     Shape,
     Shaped,
     broadcast_along,
@@ -20,6 +23,8 @@ from jax_segops._core.shapes import (
 
 # An array, or its type.
 _T = TypeVar("_T", bound=Shaped, covariant=True)
+
+_ADVICE_TO_TAKE = " If the ids belong to edges and data to nodes, pass each edge's sender as take=."
 
 
 class Grouping(Protocol):
@@ -48,6 +53,8 @@ class Operands(NamedTuple, Generic[_T]):
     mask: _T | None = None
     # An empty segment's value, in the dtype of `data`. It has one entry along the axis of the rows.
     fill: _T | None = None
+    # They multiply the rows, after `take`, and have the dtype of `data`.
+    weights: _T | None = None
 
     def row_operand(self) -> str:
         """The name of an operand that has an entry for each row."""
@@ -82,16 +89,44 @@ class Arrays(NamedTuple):
     data: Array
     ids: Array | None
     offsets: Array | None
+    lengths: Array | None
     take: Array | None
     where: Array | None
+    weights: Array | None
     fill: Array | None
 
+    def with_fill(self, fill: ArrayLike) -> "Arrays":
+        return Arrays._make((*self[:-1], fill))
 
-def as_operands(op: Grouping, arrays: Arrays, data_name: str = "data") -> Operands[Array]:
-    """Checks the shapes of `arrays`, and gives them one rank and one sharding."""
+
+def product_dtype(data: ArrayLike, weights: ArrayLike) -> DType:
+    try:
+        with jax.numpy_dtype_promotion("standard"):
+            return np.dtype(jnp.result_type(data, weights))
+    except ValueError:
+        raise TypeError(
+            f"weights must have a dtype that promotes with the {jnp.result_type(data)} of data, "
+            f"got {jnp.result_type(weights)}. Convert one of them with astype."
+        ) from None
+
+
+def as_operands(
+    op: Grouping, arrays: Arrays, data_name: str = "data", *, offers_take: bool = True
+) -> Operands[Array]:
+    """Checks the shapes of `arrays`, and gives them one rank and one sharding.
+
+    `offers_take` says whether an error may advise the argument `take`.
+    """
     if arrays.take is not None and arrays.take.ndim != 1:
-        raise ValueError(f"take must be 1-D, got shape {arrays.take.shape}. Use ravel.")
-    data, ids, offsets, take, where, fill = _broadcast_over_ids(arrays, op.axis)
+        raise ValueError(
+            f"take must be 1-D, got shape {arrays.take.shape}. For a batch of graphs, use "
+            "jax.vmap. For an [N, k] table of neighbours, pass take=table.ravel() and "
+            "lengths=jnp.full(N, k)."
+        )
+    data, ids, offsets, lengths, take, where, weights, fill = _broadcast_over_ids(arrays, op.axis)
+    if weights is not None:
+        dtype = product_dtype(data, weights)
+        data, weights = data.astype(dtype), weights.astype(dtype)
     shape = data.shape if take is None else replace(data.shape, op.axis, *take.shape)
     for name, rows in {data_name: data.shape[op.axis], "take": shape[op.axis]}.items():
         if exceeds_int32(rows):
@@ -100,15 +135,22 @@ def as_operands(op: Grouping, arrays: Arrays, data_name: str = "data") -> Operan
                 "Split the call."
             )
     of = data_name if take is None else "the rows taken"
+
+    def fit(name: str, x: Array | None, length: int, advice: str = "") -> Array | None:
+        return x if x is None else _fit_to_data(name, x, length, of, shape, op.axis, advice)
+
+    rows = shape[op.axis]
+    may_lack_take = offers_take and take is None and data_name == "data"
     operands = Operands(
         data=data,
-        ids=None
-        if ids is None
-        else _fit_to_data("segment_ids", _as_signed(ids), of, shape, op.axis),
-        offsets=None if offsets is None else _along(_as_signed(offsets), op.axis, data.ndim),
-        take=None if take is None else _along(_as_signed(take), op.axis, data.ndim),
-        mask=None if where is None else _fit_to_data("where", where, of, shape, op.axis),
+        ids=fit("segment_ids", _as_signed(ids), rows, _ADVICE_TO_TAKE if may_lack_take else ""),
+        offsets=fit("offsets", _as_signed(offsets), op.num_segments + 1),
+        take=fit("take", _as_signed(take), rows),
+        mask=fit("where", where, rows),
+        weights=fit("weights", weights, rows),
     )
+    if (lengths := fit("lengths", _as_signed(lengths), op.num_segments)) is not None:
+        operands = operands._replace(offsets=_offsets_of_lengths(lengths, op.axis))
     if fill is not None:
         operands = operands._replace(fill=lax.broadcast_to_rank(fill.astype(data.dtype), data.ndim))
     return layout.align(operands, op.axis, whole=operands.without_row_axis())
@@ -116,44 +158,54 @@ def as_operands(op: Grouping, arrays: Arrays, data_name: str = "data") -> Operan
 
 def _broadcast_over_ids(arrays: Arrays, axis: int) -> Arrays:
     """Repeats a scalar or a single row once for each id, as `jax.ops` does."""
-    data, ids, _, take, where, _ = arrays
-    if data.ndim == 0:
-        if ids is None or take is not None:
-            raise ValueError("data must have an axis for offsets or take, got a scalar.")
-        data, ids, where = data[None], ids.ravel(), None if where is None else where.ravel()
+    if arrays.data.ndim == 0:
+        if arrays.ids is None or arrays.take is not None:
+            raise ValueError("data must have an axis for offsets, lengths or take, got a scalar.")
+        arrays = jax.tree.map(jnp.ravel, arrays)
+    data, ids, take = arrays.data, arrays.ids, arrays.take
     if ids is not None and (ids.ndim == 1 or ids.ndim > axis):
         rows = ids.shape[min(axis, ids.ndim - 1)]
         if take is None and data.shape[axis] == 1:
             data = jnp.broadcast_to(data, replace(data.shape, axis, rows))
         elif take is not None and take.shape == (1,):
             take = jnp.broadcast_to(take, rows)
-    return arrays._replace(data=data, ids=ids, take=take, where=where)
+    return arrays._replace(data=data, take=take)
 
 
-def _as_signed(x: Array) -> Array:
+def _as_signed(x: Array | None) -> Array | None:
     """Converts integers to int32 unless they are int32 or int64 already.
 
     A value too large for int32 is clamped, so that it stays too large instead of wrapping around.
     """
-    if x.dtype in (np.int32, np.int64):
+    if x is None or x.dtype in (np.int32, np.int64):
         return x
     return (jnp.minimum(x, MAX_INT32) if x.dtype.itemsize >= 4 else x).astype(np.int32)
 
 
-def _along(vector: Array, axis: int, ndim: int) -> Array:
-    return lax.expand_dims(vector, replace(range(ndim), axis))
+def _offsets_of_lengths(lengths: Array, axis: int) -> Array:
+    """The running sums of the lengths, starting with 0.
+
+    No length exceeds 2**31 - 1, so an unsigned sum must pass that limit before it can wrap around.
+    That offset is clamped to the limit, and the later ones count as no lower than it.
+    """
+    lengths = layout.with_spec(lengths, replace(layout.spec_of(jax.typeof(lengths)), axis, None))
+    widths = [(int(d == axis), 0) for d in range(lengths.ndim)]
+    steps = jnp.pad(jnp.clip(lengths, 0, MAX_INT32).astype(np.uint32), widths)
+    return jnp.minimum(lax.cumsum(steps, axis), MAX_INT32).astype(np.int32)
 
 
-def _fit_to_data(name: str, x: Array, of: str, shape: Shape, axis: int) -> Array:
-    """Gives `x` the rank of `shape` and its length along `axis`."""
-    if x.shape == (shape[axis],):
-        return _along(x, axis, len(shape))
-    sizes = zip(x.shape, shape, strict=False)
+def _fit_to_data(
+    name: str, x: Array, length: int, of: str, shape: Shape, axis: int, advice: str
+) -> Array:
+    """Gives `x` the rank of `shape`, and `length` along `axis`."""
+    if x.shape == (length,):
+        return lax.expand_dims(x, replace(range(len(shape)), axis))
+    sizes = zip(x.shape, replace(shape, axis, length), strict=False)
     if axis < x.ndim <= len(shape) and all(n in (1, full) for n, full in sizes):
         x = lax.expand_dims(x, range(x.ndim, len(shape)))
-        return jnp.broadcast_to(x, replace(x.shape, axis, shape[axis]))
+        return jnp.broadcast_to(x, replace(x.shape, axis, length))
     raise ValueError(
-        f"{name} must have shape {(shape[axis],)}, or broadcast to the leading axes, up to axis at "
+        f"{name} must have shape {(length,)}, or broadcast to the leading axes, up to axis at "
         f"least, of the shape {shape} of {of}; got shape {x.shape}. Check that axis={axis} is the "
-        "axis to reduce."
+        f"axis to reduce.{advice}"
     )

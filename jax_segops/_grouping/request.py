@@ -1,7 +1,8 @@
 """Checks the arguments that all segment functions share."""
 
 import math
-from typing import NamedTuple, TypeVar
+from collections.abc import Mapping
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -11,9 +12,9 @@ from jax.sharding import NamedSharding, PartitionSpec
 from jax.typing import ArrayLike
 
 from jax_segops._core import arguments
-from jax_segops._core.shapes import MAX_INT32, DType, exceeds_int32
+from jax_segops._core.shapes import MAX_INT32, DType, Shape, exceeds_int32
 from jax_segops._core.unstable import eval_context
-from jax_segops._grouping.operands import Arrays
+from jax_segops._grouping.operands import Arrays, product_dtype
 
 Mode = lax.GatherScatterMode | str | None
 OutSharding = NamedSharding | PartitionSpec | None
@@ -21,27 +22,38 @@ _Results = TypeVar("_Results")
 
 
 class Request(NamedTuple):
-    """The arguments that all segment functions share, not yet checked."""
+    """The arguments that the segment functions share, not yet checked."""
 
     data: object
-    segment_ids: object
-    num_segments: object
-    offsets: object
-    axis: object
-    where: object
-    skip_nan: object
-    mode: Mode
-    out_sharding: OutSharding
-    implementation: object
+    segment_ids: object = None
+    num_segments: object = None
+    offsets: object = None
+    lengths: object = None
     take: object = None
+    weights: object = None
+    axis: object = 0
+    where: object = None
+    skip_nan: object = False
     fill_value: object = None
     bucket_size: object = None
+    mode: Mode = None
+    out_sharding: OutSharding = None
+    implementation: object = None
+
+    @classmethod
+    def among(cls, given: Mapping[str, Any]) -> "Request":
+        """Picks the shared arguments out of a public function's `locals()`."""
+        return cls._make(map(given.get, cls._fields, _DEFAULTS))
+
+
+_DEFAULTS = Request(data=None)
 
 
 class Checked(NamedTuple):
     axis: int
     num_segments: int
     clip_ids: bool
+    # With weights, this is the type of the products.
     data_dtype: DType
     # `arrays.fill` is still None here, because its dtype depends on the operation.
     arrays: Arrays
@@ -53,13 +65,14 @@ def check_grouping(request: Request, data_name: str) -> Checked:
     `as_operands` checks that. It runs under `jit`, so a repeated eager call does not pay for it.
     """
     data, data_type = arguments.array("data", request.data)
-    ids, offsets = (
-        integers("segment_ids", request.segment_ids),
-        integers("offsets", request.offsets),
-    )
-    if (ids is None) == (offsets is None):
-        given = "neither" if ids is None else "both"
-        raise TypeError(f"Pass exactly one of segment_ids and offsets, got {given}.")
+    ids = integers("segment_ids", request.segment_ids)
+    offsets, lengths = integers("offsets", request.offsets), integers("lengths", request.lengths)
+    if (ids is None) + (offsets is None) + (lengths is None) != 2:
+        ways = ("segment_ids", "offsets", "lengths")
+        given = " and ".join(name for name in ways if getattr(request, name) is not None)
+        raise TypeError(
+            f"Pass exactly one of segment_ids, offsets and lengths, got {given or 'none'}."
+        )
     if request.bucket_size is not None:
         arguments.integer("bucket_size", request.bucket_size)
     if not isinstance(request.out_sharding, OutSharding):
@@ -68,11 +81,15 @@ def check_grouping(request: Request, data_name: str) -> Checked:
             f"{request.out_sharding!r}."
         )
     axis = arguments.axis(request.axis, data_name, data_type.shape or (1,))
-    num_segments = _count_segments(request.num_segments, ids, offsets)
-    clip_ids = _clips(request.mode) and offsets is None
-    ids, offsets, take = map(_without_wrapping, (ids, offsets, integers("take", request.take)))
-    arrays = Arrays._make((data, ids, offsets, take, _mask(request.where), None))
-    return Checked(axis, num_segments, clip_ids, data_type.dtype, arrays)
+    num_segments = _count_segments(request.num_segments, axis, ids, offsets, lengths)
+    clip_ids = _clips(request.mode) and ids is not None
+    weights, dtype = None, data_type.dtype
+    if request.weights is not None:
+        weights, _ = arguments.array("weights", request.weights)
+        dtype = product_dtype(data, weights)
+    indices = map(_without_wrapping, (ids, offsets, lengths, integers("take", request.take)))
+    arrays = Arrays._make((data, *indices, _mask(request.where), weights, None))
+    return Checked(axis, num_segments, clip_ids, dtype, arrays)
 
 
 def finished(results: _Results, out_sharding: OutSharding) -> _Results:
@@ -123,25 +140,40 @@ def _mask(where: object) -> ArrayLike | None:
     return array
 
 
-def _count_segments(num_segments: object, ids: ArrayLike | None, offsets: ArrayLike | None) -> int:
-    if offsets is not None:
-        shape = np.shape(offsets)
-        if len(shape) != 1 or shape[0] == 0:
+def _length_along(name: str, array: ArrayLike, axis: int) -> int:
+    shape: Shape = np.shape(array)
+    if len(shape) != 1 and len(shape) <= axis:
+        raise ValueError(
+            f"{name} must be 1-D, or have the axes of data up to axis={axis} at least; got shape "
+            f"{shape}."
+        )
+    return shape[min(axis, len(shape) - 1)]
+
+
+def _count_segments(
+    num_segments: object,
+    axis: int,
+    ids: ArrayLike | None,
+    offsets: ArrayLike | None,
+    lengths: ArrayLike | None,
+) -> int:
+    if ids is None:
+        if lengths is not None:
+            implied, rule = _length_along("lengths", lengths, axis), "len(lengths)"
+        else:
+            assert offsets is not None
+            implied, rule = _length_along("offsets", offsets, axis) - 1, "len(offsets) - 1"
+            if implied == -1:
+                raise ValueError(
+                    "offsets must have one more entry than there are segments, got shape "
+                    f"{np.shape(offsets)}. For no segments, pass [0]."
+                )
+        if num_segments is not None and arguments.length("num_segments", num_segments) != implied:
             raise ValueError(
-                f"offsets must be 1-D, with one more entry than there are segments; got shape "
-                f"{shape}."
+                f"num_segments must be {rule} = {implied}, got {num_segments}. Leave it out."
             )
-        if (
-            num_segments is not None
-            and arguments.length("num_segments", num_segments) != shape[0] - 1
-        ):
-            raise ValueError(
-                f"num_segments must be len(offsets) - 1 = {shape[0] - 1}, got {num_segments}. "
-                "Leave it out."
-            )
-        num_segments = shape[0] - 1
+        num_segments = implied
     elif num_segments is None:
-        assert ids is not None
         ids = arguments.concrete("num_segments", ids)
         with eval_context():
             num_segments = max(int(np.max(ids)) + 1, 0) if np.size(ids) else 0

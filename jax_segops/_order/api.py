@@ -16,6 +16,7 @@ def segment_top_k(
     k: int,
     largest: bool = True,
     offsets: ArrayLike | None = None,
+    lengths: ArrayLike | None = None,
     axis: int = 0,
     where: ArrayLike | None = None,
     skip_nan: bool = False,
@@ -45,19 +46,7 @@ def segment_top_k(
         >>> values.tolist(), indices.tolist()
         ([[9.0, 9.0], [1.0, -inf]], [[1, 2], [3, 4]])
     """
-    request = Request(
-        data=data,
-        segment_ids=segment_ids,
-        num_segments=num_segments,
-        offsets=offsets,
-        axis=axis,
-        where=where,
-        skip_nan=skip_nan,
-        fill_value=fill_value,
-        mode=mode,
-        out_sharding=out_sharding,
-        implementation=implementation,
-    )
+    request = Request.among(locals())
     return call.top_k(request, k=k, largest=largest)
 
 
@@ -68,6 +57,7 @@ def segment_rank(
     *,
     largest: bool = True,
     offsets: ArrayLike | None = None,
+    lengths: ArrayLike | None = None,
     axis: int = 0,
     where: ArrayLike | None = None,
     skip_nan: bool = False,
@@ -95,16 +85,5 @@ def segment_rank(
         >>> segment_rank(None, ids, 2, where=data > 1).tolist()
         [0, 1, 2, 2147483647]
     """
-    request = Request(
-        data=data,
-        segment_ids=segment_ids,
-        num_segments=num_segments,
-        offsets=offsets,
-        axis=axis,
-        where=where,
-        skip_nan=skip_nan,
-        mode=mode,
-        out_sharding=out_sharding,
-        implementation=implementation,
-    )
+    request = Request.among(locals())
     return call.rank(request, largest=largest)

@@ -89,7 +89,7 @@ def _sort(op: Reduction, operands: Operands[Array], by_value: bool, pack_keys: b
     shape, dropped = operands.shape(op), op.num_segments
     ids = membership.segment_ids(op, operands)
     data, mask = membership.rows_and_mask(op, operands, skip_nan=op.skip_nan)
-    takes_part = (ids >= 0) & (ids < dropped)
+    takes_part = indexing.is_in_range(ids, dropped)
     ids = jnp.where(takes_part if mask is None else takes_part & mask, ids, dropped)
     keys = [jnp.broadcast_to(ids, shape).astype(np.uint32)]
     if by_value:

@@ -38,7 +38,9 @@ def top_k_of_blocks(
     if count == 1 or op.places == 0:
         return select(op, operands)
     rows = operands.rows(op.reduction)
-    blocked, first_row = blocks.split_into_blocks(count, op.reduction, operands)
+    blocked, first_row = blocks.split_into_blocks(
+        count, op.axis, rows, operands, operands.without_row_axis()
+    )
     winners = select(op.along(op.axis + 1).keeping(indices=True, values=True), blocked)
     finalists = (
         lax.collapse(x, op.axis, op.axis + 2) for x in _from_row(first_row, rows // count, winners)

@@ -1,6 +1,7 @@
 """The segment reductions: the best element of each segment, and where it is.
 
-Top-k is a reduction with several winners, so `_order` builds on the names listed here.
+Top-k is a reduction with several winners, and a softmax starts with a maximum. So `_order` and
+`_sum` build on the names listed here.
 """
 
 from jax_segops._segment.call import check_reduction
@@ -8,7 +9,7 @@ from jax_segops._segment.kernel import options_of
 from jax_segops._segment.kernel import reduce as reduce_with_kernels
 from jax_segops._segment.operation import Reduction, Winners
 from jax_segops._segment.plain import empty_bits, find_indices, winners_at
-from jax_segops._segment.primitives import drop_unused, winner_types, winners_jvp
+from jax_segops._segment.primitives import drop_unused, reduce_p, winner_types, winners_jvp
 
 __all__ = [
     "Reduction",
@@ -18,6 +19,7 @@ __all__ = [
     "empty_bits",
     "find_indices",
     "options_of",
+    "reduce_p",
     "reduce_with_kernels",
     "winner_types",
     "winners_at",

@@ -13,7 +13,9 @@ from jax_segops._segment import call
 
 class _Options(TypedDict, total=False):
     offsets: ArrayLike | None
+    lengths: ArrayLike | None
     take: ArrayLike | None
+    weights: ArrayLike | None
     axis: int
     where: ArrayLike | None
     skip_nan: bool
@@ -32,7 +34,9 @@ def segment_argmax(
     out_sharding: OutSharding = None,
     *,
     offsets: ArrayLike | None = None,
+    lengths: ArrayLike | None = None,
     take: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
     axis: int = 0,
     where: ArrayLike | None = None,
     skip_nan: bool = False,
@@ -55,16 +59,21 @@ def segment_argmax(
         bucket_size: Accepted as in `jax.ops`. It has no effect on the result.
         offsets: In place of `segment_ids`, 1-D integers as in a CSR matrix: segment `s` holds the
             rows from `offsets[s]` up to, but not including, `offsets[s + 1]`. `num_segments` is
-            then `len(offsets) - 1`.
+            then `len(offsets) - 1`. For a batch, shape them by the rule for `segment_ids`.
+        lengths: In place of `segment_ids` or `offsets`, the number of rows in each segment, such
+            as jraph's `n_node`. A negative length counts as 0.
         take: 1-D integers. The call then acts on `jnp.take(data, take, axis)`, but the kernels
             never build that array. Ids, offsets, `where` and the returned indices refer to
             positions in `take`. Entries that are negative or out of range are ignored.
+        weights: Numbers, shaped by the same rule as `segment_ids`. The call then acts on
+            `weights * data`, after `take`, and the CPU kernels never build that array.
         axis: The axis to reduce.
         where: Bools, shaped by the same rule as `segment_ids`. Elements are ignored where it is
             false.
         skip_nan: If true, NaNs are ignored.
         fill_value: The index for an empty segment, a scalar that may be traced. The default,
-            `data.shape[axis]`, is out of range, so `mode="fill"` and `mode="drop"` skip it.
+            `data.shape[axis]`, or `len(take)` with `take`, is out of range, so `mode="fill"` and
+            `mode="drop"` skip it.
         mode: `"clip"` clamps ids into range. With any other mode, elements whose id is negative
             or too large are dropped.
         out_sharding: The result's sharding over Explicit mesh axes.
@@ -84,21 +93,7 @@ def segment_argmax(
         >>> segment_argmax(data, offsets=jnp.array([0, 2, 3]), take=jnp.array([3, 0, 2])).tolist()
         [1, 2]
     """
-    request = Request(
-        data=data,
-        segment_ids=segment_ids,
-        num_segments=num_segments,
-        bucket_size=bucket_size,
-        mode=mode,
-        out_sharding=out_sharding,
-        offsets=offsets,
-        take=take,
-        axis=axis,
-        where=where,
-        skip_nan=skip_nan,
-        fill_value=fill_value,
-        implementation=implementation,
-    )
+    request = Request.among(locals())
     indices, _ = call.reduce(request, smallest=False, with_indices=True, with_values=False)
     assert indices is not None
     return indices
@@ -115,7 +110,9 @@ def segment_argmin(
     out_sharding: OutSharding = None,
     *,
     offsets: ArrayLike | None = None,
+    lengths: ArrayLike | None = None,
     take: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
     axis: int = 0,
     where: ArrayLike | None = None,
     skip_nan: bool = False,
@@ -133,21 +130,7 @@ def segment_argmin(
         >>> segment_argmin(data, ids, 2, skip_nan=True).tolist()
         [2, 3]
     """
-    request = Request(
-        data=data,
-        segment_ids=segment_ids,
-        num_segments=num_segments,
-        bucket_size=bucket_size,
-        mode=mode,
-        out_sharding=out_sharding,
-        offsets=offsets,
-        take=take,
-        axis=axis,
-        where=where,
-        skip_nan=skip_nan,
-        fill_value=fill_value,
-        implementation=implementation,
-    )
+    request = Request.among(locals())
     indices, _ = call.reduce(request, smallest=True, with_indices=True, with_values=False)
     assert indices is not None
     return indices
@@ -192,7 +175,9 @@ def segment_max(
     out_sharding: OutSharding = None,
     *,
     offsets: ArrayLike | None = None,
+    lengths: ArrayLike | None = None,
     take: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
     axis: int = 0,
     where: ArrayLike | None = None,
     skip_nan: bool = False,
@@ -209,7 +194,7 @@ def segment_max(
         fill_value: The value for an empty segment, a scalar that may be traced. The default is the
             lowest value of `data`'s dtype, such as -inf.
         return_index: If true, also return the positions. The position for an empty segment is
-            `data.shape[axis]`.
+            `data.shape[axis]`, or `len(take)` with `take`.
 
     Returns:
         The values, or `(values, indices)`.
@@ -223,21 +208,7 @@ def segment_max(
         [0.0, 1.0, 0.0, 1.0]
     """
     return_index = arguments.flag("return_index", return_index)
-    request = Request(
-        data=data,
-        segment_ids=segment_ids,
-        num_segments=num_segments,
-        bucket_size=bucket_size,
-        mode=mode,
-        out_sharding=out_sharding,
-        offsets=offsets,
-        take=take,
-        axis=axis,
-        where=where,
-        skip_nan=skip_nan,
-        fill_value=fill_value,
-        implementation=implementation,
-    )
+    request = Request.among(locals())
     indices, values = call.reduce(
         request, smallest=False, with_indices=return_index, with_values=True
     )
@@ -284,7 +255,9 @@ def segment_min(
     out_sharding: OutSharding = None,
     *,
     offsets: ArrayLike | None = None,
+    lengths: ArrayLike | None = None,
     take: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
     axis: int = 0,
     where: ArrayLike | None = None,
     skip_nan: bool = False,
@@ -301,21 +274,7 @@ def segment_min(
         [2.0, inf, 1.0]
     """
     return_index = arguments.flag("return_index", return_index)
-    request = Request(
-        data=data,
-        segment_ids=segment_ids,
-        num_segments=num_segments,
-        bucket_size=bucket_size,
-        mode=mode,
-        out_sharding=out_sharding,
-        offsets=offsets,
-        take=take,
-        axis=axis,
-        where=where,
-        skip_nan=skip_nan,
-        fill_value=fill_value,
-        implementation=implementation,
-    )
+    request = Request.among(locals())
     indices, values = call.reduce(
         request, smallest=True, with_indices=return_index, with_values=True
     )

@@ -42,8 +42,9 @@ def check_reduction(
 ) -> tuple[Reduction, Arrays]:
     axis, num_segments, clip_ids, dtype, arrays = check_grouping(request, data_name)
     if dtype.kind == "c":
+        name = "data" if jnp.iscomplexobj(arrays.data) else "weights"
         raise TypeError(
-            f"data must be ordered, got dtype {dtype}. Reduce jnp.abs(data) or data.real."
+            f"{name} must be ordered, got dtype {dtype}. Pass jnp.abs({name}) or {name}.real."
         )
     op = Reduction(
         axis=axis,
@@ -59,4 +60,4 @@ def check_reduction(
     if request.fill_value is None:
         return op, arrays
     fill = arguments.fill_value(request.fill_value, dtype if with_values else op.index_dtype)
-    return op, Arrays._make((*arrays[:-1], fill))
+    return op, arrays.with_fill(fill)

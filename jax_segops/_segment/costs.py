@@ -9,7 +9,7 @@ import math
 from jax import Array
 
 from jax_segops._core import ordering
-from jax_segops._grouping.matrices import varies_in_row
+from jax_segops._grouping.matrices import varies_in_row, width_of
 from jax_segops._grouping.operands import Operands
 from jax_segops._segment.operation import DerivativeOp, DerivativeOperands, Reduction
 
@@ -37,10 +37,6 @@ _GPU_SHARED_SLOTS = 6144
 # For rows at least this wide, a scatter needs 32 or more atomic operations per row, while grouping
 # the rows needs one.
 _GPU_MIN_INTEGER_WIDTH = 32
-
-
-def width_of(shape: tuple[int, ...], axis: int) -> int:
-    return math.prod(shape[axis + 1 :])
 
 
 def is_small(op: Reduction, operands: Operands[Array]) -> bool:

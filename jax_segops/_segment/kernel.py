@@ -6,7 +6,8 @@ from jax import Array
 from jax_segops._core import ordering
 from jax_segops._core.shapes import broadcast_along
 from jax_segops._ffi import Kernels
-from jax_segops._grouping.matrices import Matrices
+from jax_segops._grouping import membership
+from jax_segops._grouping.matrices import Matrices, varies_in_row, width_of
 from jax_segops._grouping.operands import Operands
 from jax_segops._segment import plain
 from jax_segops._segment.operation import DerivativeOp, DerivativeOperands, Reduction, Winners
@@ -16,7 +17,24 @@ def options_of(op: Reduction) -> dict[str, int]:
     return {"smallest": op.smallest, "skip_nan": op.skip_nan, "clip_ids": op.clip_ids}
 
 
+def applies_weights(kernels: Kernels, op: Reduction, operands: Operands[Array]) -> bool:
+    """Whether the kernel should multiply the rows by their weights as it reads them."""
+    return (
+        # Weights need the same loops as sums, which the CUDA kernels lack.
+        "segment_sum" in kernels.module.kernels
+        and ordering.is_float(operands.data.dtype)
+        and operands.data.dtype.itemsize > 1
+        and not any(varies_in_row(x, op.axis) for x in (operands.ids, operands.offsets))
+        # The products of single values take no more memory than the weights, and the kernel has
+        # faster strategies for them.
+        and width_of(operands.shape(op), op.axis) > 1
+    )
+
+
 def reduce(kernels: Kernels, op: Reduction, operands: Operands[Array]) -> Winners[Array]:
+    if operands.offsets is not None and varies_in_row(operands.offsets, op.axis):
+        ids = membership.ids_of_offsets(operands.offsets, operands.rows(op), op.axis)
+        operands = operands._replace(ids=ids, offsets=None)
     data = ordering.widen(operands.data)
     if data.dtype != operands.data.dtype:
         indices_alone = op._replace(with_indices=True, with_values=False)

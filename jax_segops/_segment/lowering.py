@@ -9,7 +9,8 @@ from jax_segops._core import ordering
 from jax_segops._core.lowering import LoweringContext
 from jax_segops._dispatch import KernelFit, choose
 from jax_segops._ffi import Kernels
-from jax_segops._grouping.matrices import varies_in_row
+from jax_segops._grouping import membership
+from jax_segops._grouping.matrices import varies_in_row, width_of
 from jax_segops._grouping.operands import Operands
 from jax_segops._segment import costs, gradient, kernel, plain, sharding
 from jax_segops._segment.operation import (
@@ -27,7 +28,7 @@ def reduce(context: LoweringContext, op: Reduction, operands: Operands[Array]) -
     # Each block of rows needs a full-size partial result, so split the rows only if these together
     # are no larger than the input.
     blocks_pay = blocks == 1 or (not context.is_symbolic and blocks * op.num_segments <= rows)
-    has_features = costs.width_of(operands.shape(op), op.axis) != 1
+    has_features = width_of(operands.shape(op), op.axis) != 1
     fit = KernelFit(
         "segment_reduce",
         pays=lambda: costs.kernel_pays(context.platform, op, operands),
@@ -38,6 +39,8 @@ def reduce(context: LoweringContext, op: Reduction, operands: Operands[Array]) -
     )
 
     def with_kernels(kernels: Kernels, op: Reduction, operands: Operands[Array]) -> Winners[Array]:
+        if operands.weights is not None and not kernel.applies_weights(kernels, op, operands):
+            operands = membership.with_rows_built(op, operands)
         count = blocks if blocks_pay and kernels.partitionable else 1
         return sharding.reduce_blocks(
             functools.partial(kernel.reduce, kernels), count, op, operands
@@ -77,7 +80,7 @@ def put_winners(
         "segment_gradient",
         platforms=("cpu",),
         is_supported=has_segments
-        and not varies_in_row(operands.ids, op.axis)
+        and not any(varies_in_row(x, op.axis) for x in (operands.ids, operands.offsets))
         and ordering.widen(operands.x).dtype == operands.x.dtype
         # Auto axes may shard the rows, which XLA would gather for a kernel.
         and context.auto_devices == 1,

@@ -23,6 +23,8 @@ def reduce(
     `is_small` avoids `_find_values` for floats. That function contains a conditional, which costs
     more than it saves on a small problem.
     """
+    if operands.weights is not None:
+        operands = membership.with_rows_built(op, operands)
     shape = operands.result_shape(op)
     if 0 in operands.shape(op) or 0 in shape or operands.data.size == 0:
         return winners_at(op, operands, jnp.full(shape, operands.rows(op), op.index_dtype))

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jax_segops._core import layout
-from jax_segops._core.primitive import NamedPrimitive
+from jax_segops._core.primitive import NamedPrimitive, shared_axes, sum_over
 from jax_segops._core.shapes import broadcast_along, present, replace
 from jax_segops._core.unstable import ShapedArray
 from jax_segops._grouping.batching import batch
@@ -78,25 +78,30 @@ def winners_jvp(
     primals: Operands[Array],
     tangents: Operands[Array],
 ) -> tuple[Winners[Array], Winners[Array] | None]:
-    if not op.with_values or (tangents.data is None and tangents.fill is None):
+    if not op.with_values or not present([tangents.data, tangents.weights, tangents.fill]):
         return find(op), None
     indices, values = find(op._replace(with_indices=True))
     assert indices is not None
     assert values is not None
-    tangent = jnp.zeros_like(values)
-    if tangents.data is not None:
-        operands = DerivativeOperands(
-            tangents.data, indices, primals.ids, primals.offsets, primals.take
-        )
-        tangent = take_winners_p.bind(_derivative_op(op, primals.data), operands).x
+
+    def of_winners(x: Array, take: Array | None) -> Array:
+        """Each winner's element of `x`, and zero for an empty segment."""
+        shards = layout.mesh_axes(layout.spec_of(jax.typeof(x))[op.axis])
+        derivative = DerivativeOp(op.axis, op.clip_ids, x.shape[op.axis], shards, op.implementation)
+        operands = DerivativeOperands(x, indices, primals.ids, primals.offsets, take)
+        return take_winners_p.bind(derivative, operands).x
+
+    if tangents.data is None:
+        tangent = jnp.zeros_like(values)
+    else:
+        tangent = of_winners(tangents.data, primals.take)
+        if primals.weights is not None:
+            tangent *= of_winners(primals.weights, None)
+    if tangents.weights is not None:
+        tangent += of_winners(tangents.weights, None) * of_winners(primals.data, primals.take)
     if tangents.fill is not None:
         tangent = jnp.where(indices == primals.rows(op), tangents.fill, tangent)
     return Winners(indices if op.with_indices else None, values), Winners(None, tangent)
-
-
-def _derivative_op(op: Reduction, data: Array) -> DerivativeOp:
-    shards = layout.mesh_axes(layout.spec_of(jax.typeof(data))[op.axis])
-    return DerivativeOp(op.axis, op.clip_ids, data.shape[op.axis], shards, op.implementation)
 
 
 def drop_unused(op: _Keeper, used: tuple[bool | None, bool | None]) -> _Keeper:
@@ -109,13 +114,17 @@ def drop_unused(op: _Keeper, used: tuple[bool | None, bool | None]) -> _Keeper:
 
 
 def _put_back(
-    op: DerivativeOp, cotangent: Array, data_type: ShapedArray, operands: DerivativeOperands[Array]
+    op: DerivativeOp,
+    cotangent: Array,
+    _: str,
+    data_type: ShapedArray,
+    operands: DerivativeOperands[Array],
 ) -> Array:
     """The transpose of `take_winners_p`."""
-    shared = _shared_axes(op, data_type, cotangent)
+    shared = shared_axes(op.axis, data_type, cotangent)
     spec = layout.spec_of(jax.typeof(cotangent))
     if not shared or cotangent.size == 0 or any(spec[d] for d in shared):
-        return _sum_over(shared, put_winners_p.bind(op, operands._replace(x=cotangent)).x)
+        return sum_over(shared, put_winners_p.bind(op, operands._replace(x=cotangent)).x)
 
     # When the entries of a batch share the data, building a gradient for each entry only to sum
     # them would be wasteful. So treat the winners of all entries as the segments of one problem,
@@ -143,20 +152,15 @@ def _put_back(
 
 
 def _take_again(
-    op: DerivativeOp, cotangent: Array, x_type: ShapedArray, operands: DerivativeOperands[Array]
+    op: DerivativeOp,
+    cotangent: Array,
+    _: str,
+    x_type: ShapedArray,
+    operands: DerivativeOperands[Array],
 ) -> Array:
     """The transpose of `put_winners_p`."""
     taken = take_winners_p.bind(op, operands._replace(x=cotangent)).x
-    return _sum_over(_shared_axes(op, x_type, taken), taken)
-
-
-def _shared_axes(op: DerivativeOp, operand: ShapedArray, result: Array) -> list[int]:
-    """The axes along which the operand was broadcast to the shape of the result."""
-    return [d for d, size in enumerate(operand.shape) if d != op.axis and size != result.shape[d]]
-
-
-def _sum_over(axes: list[int], x: Array) -> Array:
-    return x.sum(axes, keepdims=True) if axes else x
+    return sum_over(shared_axes(op.axis, x_type, taken), taken)
 
 
 reduce_p.def_batching(functools.partial(batch, reduce_p))
@@ -167,6 +171,6 @@ reduce_p.def_jvp(
 )
 reduce_p.def_dead_code_rule(drop_unused)
 take_winners_p.def_batching(functools.partial(batch, take_winners_p))
-take_winners_p.def_transpose(_put_back)
+take_winners_p.def_transpose(["x"], _put_back)
 put_winners_p.def_batching(functools.partial(batch, put_winners_p))
-put_winners_p.def_transpose(_take_again)
+put_winners_p.def_transpose(["x"], _take_again)

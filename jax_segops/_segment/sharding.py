@@ -74,7 +74,9 @@ def reduce_blocks(
     """Reduces `count` blocks of the rows as a batch, which XLA may split over Auto axes."""
     if count == 1:
         return reduce(op, operands)
-    blocked, first_row = split_into_blocks(count, op, operands)
+    blocked, first_row = split_into_blocks(
+        count, op.axis, operands.rows(op), operands, operands.without_row_axis()
+    )
     local = reduce(op._replace(axis=op.axis + 1, with_indices=True, with_values=True), blocked)
     blocks = _Blocks(
         total=count,

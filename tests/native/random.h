@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <random>
@@ -107,6 +108,32 @@ struct Buffer {
   Shape dims, dims_of_one_entry;
   ElementType type;
   std::vector<uint8_t> memory;
+};
+
+// The bits of a whole number that `type` holds exactly. The type is a float or int32.
+inline uint64_t BitsOfWhole(double number, ElementType type) {
+  if (type == kInt32) return static_cast<uint32_t>(static_cast<int64_t>(number));
+  if (type == kFloat64) return std::bit_cast<uint64_t>(number);
+  const uint32_t bits = std::bit_cast<uint32_t>(static_cast<float>(number));
+  if (type != kFloat16) return type == kFloat32 ? bits : bits >> 16;
+  const uint32_t magnitude = number == 0 ? 0 : ((bits & 0x7fffffff) >> 13) - ((127 - 15) << 10);
+  return (bits >> 31 << 15) | magnitude;
+}
+
+// Small whole numbers, whose products and sums are exact in any order.
+struct WholeNumbers : Buffer {
+  WholeNumbers(Shape dims, ElementType type, Random& random) : Buffer(dims, type) {
+    for (int64_t i = 0; i < Size(); ++i) {
+      numbers.push_back(random.Below(7) - 3);
+      Set(i, BitsOfWhole(numbers.back(), type));
+    }
+  }
+
+  double At(int64_t entry, int64_t row, int64_t column) const {
+    return numbers[Broadcast(entry, row, column)];
+  }
+
+  std::vector<int8_t> numbers;
 };
 
 // A long double holds every 64-bit integer and every double exactly.

@@ -11,7 +11,14 @@ from oracle import assert_same
 
 import jax_segops as so
 
-SEGMENT_FUNCTIONS = [so.segment_argmax, so.segment_argmin, so.segment_max, so.segment_min]
+SEGMENT_FUNCTIONS = [
+    so.segment_argmax,
+    so.segment_argmin,
+    so.segment_max,
+    so.segment_min,
+    so.segment_sum,
+    so.segment_mean,
+]
 
 IDS = np.int32([0, 0, 2])
 
@@ -29,7 +36,7 @@ def test_the_positional_arguments_are_those_of_jax_ops(function):
         assert_same(result, function(*arguments, mode="clip"))
 
 
-@pytest.mark.parametrize("name", ["segment_max", "segment_min"])
+@pytest.mark.parametrize("name", ["segment_max", "segment_min", "segment_sum"])
 @pytest.mark.parametrize(
     ("data", "ids"),
     [

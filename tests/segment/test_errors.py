@@ -14,7 +14,11 @@ DATA, IDS = np.ones((4, 2), np.float32), np.zeros(4, np.int32)
         ({"data": 1.0, "axis": 1}, ValueError, "axis must be from -1 to 0"),
         ({"bucket_size": "drop"}, TypeError, "bucket_size must be an integer, got 'drop'"),
         ({"data": DATA + 0j}, TypeError, "data must be ordered, got dtype complex64"),
-        ({"segment_ids": None}, TypeError, "exactly one of segment_ids and offsets"),
+        (
+            {"segment_ids": None},
+            TypeError,
+            "exactly one of segment_ids, offsets and lengths, got none",
+        ),
         ({"segment_ids": DATA}, TypeError, "segment_ids must be integers, got dtype float32"),
         ({"segment_ids": IDS > 0}, TypeError, "segment_ids must be integers, got dtype bool"),
         (

@@ -159,5 +159,5 @@ def test_the_same_bits_at_any_number_of_threads():
         for threads in "127"
     ]
     one, two, seven = (output_of(process).split() for process in processes)
-    assert len(one) == 2
+    assert len(one) == 4
     assert one == two == seven

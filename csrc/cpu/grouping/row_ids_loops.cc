@@ -68,7 +68,7 @@ void SegmentsOfRows(const SegmentProblem& problem, int64_t first, int64_t count,
       }
     });
   }
-  if (problem.mask == nullptr || (shape.mask_per_element && shape.width > 1)) return;
+  if (!shape.HasMaskPerRow()) return;
   const uint8_t* mask = problem.mask + first;
   for (int64_t i = 0; i < count; ++i) segments[i] = mask[i] ? segments[i] : dropped;
 }

@@ -1,4 +1,5 @@
-// The numbers that tune how rows are matched with their segments. None changes a result.
+// The numbers that tune how rows are matched with their segments. None changes a result, except
+// that the length of a chunk affects how sums are rounded.
 #pragma once
 
 #include <cstdint>
@@ -20,5 +21,16 @@ inline constexpr int64_t kMaxSlotsForSkipping = 128;
 
 // Grouped rows lie scattered in memory, so each is prefetched this many rows before it is read.
 inline constexpr int64_t kRowsAhead = 24;
+// Within a longer row, the hardware's own prefetcher takes over.
+inline constexpr int64_t kMaxPrefetchedRowBytes = 512;
+
+// A segment that spans two threads' chunks is merged element by element. With chunks of this many
+// rows, that takes a negligible share of the time and of the memory.
+inline constexpr int64_t kMinRowsPerChunk = 256;
+
+// The chunks of a sum must not depend on the number of threads, so even a single thread pays for
+// merging them. They are therefore longer: this many rows, or fewer if the rows are so wide that a
+// chunk would have more than this many elements.
+inline constexpr int64_t kMaxRowsPerChunkOfSums = 4096, kElementsPerChunkOfSums = 256 << 10;
 
 }  // namespace segops::cpu

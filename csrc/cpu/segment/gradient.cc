@@ -6,79 +6,36 @@
 #include <cstring>
 
 #include "cpu/entries.h"
+#include "cpu/grouping/by_source.h"
+#include "cpu/grouping/group_sums.h"
 #include "cpu/grouping/row_ids.h"
-#include "cpu/grouping/row_sort.h"
-#include "cpu/segment/thresholds.h"
 
 namespace segops::cpu {
 namespace {
 
-// A problem for grouping rows by their source. It uses `take` as the ids, so it has one segment for
-// each row of the data.
-SegmentProblem BySource(const SegmentProblem& rows) {
-  return ProblemOfIds(rows.take, rows.shape.rows, rows.shape.data_rows);
-}
-
-// Where a float sum is split decides how it rounds. So the number of chunks follows from the shape
-// alone, and the gradient has the same bits at any number of threads.
-int64_t ChunksOfSums(const SegmentShape& shape) {
-  return Clamp((shape.rows + shape.data_rows) / kRowsPerChunkOfSums, 1,
-               kMaxThreads * kChunksPerThread);
-}
-
-int64_t SegmentsBytes(const SegmentShape& shape) {
-  return RoundUp(shape.rows * sizeof(int32_t), kCacheLine);
-}
-
-int64_t EntryScratchBytes(const SegmentProblem& rows) {
-  const SegmentShape& shape = rows.shape;
+int64_t EntryScratchBytes(const SegmentShape& shape) {
   if (!shape.has_take) return CleanOffsetsBytes(shape);
-  const int64_t parts_bytes = 2 * ChunksOfSums(shape) * shape.width * shape.value_bytes;
-  return CleanOffsetsBytes(shape) + SegmentsBytes(shape) +
-         RowSortScratchBytes(BySource(rows).shape) + (ChunksOfSums(shape) > 1 ? parts_bytes : 0);
+  return CleanOffsetsBytes(shape) + BySourceScratchBytes(shape) +
+         PartialSumsBytes(ShapeBySource(shape));
 }
 
 EntryPlan PlanFor(const GradientBatch& batch) {
   const SegmentShape& shape = batch.first.shape;
   const int64_t bytes = Max(shape.rows, shape.data_rows) * shape.width * shape.value_bytes;
-  return {batch.size, EntryScratchBytes(batch.first),
+  return {batch.size, EntryScratchBytes(shape),
           UsefulThreads(batch.size * shape.rows, batch.size * bytes)};
 }
 
 template <class Float>
 void AddUpBySource(const GradientProblem& problem, const GradientLoops& loops, Float* gradient,
                    char* scratch, Threads threads) {
-  const SegmentShape& shape = problem.rows.shape;
-  int32_t* const segments = reinterpret_cast<int32_t*>(scratch);
-  threads.AtMost(shape.rows / kBytesPerThread)
-      .ForEachRange(shape.rows, kElementsPerThread, [&](int64_t begin, int64_t end, int64_t) {
-        for (int64_t first = begin; first < end; first += kRowBlock) {
-          LoopsAt<RowIdLoops>().segments_of_rows(problem.rows, first, Min(kRowBlock, end - first),
-                                                 segments + first);
-        }
-      });
-  const SegmentProblem by_source = BySource(problem.rows);
-  scratch += SegmentsBytes(shape);
-  const Groups groups = GroupRows(by_source, scratch, threads);
-  Float* const parts = reinterpret_cast<Float*>(scratch + RowSortScratchBytes(by_source.shape));
-
-  const GroupWalk walk(groups, shape.data_rows);
-  const int64_t chunks = ChunksOfSums(shape), width = shape.width;
-  threads.ForEach(chunks, [&](int64_t number, int64_t) {
-    const auto [head, whole, tail] = walk.Chunk(number, chunks);
-    loops.add_up(problem, segments, groups, whole, gradient + whole.segments.begin * width);
-    if (chunks == 1) return;
-    loops.add_up(problem, segments, groups, head, parts + 2 * number * width);
-    loops.add_up(problem, segments, groups, tail, parts + (2 * number + 1) * width);
-  });
-  JoinParts(
-      walk, chunks,
-      [&](int64_t first, int64_t later) {
-        for (int64_t c = 0; c < width; ++c) parts[first * width + c] += parts[later * width + c];
-      },
-      [&](int64_t first, int64_t source) {
-        std::copy_n(parts + first * width, width, gradient + source * width);
-      });
+  const BySource sources = GroupBySource(problem.rows, scratch, threads);
+  const auto* const segments = static_cast<const int32_t*>(sources.problem.take.data);
+  AddUpGroups(sources.problem.shape, sources.groups, gradient,
+              scratch + BySourceScratchBytes(problem.rows.shape), threads,
+              [&](const GroupSpan& span, Float* sums) {
+                loops.add_up(problem, segments, sources.groups, span, sums);
+              });
 }
 
 }  // namespace
@@ -97,7 +54,7 @@ void Run(const GradientBatch& batch, void* scratch, Threads threads) {
   PlanFor(batch).ForEachEntry(scratch, threads, [&](int64_t entry, char* memory, Threads within) {
     const Strides start = batch.StartOf(entry);
     const GradientProblem problem = {WithCleanOffsets(OperandsAt(batch.first, start), memory),
-                                     batch.winners + start.winners};
+                                     batch.winners + start.per_segment};
     void* gradient = static_cast<char*>(batch.gradient) + entry * entry_bytes;
     memory += CleanOffsetsBytes(shape);
     if (!shape.has_take) {

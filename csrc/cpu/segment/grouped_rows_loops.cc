@@ -1,45 +1,11 @@
 // Reduces grouped rows one segment at a time. Each lane of a vector holds one column.
+#include "cpu/grouping/row_window.h"
 #include "cpu/segment/column_winners.h"
 #include "cpu/segment/thresholds.h"
+#include "cpu/segment/weighted_rows.h"
 
 namespace segops::cpu {
 namespace {
-
-// Caches where in the data the rows at some consecutive positions lie, so that this is looked up
-// once and not again for each column. It covers kRowsAhead extra rows, which are used only for
-// prefetching.
-class RowWindow {
- public:
-  Range positions = {0, 0};
-  int32_t rows[kRowBlock + kRowsAhead];
-  // Each row's first element in the data, or -1 for a row that takes no part.
-  int64_t starts[kRowBlock + kRowsAhead];
-
-  __attribute__((noinline)) void MoveTo(int64_t first, int64_t end, const SegmentProblem& problem,
-                                        Groups groups) {
-    const SegmentShape shape = problem.shape;
-    positions = {first, Min(first + kRowBlock, end)};
-    const int64_t wanted = positions.end - first + kRowsAhead;
-    const int32_t count = Min(wanted, end - first);
-    for (int32_t i = 0; i < count; ++i) rows[i] = groups.rows ? groups.rows[first + i] : first + i;
-    if (shape.has_take) {
-      problem.take.Visit([&](const auto* take) {
-        for (int32_t i = 0; i < count; ++i) {
-          const uint64_t source = take[rows[i]];
-          starts[i] = source < static_cast<uint64_t>(shape.data_rows) ? source * shape.width : -1;
-        }
-      });
-    } else {
-      for (int32_t i = 0; i < count; ++i) starts[i] = rows[i] * shape.width;
-    }
-    // Grouping by ids has already dropped the masked rows. Groups that come from offsets still
-    // contain them.
-    if (shape.has_offsets && problem.mask != nullptr && !shape.mask_per_element) {
-      for (int32_t i = 0; i < count; ++i) starts[i] = problem.mask[rows[i]] ? starts[i] : -1;
-    }
-    Fill<int64_t>(starts + count, wanted - count, 0);
-  }
-};
 
 // The columns of one tile, in some segments.
 struct Tile {
@@ -61,7 +27,8 @@ class TileReducer {
   // with a NaN. Returns that segment, or `end` if there was none.
   __attribute__((noinline)) static int64_t Reduce(const SegmentProblem& problem, const Tile& tile,
                                                   int64_t first, int64_t end, RowWindow& window) {
-    TileReducer reducer(problem, tile, window);
+    WeightedRows products;
+    TileReducer reducer(problem, tile, window, products);
     while (first < end && reducer.ReduceSegment(first)) ++first;
     return first;
   }
@@ -72,23 +39,30 @@ class TileReducer {
     Range rows;
     int64_t row_slot;  // Where the segment's results start.
     bool is_first, is_last;
+    RowValues values;
   };
 
-  SEGOPS_INLINE TileReducer(const SegmentProblem& problem, const Tile& tile, RowWindow& window)
+  SEGOPS_INLINE TileReducer(const SegmentProblem& problem, const Tile& tile, RowWindow& window,
+                            WeightedRows& products)
       : shared_(problem),
         problem_(problem),
         scorer_(problem.ordering),
         tile_(tile),
-        window_(window) {}
+        window_(window),
+        batch_rows_(problem.shape.heads == 0 ? kRowBatch
+                                             : WeightedRows::Capacity(problem.shape, tile.columns)),
+        products_(products) {}
 
   SEGOPS_INLINE bool ReduceSegment(int64_t segment) {
     Range left = tile_.span.PositionsOf(tile_.groups, segment);
-    Batch batch = {{}, (segment - tile_.span.segments.begin) * problem_.shape.width, true, false};
+    Batch batch = {
+        {}, (segment - tile_.span.segments.begin) * problem_.shape.width, true, false, {}};
     while (!batch.is_last) {
       if (left.begin < left.end && !window_.positions.Contains(left.begin)) {
         window_.MoveTo(left.begin, tile_.span.positions.end, shared_, tile_.groups);
       }
-      const int64_t count = Clamp(Min(left.end, window_.positions.end) - left.begin, 0, kRowBatch);
+      const int64_t count =
+          Clamp(Min(left.end, window_.positions.end) - left.begin, 0, batch_rows_);
       batch.rows = {left.begin - window_.positions.begin,
                     left.begin - window_.positions.begin + count};
       left.begin += count;
@@ -98,6 +72,10 @@ class TileReducer {
              window_.starts[batch.rows.begin] < 0)
         ++batch.rows.begin;
       if (batch.is_first && batch.rows.begin == batch.rows.end && !batch.is_last) continue;
+      batch.values = problem_.shape.heads == 0
+                         ? RowValues{problem_.data, problem_.shape.data_rows * problem_.shape.width,
+                                     window_.starts + batch.rows.begin}
+                         : products_.Multiply(shared_, window_, batch.rows, tile_.columns);
 
       constexpr int kVectors = Winners::kVectors;
       Lanes nans = {};
@@ -131,17 +109,18 @@ class TileReducer {
     for (int v = 0; v < kCount; ++v) best[v] = batch.is_first ? Start(batch) : saved[v];
 
     const Lane* data = static_cast<const Lane*>(problem_.data) + column;
+    const Lane* values = static_cast<const Lane*>(batch.values.array);
     for (int64_t i = batch.rows.begin; i < batch.rows.end; ++i) {
-      const int64_t start = window_.starts[i];
-      if (start < 0) continue;
+      if (window_.starts[i] < 0) continue;
+      const int64_t start = batch.values.starts[i - batch.rows.begin] + column;
       const auto row = RowNumbers<Lane>::All(window_.rows[i]);
-      const int64_t readable = kCount > 1 ? kStep : shape.data_rows * shape.width - start - column;
+      const int64_t readable = kCount > 1 ? kStep : batch.values.size - start;
       const Lane* ahead = data + window_.starts[i + kRowsAhead];
       PrefetchToL2(ahead + kCount * kStep - 1);  // A row need not start on a cache line.
 #pragma GCC unroll 4
       for (int v = 0; v < kCount; ++v) {
         if (v * kVectorBytes % kCacheLine == 0) PrefetchToL2(ahead + v * kStep);
-        const Lanes bits = LoadAtMost<Lane>(data + start + v * kStep, readable);
+        const Lanes bits = LoadAtMost<Lane>(values + start + v * kStep, readable);
         Lanes unmasked = ~Lanes{};
         if constexpr (Winners::kMasked) {
           const int64_t first = window_.rows[i] * shape.width + column + v * kStep;
@@ -177,6 +156,8 @@ class TileReducer {
   const typename Winners::Scorer scorer_;
   const Tile tile_;
   RowWindow& window_;
+  const int64_t batch_rows_;
+  WeightedRows& products_;
   Winners saved_[kColumnTile / kStep];  // Holds a long segment's winners between batches.
 };
 

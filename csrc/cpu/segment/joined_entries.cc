@@ -53,7 +53,8 @@ class JoinedOperand {
 int64_t EntriesToJoin(const SegmentBatch& batch) {
   const SegmentShape& shape = batch.first.shape;
   const int64_t elements = Max(shape.Elements(), shape.Slots());
-  const bool can_join = !shape.has_offsets && !shape.has_take && batch.IsShared(&Strides::fill) &&
+  const bool can_join = !shape.has_offsets && !shape.has_take && shape.heads == 0 &&
+                        batch.IsShared(&Strides::fill) &&
                         Min(shape.Elements(), shape.Slots()) > 0 && elements <= kMaxElementsToJoin;
   return can_join ? Clamp(batch.size, 1, kJoinedElements / elements) : 1;
 }

@@ -1,6 +1,5 @@
 // The numbers that choose between the strategies of a reduction, or size their steps. None changes
-// a result, except that kRowsPerChunkOfSums affects how the sums of a gradient are rounded.
-// docs/design.md says what each strategy is for.
+// a result. docs/design.md says what each strategy is for.
 #pragma once
 
 #include <cstdint>
@@ -66,14 +65,5 @@ inline constexpr int64_t kRowBatch = 16;
 // usually means that more will follow, so this many segments use scores before floats are tried
 // again.
 inline constexpr int64_t kSegmentsAfterNan = 8;
-// A segment that spans two threads' chunks is merged element by element. With chunks of this many
-// rows, that takes a negligible share of the time and of the memory.
-inline constexpr int64_t kMinRowsPerChunk = 256;
-
-// Gradient
-
-// Like kMinRowsPerChunk, but for the backward pass. Its chunks must not depend on the number of
-// threads, so even a single thread pays for merging them. That is why they are longer.
-inline constexpr int64_t kRowsPerChunkOfSums = 4096;
 
 }  // namespace segops::cpu

@@ -4,6 +4,7 @@
 #include "cuda/segment/grouped_rows.h"
 #include "cuda/segment/key_table.h"
 #include "cuda/segment/thresholds.h"
+#include "ffi/kernel.h"
 
 namespace segops::cuda {
 namespace {
@@ -26,6 +27,7 @@ bool IsTooSmallToGroup(const SegmentBatch& batch) {
 }  // namespace
 
 int64_t ScratchBytes(const SegmentBatch& batch) {
+  if (batch.first.shape.heads > 0) return kDeclined;
   if (!GroupingPays(batch.first.shape)) return KeyTableScratchBytes(batch);
   // Under sharding, a batch's scratch is sized as a multiple of what one entry needs. The batch may
   // be large enough to group even though one entry is not, so a call that is too small to group

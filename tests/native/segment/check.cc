@@ -1,12 +1,42 @@
-#include <bit>
-
 #include "segment/inputs.h"
 
 namespace segops::testing {
 namespace {
 
+bool CheckWeightedReduction(Random& random, int64_t max_elements, const Solver& solve) {
+  Segments in(random, max_elements, Segments::kSummable);
+  if (in.type.kind != Kind::kFloat) return true;
+  const int64_t heads = in.Heads(random);
+  WholeNumbers data(in.data.dims, in.type, random);
+  WholeNumbers weights({in.SharedOrNot(random), in.rows, heads}, SumTypeOf(in.type), random);
+  in.data = data;
+  const Shape shape = {in.batch, in.segments, in.width};
+  Buffer indices(shape, random.IntType()), values(shape, in.type);
+  const bool with_indices = random.OneIn(2);
+  TestCall call = in.AsCall();
+  call.operands["weights"] = &weights;
+  call.results = {{"indices", with_indices ? &indices : nullptr}, {"values", &values}};
+  if (!solve(call)) return true;
+
+  for (int64_t entry = 0, at = 0; entry < in.batch; ++entry) {
+    const auto product = [&](int64_t row, int64_t column) {
+      return weights.At(entry, row, column * heads / in.width) *
+             data.At(entry, in.Source(entry, row), column);
+    };
+    for (const int64_t row : in.Winners(entry, product)) {
+      if (with_indices && indices.GetInt(at) != row) return false;
+      const uint64_t value =
+          row < in.rows ? BitsOfWhole(product(row, at % in.width), in.type) : in.WorstBits();
+      if (values.Get(at++) != value) return false;
+    }
+  }
+  return true;
+}
+
 bool CheckReduction(uint64_t seed, int64_t max_elements, const Solver& solve) {
   Random random(seed);
+  if (seed % 4 == 1 && !CheckWeightedReduction(random, max_elements, solve)) return false;
+  random = Random(seed);
   Segments in(random, max_elements);
   const Shape shape = {in.batch, in.segments, in.width};
   Buffer indices(shape, random.IntType()), values(shape, in.type);
@@ -39,9 +69,7 @@ bool CheckGradient(uint64_t seed, int64_t max_elements, const Solver& solve) {
   if (in.ids.dims[2] != 1) return true;
   const ElementType type = !in.has_take ? in.type : random.OneIn(2) ? kFloat32 : kFloat64;
   const auto bits_of = [&](int64_t number) -> uint64_t {
-    if (!in.has_take) return number;
-    return type == kFloat32 ? std::bit_cast<uint32_t>(float(number))
-                            : std::bit_cast<uint64_t>(double(number));
+    return in.has_take ? BitsOfWhole(number, type) : number;
   };
   const int64_t slots = in.segments * in.width, elements = in.data.dims[1] * in.width;
   Buffer cotangents({in.SharedOrNot(random), in.segments, in.width}, type);

@@ -1,6 +1,7 @@
 // A random batch of segmented rows, and what the rules make of each of its elements.
 #pragma once
 
+#include <numeric>
 #include <optional>
 
 #include "fuzz.h"
@@ -9,10 +10,13 @@ namespace segops::testing {
 
 class Segments {
  public:
-  enum Form { kAny, kOneColumn };  // The latter has no `take` either.
+  // kOneColumn has no `take` either. kSummable has a type that the sums take, and ids and a mask
+  // per row.
+  enum Form { kAny, kOneColumn, kSummable };
 
   Segments(Random& random, int64_t max_elements, Form form = kAny)
-      : type(random.Type()),
+      : type(form == kSummable ? kSummableTypes[random.Below(std::size(kSummableTypes))]
+                               : random.Type()),
         batch(random.OneIn(3) ? random.Size(random.OneIn(2) ? 9 : 400) : 1),
         width(form == kOneColumn || random.OneIn(2) ? 1 : Width(random)),
         rows(Length(random, max_elements)),
@@ -21,17 +25,18 @@ class Segments {
         skip_nan(random.OneIn(2)),
         has_offsets(random.OneIn(4)),
         clip_ids(!has_offsets && random.OneIn(4)),
-        has_take(form == kAny && random.OneIn(4)),
+        has_take(form != kOneColumn && random.OneIn(form == kAny ? 4 : 2)),
         data({SharedOrNot(random), has_take ? Length(random, max_elements) : rows, width}, type),
         ids({SharedOrNot(random), has_offsets ? segments + 1 : rows,
-             !has_offsets && random.OneIn(4) ? width : 1},
+             form != kSummable && !has_offsets && random.OneIn(4) ? width : 1},
             random.IntType()),
         take({SharedOrNot(random), has_take ? rows : 0, 1}, random.IntType()) {
     FillData(random);
     has_offsets ? FillOffsets(random) : FillIds(ids, segments, random);
     FillIds(take, data.dims[1], random);
     if (random.OneIn(3)) {
-      const bool per_element = (width > 1 && ids.dims[2] == width) || random.OneIn(2);
+      const bool per_element =
+          (width > 1 && ids.dims[2] == width) || (form != kSummable && random.OneIn(2));
       mask.emplace(Shape{SharedOrNot(random), rows, per_element ? width : 1}, kBytes);
       for (uint8_t& keep : mask->memory) keep = !random.OneIn(3);
     }
@@ -72,13 +77,18 @@ class Segments {
 
   // Each slot's winning row, or `rows`.
   std::vector<int64_t> Winners(int64_t entry) const {
+    return Winners(entry, [&](int64_t row, int64_t column) { return Value(entry, row, column); });
+  }
+
+  template <class ValueOf>
+  std::vector<int64_t> Winners(int64_t entry, const ValueOf& value_of) const {
     std::vector<int64_t> winners(segments * width, rows);
     std::vector<long double> best(winners.size());
     for (int64_t element = 0; element < rows * width; ++element) {
       const int64_t row = element / width, column = element % width;
       const int64_t segment = Segment(entry, row, column), slot = segment * width + column;
       if (segment < 0) continue;
-      const long double value = Value(entry, row, column);
+      const long double value = value_of(row, column);
       if (winners[slot] == rows || IsBetter(value, best[slot])) {
         winners[slot] = row;
         best[slot] = value;
@@ -109,9 +119,16 @@ class Segments {
   Buffer data, ids, take;
   std::optional<Buffer> mask;
 
+  // A number of weights per row. It divides the width.
+  int64_t Heads(Random& random) const {
+    return random.OneIn(3) || width == 0 ? 1 : std::gcd(width, random.Below(width + 1));
+  }
+
   int64_t SharedOrNot(Random& random) const { return random.OneIn(4) ? 1 : batch; }
 
  private:
+  static constexpr ElementType kSummableTypes[] = {kFloat16, kBFloat16, kFloat32, kFloat64, kInt32};
+
   // Rows that are whole vectors have loops of their own.
   static int64_t Width(Random& random) {
     return random.OneIn(4) ? 8 * (1 + random.Below(5)) : random.Size(random.OneIn(8) ? 2500 : 70);

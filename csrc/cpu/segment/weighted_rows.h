@@ -1,0 +1,82 @@
+// A reduction with weights multiplies a few rows at a time into a small buffer, and reduces that in
+// place of the data. One set of loops then serves calls with and without weights.
+#pragma once
+
+#include "cpu/grouping/row_window.h"
+#include "cpu/segment/thresholds.h"
+#include "cpu/simd/numbers.h"
+
+namespace segops::cpu {
+namespace {
+
+// Column c of the i-th of some rows is array[starts[i] + c]. The array has `size` elements.
+struct RowValues {
+  const void* array;
+  int64_t size;
+  const int64_t* starts;
+};
+
+class WeightedRows {
+ public:
+  // How many rows fit.
+  SEGOPS_INLINE static int64_t Capacity(const SegmentShape& shape, Range columns) {
+    return Min(kRowBatch, kBytes / ((columns.end - columns.begin) * shape.value_bytes));
+  }
+
+  // Multiplies `columns` of the window's `rows`, and rounds the products to the type of the data.
+  __attribute__((noinline)) RowValues Multiply(const SegmentProblem& problem,
+                                               const RowWindow& window, Range rows, Range columns) {
+    VisitNumber(problem.ordering.type, [&]<class Value>(Value) __attribute__((always_inline)) {
+      MultiplyAs<Value>(problem, window, rows, columns);
+    });
+    return {products_, kMaxInt32, starts_};  // The padding makes every whole vector readable.
+  }
+
+ private:
+  static constexpr int64_t kBytes = 4 * kColumnTile * sizeof(double);
+
+  template <class Value>
+  SEGOPS_INLINE void MultiplyAs(const SegmentProblem& problem, const RowWindow& window, Range rows,
+                                Range columns) {
+    using Sum = SumOf<Value>;
+    constexpr int kStep = kLanes<Sum>;
+    const SegmentShape shape = problem.shape;
+    const auto* const data = static_cast<const Value*>(problem.data);
+    const auto* const weights = static_cast<const Sum*>(problem.weights);
+    const int64_t data_size = shape.data_rows * shape.width, count = columns.end - columns.begin;
+    const bool is_per_element = shape.heads == shape.width;
+    const int64_t head_width = shape.heads == 1 ? shape.width : shape.HeadWidth();
+    const int64_t first_head = columns.begin == 0 ? 0 : columns.begin / head_width;
+    Value* const products = reinterpret_cast<Value*>(products_);
+
+    // A store may spill over into the next head or row, which then overwrites it.
+    for (int64_t i = rows.begin; i < rows.end; ++i) {
+      const int64_t to = starts_[i - rows.begin] = (i - rows.begin) * count - columns.begin;
+      const int64_t from = window.starts[i], row = window.rows[i] * shape.heads;
+      if (from < 0) continue;
+      __builtin_prefetch(weights + window.rows[i + kRowsAhead] * shape.heads + first_head);
+      const auto multiply = [&](int64_t c, Vector<Sum> weight) __attribute__((always_inline)) {
+        StoreRounded(products + (to + c),
+                     weight * LoadNumbers(data + from + c, data_size - from - c));
+      };
+      if (is_per_element) {
+        for (int64_t c = columns.begin; c < columns.end; c += kStep) {
+          multiply(c, LoadNumbers(weights + row + c, shape.Elements() - row - c));
+        }
+        continue;
+      }
+      for (int64_t head = first_head, begin = columns.begin; begin < columns.end; ++head) {
+        const int64_t end = Min((head + 1) * head_width, columns.end);
+        const Vector<Sum> weight = SplatNumber(weights[row + head]);
+        for (int64_t c = begin; c < end; c += kStep) multiply(c, weight);
+        begin = end;
+      }
+    }
+  }
+
+  alignas(kCacheLine) char products_[kBytes + kWidestVectorBytes];
+  int64_t starts_[kRowBatch];
+};
+
+}  // namespace
+}  // namespace segops::cpu

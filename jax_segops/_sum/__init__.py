@@ -1,0 +1,1 @@
+"""Sums over segments, and what is built from them: means and softmax."""

@@ -1,0 +1,122 @@
+"""The public functions that add up each segment."""
+
+from jax import Array
+from jax.typing import ArrayLike
+
+from jax_segops._core.arguments import Implementation
+from jax_segops._grouping.request import Mode, OutSharding, Request
+from jax_segops._sum import call
+
+
+def segment_sum(
+    data: ArrayLike,
+    segment_ids: ArrayLike | None = None,
+    num_segments: int | None = None,
+    indices_are_sorted: bool = False,
+    unique_indices: bool = False,
+    bucket_size: int | None = None,
+    mode: Mode = None,
+    out_sharding: OutSharding = None,
+    *,
+    offsets: ArrayLike | None = None,
+    lengths: ArrayLike | None = None,
+    take: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+    axis: int = 0,
+    where: ArrayLike | None = None,
+    implementation: Implementation = None,
+) -> Array:
+    """Adds up each segment, as `jax.ops.segment_sum` does.
+
+    With `take` and `weights`, it is the product of a sparse matrix with `data`. The CPU kernels
+    then build no array of the rows taken, in the forward pass or in the backward pass. A row that
+    takes no part adds nothing to the result or to a gradient, even if it holds a NaN.
+
+    Floats add up in at least float32, and each implementation may round them differently. Arguments
+    that are not listed below mean the same as in `segment_argmax`.
+
+    Args:
+        data: Integers, whose sums wrap around, or real or complex floats.
+        bucket_size: If given, each run of this many rows is added up separately first, which makes
+            long sums more accurate. Each bucket takes as much memory as the result.
+
+    Returns:
+        The sums, and 0 for an empty segment. The shape is that of `data`, with `num_segments` along
+        `axis`. The dtype is that of `data`, or of `weights * data`.
+
+    Examples:
+        >>> nodes, senders, receivers = jnp.array([1.0, 10.0]), jnp.array([0, 1]), jnp.array([1, 1])
+        >>> segment_sum(nodes, receivers, 2, take=senders, weights=jnp.array([2.0, 3.0])).tolist()
+        [0.0, 32.0]
+        >>> segment_sum(jnp.arange(5), lengths=jnp.array([2, 0, 3])).tolist()
+        [1, 0, 9]
+    """
+    return call.segment_sum(Request.among(locals()))
+
+
+def segment_mean(
+    data: ArrayLike,
+    segment_ids: ArrayLike | None = None,
+    num_segments: int | None = None,
+    indices_are_sorted: bool = False,
+    unique_indices: bool = False,
+    bucket_size: int | None = None,
+    mode: Mode = None,
+    out_sharding: OutSharding = None,
+    *,
+    offsets: ArrayLike | None = None,
+    lengths: ArrayLike | None = None,
+    take: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+    axis: int = 0,
+    where: ArrayLike | None = None,
+    fill_value: ArrayLike | None = None,
+    implementation: Implementation = None,
+) -> Array:
+    """Divides each segment's sum by the number of elements that took part in it.
+
+    Weights multiply the elements, and do not change the count. The other arguments are those of
+    `segment_sum`, and `data` may also be bools.
+
+    Args:
+        fill_value: The value for an empty segment, a real scalar that may be traced. The default is
+            0.
+
+    Returns:
+        The means, in the dtype that `jnp.mean` gives.
+
+    Examples:
+        >>> segment_mean(jnp.array([1, 2, 6]), jnp.array([0, 0, 2]), 3).tolist()
+        [1.5, 0.0, 6.0]
+    """
+    return call.segment_mean(Request.among(locals()))
+
+
+def segment_softmax(
+    data: ArrayLike,
+    segment_ids: ArrayLike | None = None,
+    num_segments: int | None = None,
+    *,
+    offsets: ArrayLike | None = None,
+    lengths: ArrayLike | None = None,
+    axis: int = 0,
+    where: ArrayLike | None = None,
+    mode: Mode = None,
+    out_sharding: OutSharding = None,
+    implementation: Implementation = None,
+) -> Array:
+    """Computes a softmax over each segment, without overflow.
+
+    An element that takes no part gets 0, and so does each element of a segment that holds only
+    -inf. Their gradients are 0 too, so edges can be padded with ids that are out of range. A NaN or
+    +inf makes its own segment NaN, and no other. The arguments are those of `segment_argmax`, and
+    `data` must be real floats.
+
+    Returns:
+        Each element's share of its segment, with the shape and the dtype of `data`.
+
+    Examples:
+        >>> segment_softmax(jnp.array([1.0, 1.0, 5.0, 0.0]), jnp.array([0, 0, 1, 3]), 3).tolist()
+        [0.5, 0.5, 1.0, 0.0]
+    """
+    return call.segment_softmax(Request.among(locals()))

@@ -1,0 +1,61 @@
+#include "segment/inputs.h"
+#include "sum/problem.h"
+
+namespace segops::testing {
+namespace {
+
+enum Factor { kData, kWeights, kSums };
+
+// Computes `kResult` from the other two factors.
+template <Factor kResult>
+bool CheckProduct(uint64_t seed, int64_t max_elements, const Solver& solve) {
+  Random random(seed);
+  Segments in(random, max_elements / 2, Segments::kSummable);
+  const ElementType type = SumTypeOf(in.type);
+  const int64_t heads = in.Heads(random);
+  const bool has_weights = random.OneIn(2);
+  WholeNumbers factors[] = {{in.data.dims, in.type, random},
+                            {{in.SharedOrNot(random), in.rows, heads}, type, random},
+                            {{in.SharedOrNot(random), in.segments, in.width}, type, random}};
+  auto& [data, weights, sums] = factors;
+  in.data = data;
+  Buffer result({in.batch, factors[kResult].dims[1], factors[kResult].dims[2]}, type);
+
+  std::vector<double> expected(result.Size());
+  for (int64_t entry = 0; entry < in.batch; ++entry) {
+    for (int64_t element = 0; element < in.rows * in.width; ++element) {
+      const int64_t row = element / in.width, column = element % in.width;
+      const int64_t rows[] = {in.Source(entry, row), row, in.Segment(entry, row, column)};
+      const int64_t columns[] = {column, column * heads / in.width, column};
+      if (rows[kSums] < 0) {
+        // A weight that takes no part must leave no trace, even if it is a NaN.
+        if (weights.dims[0] == in.batch) weights.Set(weights.Broadcast(entry, row, 0), ~0ull);
+        continue;
+      }
+      double product = 1;
+      for (const Factor factor : {kData, kWeights, kSums}) {
+        if (factor == kResult || (factor == kWeights && !has_weights)) continue;
+        product *= factors[factor].At(entry, rows[factor], columns[factor]);
+      }
+      expected[result.Broadcast(entry, rows[kResult], columns[kResult])] += product;
+    }
+  }
+
+  TestCall call = in.AsCall();
+  if (kResult == kData) call.operands["data"] = &sums;
+  if (kResult == kWeights) call.operands["sums"] = &sums;
+  if (kResult != kWeights && has_weights) call.operands["weights"] = &weights;
+  call.results = {{"result", &result}};
+  solve(call);
+  for (int64_t i = 0; i < result.Size(); ++i) {
+    if (result.Get(i) != BitsOfWhole(expected[i], type)) return false;
+  }
+  return true;
+}
+
+const Check kSum = Checks()[SumBatch::kName] = CheckProduct<kSums>;
+const Check kSpread = Checks()[SpreadBatch::kName] = CheckProduct<kData>;
+const Check kDot = Checks()[DotBatch::kName] = CheckProduct<kWeights>;
+
+}  // namespace
+}  // namespace segops::testing
