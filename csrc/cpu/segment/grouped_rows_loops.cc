@@ -49,9 +49,25 @@ class TileReducer {
         scorer_(problem.ordering),
         tile_(tile),
         window_(window),
-        batch_rows_(problem.shape.heads == 0 ? kRowBatch
-                                             : WeightedRows::Capacity(problem.shape, tile.columns)),
+        batch_rows_(NeedsProducts() ? WeightedRows::Capacity(problem.shape, tile.columns)
+                                    : kRowBatch),
         products_(products) {}
+
+  // Winners that compare floats apply a row's only weight as they load it, which keeps the memory
+  // busy all the time. All other weights are applied beforehand, to a batch of rows.
+  SEGOPS_INLINE bool ScalesRows() const { return kFailsOnNan && problem_.shape.heads == 1; }
+  SEGOPS_INLINE bool NeedsProducts() const { return problem_.shape.heads > 0 && !ScalesRows(); }
+
+  // Multiplies `bits` by the weight of the window's row `i`.
+  SEGOPS_INLINE Lanes Scaled(Lanes bits, int64_t i) const {
+    if constexpr (kFailsOnNan) {
+      using Floats = typename Winners::Floats;
+      const auto* const weights = static_cast<const LaneOf<Floats>*>(problem_.weights);
+      __builtin_prefetch(weights + window_.rows[i + kRowsAhead]);
+      bits = Lanes(Floats(bits) * weights[window_.rows[i]]);
+    }
+    return bits;
+  }
 
   SEGOPS_INLINE bool ReduceSegment(int64_t segment) {
     Range left = tile_.span.PositionsOf(tile_.groups, segment);
@@ -72,10 +88,10 @@ class TileReducer {
              window_.starts[batch.rows.begin] < 0)
         ++batch.rows.begin;
       if (batch.is_first && batch.rows.begin == batch.rows.end && !batch.is_last) continue;
-      batch.values = problem_.shape.heads == 0
-                         ? RowValues{problem_.data, problem_.shape.data_rows * problem_.shape.width,
-                                     window_.starts + batch.rows.begin}
-                         : products_.Multiply(shared_, window_, batch.rows, tile_.columns);
+      batch.values = NeedsProducts()
+                         ? products_.Multiply(shared_, window_, batch.rows, tile_.columns)
+                         : RowValues{problem_.data, problem_.shape.data_rows * problem_.shape.width,
+                                     window_.starts + batch.rows.begin};
 
       constexpr int kVectors = Winners::kVectors;
       Lanes nans = {};
@@ -120,7 +136,8 @@ class TileReducer {
 #pragma GCC unroll 4
       for (int v = 0; v < kCount; ++v) {
         if (v * kVectorBytes % kCacheLine == 0) PrefetchToL2(ahead + v * kStep);
-        const Lanes bits = LoadAtMost<Lane>(values + start + v * kStep, readable);
+        Lanes bits = LoadAtMost<Lane>(values + start + v * kStep, readable);
+        if (ScalesRows()) bits = Scaled(bits, i);
         Lanes unmasked = ~Lanes{};
         if constexpr (Winners::kMasked) {
           const int64_t first = window_.rows[i] * shape.width + column + v * kStep;

@@ -55,21 +55,26 @@ class WeightedRows {
       const int64_t from = window.starts[i], row = window.rows[i] * shape.heads;
       if (from < 0) continue;
       __builtin_prefetch(weights + window.rows[i + kRowsAhead] * shape.heads + first_head);
-      const auto multiply = [&](int64_t c, Vector<Sum> weight) __attribute__((always_inline)) {
-        StoreRounded(products + (to + c),
-                     weight * LoadNumbers(data + from + c, data_size - from - c));
+      const auto multiply = [&](int64_t c, Vector<Sum> weight,
+                                int64_t readable) __attribute__((always_inline)) {
+        StoreRounded(products + (to + c), weight * LoadNumbers(data + from + c, readable));
       };
       if (is_per_element) {
         for (int64_t c = columns.begin; c < columns.end; c += kStep) {
-          multiply(c, LoadNumbers(weights + row + c, shape.Elements() - row - c));
+          multiply(c, LoadNumbers(weights + row + c, shape.Elements() - row - c),
+                   data_size - from - c);
         }
         continue;
       }
-      for (int64_t head = first_head, begin = columns.begin; begin < columns.end; ++head) {
+      for (int64_t head = first_head, c = columns.begin; c < columns.end; ++head) {
         const int64_t end = Min((head + 1) * head_width, columns.end);
         const Vector<Sum> weight = SplatNumber(weights[row + head]);
-        for (int64_t c = begin; c < end; c += kStep) multiply(c, weight);
-        begin = end;
+        for (; c + 4 * kStep <= end; c += 4 * kStep) {
+#pragma GCC unroll 4
+          for (int v = 0; v < 4; ++v) multiply(c + v * kStep, weight, kStep);
+        }
+        for (; c < end; c += kStep) multiply(c, weight, data_size - from - c);
+        c = end;
       }
     }
   }

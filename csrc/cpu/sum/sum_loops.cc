@@ -9,12 +9,7 @@
 namespace segops::cpu {
 namespace {
 
-// Up to a vector of neighbouring columns that share a weight.
-struct Piece {
-  int64_t column, count, head;
-};
-
-// With kPerElement, each column has a weight of its own, and a row is cut into pieces as one head.
+// With kPerElement, each column has a weight of its own. Otherwise a vector must lie within a head.
 template <class Value, bool kPerElement>
 class SpanAdder {
  public:
@@ -31,82 +26,77 @@ class SpanAdder {
         head_width_(kPerElement ? problem.shape.width : problem.shape.HeadWidth()) {}
 
   SEGOPS_INLINE void Run() {
-    const int64_t pieces = problem_.shape.width / head_width_ * CeilDiv(head_width_, kStep);
+    const int64_t width = problem_.shape.width;
     const int64_t end = span_.PositionsOf(groups_, span_.segments.end - 1).end;
     int64_t position = span_.PositionsOf(groups_, span_.segments.begin).begin;
+    // Whole vectors follow each other to the end of a head, or of the row if they fill each head.
+    const int64_t run = head_width_ % kStep == 0 ? width : head_width_;
     for (int64_t segment = span_.segments.begin; segment < span_.segments.end;) {
       window_.MoveTo(position, end, problem_, groups_);
       position = window_.positions.end;
-      next_column_ = next_head_ = 0;
-      int64_t left = pieces, unfinished = segment;
-      for (; left >= 8; left -= 8) unfinished = AddWindow<8>(segment);
-      if (left & 4) unfinished = AddWindow<4>(segment);
-      if (left & 2) unfinished = AddWindow<2>(segment);
-      if (left & 1) unfinished = AddWindow<1>(segment);
+      int64_t unfinished = segment;
+      for (int64_t c = 0, stop = run; c < width; c = stop, stop += run) {
+        for (; c + 8 * kStep <= stop; c += 8 * kStep) unfinished = AddWindow<8>(segment, c);
+        for (; c + 4 * kStep <= stop; c += 4 * kStep) unfinished = AddWindow<4>(segment, c);
+        for (; c + 2 * kStep <= stop; c += 2 * kStep) unfinished = AddWindow<2>(segment, c);
+        for (; c < stop; c += kStep) unfinished = AddWindow<1>(segment, c, stop - c);
+      }
       segment = unfinished;
     }
   }
 
  private:
-  SEGOPS_INLINE Piece NextPiece() {
-    const int64_t head_end = (next_head_ + 1) * head_width_;
-    const Piece piece = {next_column_, Min<int64_t>(kStep, head_end - next_column_), next_head_};
-    next_column_ += piece.count;
-    next_head_ += next_column_ == head_end;
-    return piece;
-  }
-
-  // Adds the next kCount pieces of the window's rows to the sums of their segments, from `segment`
-  // on. Returns the first segment that has rows beyond the window.
+  // Adds kCount vectors of the window's rows, from `column` on, to the sums of their segments, from
+  // `segment` on. Returns the first segment that has rows beyond the window. A single vector may
+  // have fewer `columns` than lanes. It then reads on into other columns, but does not store them.
   template <int kCount>
-  __attribute__((noinline)) int64_t AddWindow(int64_t segment) {
-    Piece pieces[kCount];
-    for (Piece& piece : pieces) piece = NextPiece();
+  __attribute__((noinline)) int64_t AddWindow(int64_t segment, int64_t column,
+                                              int64_t columns = kStep) {
     // With local copies, the compiler knows that storing a sum changes none of these.
     const SegmentShape shape = problem_.shape;
     const GroupSpan span = span_;
     const Groups groups = groups_;
     const Range window = window_.positions;
-    const auto* const data = static_cast<const Value*>(problem_.data);
-    const int64_t data_size = shape.data_rows * shape.width;
+    const auto* const data = static_cast<const Value*>(problem_.data) + column;
+    const auto lanes = [](int64_t available) { return kCount > 1 ? kStep : available; };
     // Without weights there are no heads, so every row reads this one weight.
     static constexpr Sum kOne = 1;
     const Sum* const weights = shape.heads == 0 ? &kOne : static_cast<const Sum*>(problem_.weights);
+    int64_t heads[kCount];
+    for (int v = 0; v < kCount; ++v) {
+      heads[v] = kPerElement ? column + v * kStep : (column + v * kStep) / head_width_;
+    }
 
     for (; segment < span.segments.end; ++segment) {
       const Range positions = span.PositionsOf(groups, segment);
-      Sum* const to = sums_ + (segment - span.segments.begin) * shape.width;
+      Sum* const to = sums_ + (segment - span.segments.begin) * shape.width + column;
       Sums sums[kCount] = {};
       if (positions.begin < window.begin) {
 #pragma GCC unroll 8
-        for (int p = 0; p < kCount; ++p) {
-          sums[p] = LoadAtMost<Sum>(to + pieces[p].column, pieces[p].count);
-        }
+        for (int v = 0; v < kCount; ++v) sums[v] = LoadAtMost<Sum>(to + v * kStep, lanes(columns));
       }
       const int64_t end = Min(positions.end, window.end) - window.begin;
       for (int64_t i = Max<int64_t>(positions.begin - window.begin, 0); i < end; ++i) {
         const int64_t start = window_.starts[i], row = window_.rows[i] * shape.heads;
         const Value* const ahead = data + Max<int64_t>(window_.starts[i + kRowsAhead], 0);
         const Sum* const weights_ahead = weights + window_.rows[i + kRowsAhead] * shape.heads;
-        // A row need not start on a cache line.
-        PrefetchToL2(ahead + pieces[kCount - 1].column + pieces[kCount - 1].count - 1);
-        if (!kPerElement) __builtin_prefetch(weights_ahead + pieces[0].head);
+        PrefetchToL2(ahead + kCount * kStep - 1);  // A row need not start on a cache line.
+        if (!kPerElement) __builtin_prefetch(weights_ahead + heads[0]);
         if (start < 0) continue;
-        // A piece's vector may read on into other columns, whose sums are then not stored.
+        const int64_t readable = lanes(shape.data_rows * shape.width - start - column);
 #pragma GCC unroll 8
-        for (int p = 0; p < kCount; ++p) {
-          const int64_t column = pieces[p].column;
-          if (p * kStep * sizeof(Value) % kCacheLine == 0) PrefetchToL2(ahead + column);
-          if (kPerElement && p * kVectorBytes % kCacheLine == 0)
-            PrefetchToL2(weights_ahead + column);
-          const Sums weight =
-              kPerElement ? LoadNumbers(weights + row + column, shape.Elements() - row - column)
-                          : SplatNumber(weights[row + pieces[p].head]);
-          sums[p] += weight * LoadNumbers(data + start + column, data_size - start - column);
+        for (int v = 0; v < kCount; ++v) {
+          if (v * kStep * sizeof(Value) % kCacheLine == 0) PrefetchToL2(ahead + v * kStep);
+          if (kPerElement && v * kVectorBytes % kCacheLine == 0)
+            PrefetchToL2(weights_ahead + heads[v]);
+          const Sum* const own = weights + row + heads[v];
+          const Sums weight = kPerElement ? LoadNumbers(own, lanes(shape.Elements() - row - column))
+                                          : SplatNumber(*own);
+          sums[v] += weight * LoadNumbers(data + start + v * kStep, readable);
         }
       }
 #pragma GCC unroll 8
-      for (int p = 0; p < kCount; ++p) StoreAtMost(to + pieces[p].column, sums[p], pieces[p].count);
+      for (int v = 0; v < kCount; ++v) StoreAtMost(to + v * kStep, sums[v], lanes(columns));
       if (positions.end > window.end) break;
     }
     return segment;
@@ -117,7 +107,6 @@ class SpanAdder {
   const GroupSpan span_;
   Sum* const sums_;
   const int64_t head_width_;
-  int64_t next_column_, next_head_;
   RowWindow window_;
 };
 
