@@ -19,8 +19,10 @@ inline constexpr int64_t kRowsPerSegmentPerTable = 2;
 // more slots than this, that lowest score stays so low that blocks are hardly ever skipped.
 inline constexpr int64_t kMaxSlotsForSkipping = 128;
 
-// Grouped rows lie scattered in memory, so each is prefetched this many rows before it is read.
+// Rows that lie scattered in memory are prefetched this many rows before they are read.
 inline constexpr int64_t kRowsAhead = 24;
+// Consecutive rows are prefetched as this many streams, a square of rows ahead.
+inline constexpr int64_t kRowStreams = 8, kRowSquare = kRowStreams * kRowStreams;
 // Within a longer row, the hardware's own prefetcher takes over.
 inline constexpr int64_t kMaxPrefetchedRowBytes = 512;
 

@@ -15,7 +15,8 @@ struct Tile {
   SpanResults results;
 };
 
-template <class Winners>
+// Without kMayWeigh, the loops leave out all that concerns weights.
+template <class Winners, bool kMayWeigh>
 class TileReducer {
  public:
   using Lane = typename Winners::Lane;
@@ -55,15 +56,19 @@ class TileReducer {
 
   // Winners that compare floats apply a row's only weight as they load it, which keeps the memory
   // busy all the time. All other weights are applied beforehand, to a batch of rows.
-  SEGOPS_INLINE bool ScalesRows() const { return kFailsOnNan && problem_.shape.heads == 1; }
-  SEGOPS_INLINE bool NeedsProducts() const { return problem_.shape.heads > 0 && !ScalesRows(); }
+  SEGOPS_INLINE bool ScalesRows() const {
+    return kMayWeigh && kFailsOnNan && problem_.shape.heads == 1;
+  }
+  SEGOPS_INLINE bool NeedsProducts() const {
+    return kMayWeigh && problem_.shape.heads > 0 && !ScalesRows();
+  }
 
   // Multiplies `bits` by the weight of the window's row `i`.
   SEGOPS_INLINE Lanes Scaled(Lanes bits, int64_t i) const {
     if constexpr (kFailsOnNan) {
       using Floats = typename Winners::Floats;
       const auto* const weights = static_cast<const LaneOf<Floats>*>(problem_.weights);
-      __builtin_prefetch(weights + window_.rows[i + kRowsAhead]);
+      __builtin_prefetch(weights + window_.rows[window_.Ahead(i)]);
       bits = Lanes(Floats(bits) * weights[window_.rows[i]]);
     }
     return bits;
@@ -131,7 +136,7 @@ class TileReducer {
       const int64_t start = batch.values.starts[i - batch.rows.begin] + column;
       const auto row = RowNumbers<Lane>::All(window_.rows[i]);
       const int64_t readable = kCount > 1 ? kStep : batch.values.size - start;
-      const Lane* ahead = data + window_.starts[i + kRowsAhead];
+      const Lane* ahead = data + window_.starts[window_.Ahead(i)];
       PrefetchToL2(ahead + kCount * kStep - 1);  // A row need not start on a cache line.
 #pragma GCC unroll 4
       for (int v = 0; v < kCount; ++v) {
@@ -178,8 +183,15 @@ class TileReducer {
   Winners saved_[kColumnTile / kStep];  // Holds a long segment's winners between batches.
 };
 
-template <class Winners>
-constexpr auto kReduce = TileReducer<Winners>::Reduce;
+template <class Winners, bool kMayWeigh = Winners::Scorer::kIsFloat>
+constexpr auto kReduce = TileReducer<Winners, kMayWeigh>::Reduce;
+
+// These loops are so short that even checking for weights would slow down small segments.
+template <class Scorer, bool kIndices, bool kSmallest>
+auto ReduceFloatsFor(const SegmentShape& shape) {
+  using Winners = FloatWinners<Scorer, kIndices, kSmallest>;
+  return shape.heads == 0 ? kReduce<Winners, false> : kReduce<Winners, true>;
+}
 
 template <class Scorer>
 void ReduceTile(const SegmentProblem& problem, const Tile& tile) {
@@ -192,11 +204,11 @@ void ReduceTile(const SegmentProblem& problem, const Tile& tile) {
   auto quick = exact;
   if constexpr (kComparesAsFloats<Scorer>) {
     if (problem.ordering.smallest) {
-      quick = has_indices ? kReduce<FloatWinners<Scorer, true, true>>
-                          : kReduce<FloatWinners<Scorer, false, true>>;
+      quick = has_indices ? ReduceFloatsFor<Scorer, true, true>(problem.shape)
+                          : ReduceFloatsFor<Scorer, false, true>(problem.shape);
     } else {
-      quick = has_indices ? kReduce<FloatWinners<Scorer, true, false>>
-                          : kReduce<FloatWinners<Scorer, false, false>>;
+      quick = has_indices ? ReduceFloatsFor<Scorer, true, false>(problem.shape)
+                          : ReduceFloatsFor<Scorer, false, false>(problem.shape);
     }
   } else if (!has_indices) {
     quick = kReduce<ScoredWinners<Scorer, Keep{false, true}>>;

@@ -54,7 +54,7 @@ class WeightedRows {
       const int64_t to = starts_[i - rows.begin] = (i - rows.begin) * count - columns.begin;
       const int64_t from = window.starts[i], row = window.rows[i] * shape.heads;
       if (from < 0) continue;
-      __builtin_prefetch(weights + window.rows[i + kRowsAhead] * shape.heads + first_head);
+      __builtin_prefetch(weights + window.rows[window.Ahead(i)] * shape.heads + first_head);
       const auto multiply = [&](int64_t c, Vector<Sum> weight,
                                 int64_t readable) __attribute__((always_inline)) {
         StoreRounded(products + (to + c), weight * LoadNumbers(data + from + c, readable));

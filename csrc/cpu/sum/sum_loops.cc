@@ -78,8 +78,8 @@ class SpanAdder {
       const int64_t end = Min(positions.end, window.end) - window.begin;
       for (int64_t i = Max<int64_t>(positions.begin - window.begin, 0); i < end; ++i) {
         const int64_t start = window_.starts[i], row = window_.rows[i] * shape.heads;
-        const Value* const ahead = data + Max<int64_t>(window_.starts[i + kRowsAhead], 0);
-        const Sum* const weights_ahead = weights + window_.rows[i + kRowsAhead] * shape.heads;
+        const Value* const ahead = data + Max<int64_t>(window_.starts[window_.Ahead(i)], 0);
+        const Sum* const weights_ahead = weights + window_.rows[window_.Ahead(i)] * shape.heads;
         PrefetchToL2(ahead + kCount * kStep - 1);  // A row need not start on a cache line.
         if (!kPerElement) __builtin_prefetch(weights_ahead + heads[0]);
         if (start < 0) continue;
