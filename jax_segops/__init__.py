@@ -2,7 +2,7 @@
 
 from jax_segops._nonzero.api import argwhere, flatnonzero, nonzero
 from jax_segops._nonzero.compress import compress
-from jax_segops._order.api import segment_rank, segment_top_k
+from jax_segops._order.api import segment_rank, segment_top_k, top_k
 from jax_segops._segment.api import segment_argmax, segment_argmin, segment_max, segment_min
 from jax_segops._sum.api import segment_mean, segment_softmax, segment_sum
 
@@ -22,4 +22,5 @@ __all__ = [
     "segment_softmax",
     "segment_sum",
     "segment_top_k",
+    "top_k",
 ]

@@ -89,7 +89,7 @@ def may_use_plain_jax(run, has_cuda_kernels):
         return has_cuda_kernels or run.reason == "the kernel does not support the call"
     if run.kernel == "segment_top_k" and has_cuda_kernels:
         op, operands = run.arguments
-        return op.k > 32 or operands.data.dtype.itemsize > 4
+        return op.is_dense or op.k > 32 or operands.data.dtype.itemsize > 4
     return run.kernel == "segment_rank" and has_cuda_kernels
 
 

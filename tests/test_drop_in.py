@@ -122,6 +122,8 @@ def test_export_with_symbolic_sizes_that_may_be_zero(name):
             )(data),
             so.segment_sum(data[:half], ids[:half], half, bucket_size=2, **options),
             so.segment_softmax(0 * data, lengths=ids[:half], **options),
+            so.top_k(data[:half], 2, axis=0, **options),
+            so.segment_rank(data, ids[:, None], half, axis=None, **options),
             so.nonzero(data[:half].T, size=half, return_count=True, **options),
             so.compress(ids[:half], data[:half], 0, size=half, **options),
         )

@@ -21,6 +21,7 @@ EXPECTED = (
     np.int32([1, 0, 2**31 - 1, 0, 1, 2**31 - 1]),
     np.float32([4.5, 0, 25]),
     np.float32([0.5, 0.5, 0, 0.5, 0.5, 0]),
+    np.float32([5, 5, 3]),
 )
 
 
@@ -34,6 +35,7 @@ def everything(data, ids, implementation):
         so.segment_rank(data, ids, 3, implementation=implementation),
         so.segment_mean(data, ids, 3, weights=data, implementation=implementation),
         so.segment_softmax(0 * data, ids, 3, implementation=implementation),
+        so.top_k(data, 3, implementation=implementation)[0],
     )
 
 
@@ -69,9 +71,9 @@ def test_transformation(transform, implementation):
 
 def test_indices_are_int64_under_x64(implementation, x64):
     results = everything(DATA, IDS, implementation)
-    assert [x.dtype for x in results] == [np.int64, np.float32] * 2 + [np.int64] * 2 + [
-        np.float32
-    ] * 2
+    assert [x.dtype for x in results] == [
+        {"i": np.int64, "f": np.float32}[x.dtype.kind] for x in EXPECTED
+    ]
 
 
 def test_x64_enabled_only_while_tracing(implementation):
@@ -92,7 +94,7 @@ def test_the_default_uses_the_kernels():
     large = np.tile(DATA, 10_000), np.tile(IDS, 10_000)
     traced = jax.jit(functools.partial(everything, implementation=None)).trace(*large)
     text = traced.lower(lowering_platforms=("cpu",)).as_text()
-    assert text.count("jax_segops_") == 7
+    assert text.count("jax_segops_") == 8
 
 
 def test_a_repeated_eager_call_compiles_nothing(implementation, caplog):

@@ -34,6 +34,12 @@ def broadcast_along(axis: int, size: int, arrays: Iterable[Shaped | None]) -> Sh
     return lax.broadcast_shapes(*(replace(x.shape, axis, size) for x in present(arrays)))
 
 
+def broadcasts_to(shape: Shape, target: Shape) -> bool:
+    """By NumPy's rule, which adds missing axes at the front."""
+    sizes = zip(shape[::-1], target[::-1], strict=False)
+    return len(shape) <= len(target) and all(size in (1, full) for size, full in sizes)
+
+
 def exceeds_int32(size: int) -> bool:
     """False for a symbolic size, which cannot be checked."""
     return isinstance(size, int) and size > MAX_INT32

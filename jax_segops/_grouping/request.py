@@ -64,7 +64,7 @@ def check_grouping(request: Request, data_name: str) -> Checked:
 
     `as_operands` checks that. It runs under `jit`, so a repeated eager call does not pay for it.
     """
-    data, data_type = arguments.array("data", request.data)
+    data, data_type = arguments.array(data_name, request.data)
     ids = integers("segment_ids", request.segment_ids)
     offsets, lengths = integers("offsets", request.offsets), integers("lengths", request.lengths)
     if (ids is None) + (offsets is None) + (lengths is None) != 2:

@@ -1,6 +1,7 @@
 """The public `compress`, which gathers what `flatnonzero` finds."""
 
-from typing import Literal, TypedDict, Unpack, overload
+from collections.abc import Mapping
+from typing import Literal, TypedDict, TypeGuard, Unpack, overload
 
 import jax
 import jax.numpy as jnp
@@ -9,7 +10,7 @@ from jax.typing import ArrayLike
 
 from jax_segops._core import arguments, indexing, layout
 from jax_segops._core.arguments import Implementation
-from jax_segops._core.shapes import replace
+from jax_segops._core.shapes import broadcasts_to, replace
 from jax_segops._core.unstable import eval_context, max_dim
 from jax_segops._nonzero.api import flatnonzero
 
@@ -55,12 +56,13 @@ def compress(
     Args:
         condition: A 1-D array of any dtype. If it is shorter than the axis, the slices past its
             end are left out.
-        a: An array of numbers or bools.
+        a: An array of numbers, bools or PRNG keys.
         axis: The axis to select along. With None, `a` is flattened first.
         size: The static length to which the result is cut or padded, which may exceed the axis.
             Outside `jit` it defaults to the number of slices kept.
         fill_value: The padding, converted to `a`'s dtype: a scalar, or an array that broadcasts
-            to one slice. It may be traced.
+            to one slice. It may be traced. For keys it is a key, or a number with which to fill
+            their data.
         return_count: If true, also return how many slices `condition` selects, which may exceed
             `size`.
         implementation: As in `nonzero`.
@@ -74,6 +76,14 @@ def compress(
         >>> kept.tolist(), int(count)
         ([[1, 2], [5, 6], [0, 0]], 2)
     """
+    if _is_keys(a):
+        options: _Options = {"size": size, "implementation": implementation}
+        return _compress_keys(condition, a, axis, fill_value, return_count, options)
+    if isinstance(a, tuple | Mapping):
+        raise TypeError(
+            f"a must be one array, got {type(a).__name__}. To compress each of its arrays, use "
+            "jax.tree.map."
+        )
     condition, condition_type = arguments.array("condition", condition)
     a, a_type = arguments.array("a", a)
     fill_value, fill_type = arguments.array("fill_value", fill_value)
@@ -92,6 +102,31 @@ def compress(
     size = arguments.length("size", size)
     return_count = arguments.flag("return_count", return_count)
     return _compress((condition, a, fill_value), axis, size, return_count, implementation)
+
+
+def _is_keys(x: object) -> TypeGuard[Array]:
+    return isinstance(x, Array) and jnp.issubdtype(x.dtype, jax.dtypes.prng_key)
+
+
+def _compress_keys(
+    condition: ArrayLike,
+    keys: Array,
+    axis: int | None,
+    fill_value: ArrayLike,
+    return_count: bool,
+    options: _Options,
+) -> Array | tuple[Array, Array]:
+    """Compresses the integers that PRNG keys consist of, which lie along one more axis."""
+    if axis is None:
+        keys, axis = keys.ravel(), 0
+    axis = arguments.axis(axis, "a", keys.shape)
+    if _is_keys(fill_value):
+        options = {**options, "fill_value": jax.random.key_data(fill_value)}
+    else:
+        options = {**options, "fill_value": jnp.expand_dims(fill_value, -1)}
+    kept, count = compress(condition, jax.random.key_data(keys), axis, return_count=True, **options)
+    kept = jax.random.wrap_key_data(kept, impl=jax.random.key_impl(keys))
+    return (kept, count) if arguments.flag("return_count", return_count) else kept
 
 
 def _count_kept(condition: ArrayLike, rows: int, implementation: Implementation) -> int:
@@ -120,9 +155,7 @@ def _compress(
     # `jax.numpy` also accepts a fill value with an extra leading axis, which stands for `axis`.
     if fill.ndim == a.ndim and fill.shape[0] == 1:
         fill = fill[0]
-    if fill.ndim > len(one_slice) or any(
-        n not in (1, full) for n, full in zip(fill.shape[::-1], one_slice[::-1], strict=False)
-    ):
+    if not broadcasts_to(fill.shape, one_slice):
         raise ValueError(
             f"fill_value must broadcast to one slice of a, of shape {one_slice}; got shape "
             f"{fill.shape}. Pass a scalar."

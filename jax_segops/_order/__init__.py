@@ -1,1 +1,1 @@
-"""The order within each segment: `segment_top_k` and `segment_rank`."""
+"""The order within each segment: `segment_top_k`, `segment_rank` and `top_k`."""

@@ -1,4 +1,4 @@
-"""The public functions that order each segment."""
+"""The public functions that order each segment, or a whole axis."""
 
 from jax import Array
 from jax.typing import ArrayLike
@@ -17,6 +17,7 @@ def segment_top_k(
     largest: bool = True,
     offsets: ArrayLike | None = None,
     lengths: ArrayLike | None = None,
+    take: ArrayLike | None = None,
     axis: int = 0,
     where: ArrayLike | None = None,
     skip_nan: bool = False,
@@ -35,7 +36,9 @@ def segment_top_k(
         k: The static number of results per segment. It may be 0, or exceed a segment's length.
         largest: If false, finds the smallest.
         fill_value: The padding for a segment with fewer than `k` elements, with the same default
-            as in `segment_max` or `segment_min`. The indices are padded with `data.shape[axis]`.
+            as in `segment_max` or `segment_min`. The indices are padded with `data.shape[axis]`,
+            or `len(take)` with `take`.
+        take: As in `segment_argmax`, but the rows taken are built.
 
     Returns:
         `(values, indices)`, each shaped as `data` with `(num_segments, k)` in place of `axis`.
@@ -58,9 +61,11 @@ def segment_rank(
     largest: bool = True,
     offsets: ArrayLike | None = None,
     lengths: ArrayLike | None = None,
-    axis: int = 0,
+    take: ArrayLike | None = None,
+    axis: int | None = 0,
     where: ArrayLike | None = None,
     skip_nan: bool = False,
+    fill_value: ArrayLike | None = None,
     mode: Mode = None,
     out_sharding: OutSharding = None,
     implementation: Implementation = None,
@@ -72,11 +77,15 @@ def segment_rank(
 
     Args:
         data: The values, or None to rank by position alone. With None, `segment_ids` is required.
+        axis: The axis along which elements compete. With None, all elements do, in row-major order,
+            and `segment_ids` and `where` broadcast to the shape of `data` as in NumPy.
+        fill_value: The rank of an element that is dropped or masked out, an integer that may be
+            traced. The default is 2**31 - 1, which `rank < limit` and `mode="drop"` leave out, but
+            which wraps around if you add to it.
 
     Returns:
         Ranks that start at 0, in JAX's default integer type. They have the shape of `data`, or of
-        the ids if `data` is None. An element that is dropped or masked out gets 2**31 - 1, so that
-        `rank < limit` and `mode="drop"` leave it out.
+        the ids if `data` is None. With `take`, they have that of the rows taken.
 
     Examples:
         >>> data, ids = jnp.array([3.0, 9.0, 9.0, 1.0]), jnp.array([0, 0, 0, 1])
@@ -84,6 +93,45 @@ def segment_rank(
         [2, 0, 1, 0]
         >>> segment_rank(None, ids, 2, where=data > 1).tolist()
         [0, 1, 2, 2147483647]
+        >>> segment_rank(None, jnp.array([[0, 1], [1, 9]]), 2, axis=None, fill_value=-1).tolist()
+        [[0, 0], [1, -1]]
     """
     request = Request.among(locals())
     return call.rank(request, largest=largest)
+
+
+def top_k(
+    operand: ArrayLike,
+    k: int,
+    *,
+    axis: int = -1,
+    largest: bool = True,
+    where: ArrayLike | None = None,
+    skip_nan: bool = False,
+    fill_value: ArrayLike | None = None,
+    implementation: Implementation = None,
+) -> tuple[Array, Array]:
+    """Finds the `k` largest elements along an axis, and their positions, as `jax.lax.top_k` does.
+
+    It is `segment_top_k` with the whole axis as one segment, and has the same order: all NaNs come
+    first, and equal values, such as -0.0 and 0.0, are in order of position. Arguments that are not
+    listed below mean the same as there.
+
+    Args:
+        operand: Bools, integers or real floats, with at least one axis.
+        k: The static number of results. It may be 0, or exceed the axis.
+        where: Bools that broadcast to `operand` as in NumPy. Elements are ignored where it is
+            false.
+
+    Returns:
+        `(values, indices)`, each shaped as `operand` with `k` along `axis`. If fewer than `k`
+        elements take part, the values are padded with `fill_value` and the indices with
+        `operand.shape[axis]`.
+
+    Examples:
+        >>> distances = jnp.array([[0.0, 3.0, 1.0], [3.0, 0.0, 2.0]])
+        >>> values, indices = top_k(distances, 2, largest=False, where=distances > 0)
+        >>> values.tolist(), indices.tolist()
+        ([[1.0, 3.0], [2.0, 3.0]], [[2, 1], [2, 0]])
+    """
+    return call.dense_top_k(Request.among(locals() | {"data": operand}), k=k, largest=largest)

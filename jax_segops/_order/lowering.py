@@ -4,11 +4,12 @@ import functools
 
 from jax import Array
 
-from jax_segops._core.lowering import LoweringContext
+from jax_segops._core.lowering import KERNEL_PLATFORMS, LoweringContext
 from jax_segops._core.shapes import replace
 from jax_segops._dispatch import KernelFit, choose
+from jax_segops._grouping import membership
 from jax_segops._grouping.operands import Operands
-from jax_segops._order import kernel, plain, sharding
+from jax_segops._order import dense, kernel, plain, sharding
 from jax_segops._order.operation import Ranking, Ranks, TopK
 from jax_segops._segment import Reduction, Winners, winners_at
 
@@ -19,16 +20,23 @@ _MAX_PLACES_PER_ROW = 8
 
 
 def top_k(context: LoweringContext, op: TopK, operands: Operands[Array]) -> Winners[Array]:
+    shards = context.mesh_axes(operands.row_operand(), op.axis)
+    operands = membership.with_rows_built(op.reduction, operands)
     rows = operands.rows(op.reduction)
     blocks = context.row_blocks(rows)
     # Each block of rows needs a full-size partial result, so split the rows only if these together
     # are no larger than the input.
     blocks = blocks if not context.is_symbolic and blocks * op.places <= rows else 1
-    fit = KernelFit("segment_top_k", shares_operands=_shares_offsets(op.reduction, operands))
+    fit = KernelFit(
+        "segment_top_k",
+        # On a GPU, XLA has its own kernels for a dense top-k.
+        platforms=("cpu",) if op.is_dense else KERNEL_PLATFORMS,
+        shares_operands=not op.is_dense and _shares_offsets(op.reduction, operands),
+    )
     local = functools.partial(_top_k, context, fit)
     if not context.is_partly_manual:
         local = functools.partial(sharding.top_k_of_blocks, local, blocks)
-    return sharding.top_k_of_shards(local, context.mesh_axes("data", op.axis), op, operands)
+    return sharding.top_k_of_shards(local, shards, op, operands)
 
 
 def _top_k(
@@ -38,6 +46,8 @@ def _top_k(
         ranks = rank(context, Ranking(op.reduction, by_position=False), operands).ranks
         return plain.top_k_of_ranks(op, operands, ranks)
     in_plain_jax = functools.partial(plain.top_k, pack_keys=_packs_keys(context))
+    if op.is_dense and not context.is_symbolic and dense.can_select(operands):
+        in_plain_jax = functools.partial(dense.top_k, as_floats=context.platform == "cpu")
     find = choose(context, op.reduction.implementation, fit, kernel.top_k, in_plain_jax)
     return winners_at(op.reduction, operands, find(op, operands))
 
@@ -53,6 +63,7 @@ def _is_mostly_empty(context: LoweringContext, op: TopK, operands: Operands[Arra
 
 
 def rank(context: LoweringContext, op: Ranking, operands: Operands[Array]) -> Ranks[Array]:
+    operands = membership.with_rows_built(op.reduction, operands)
     fit = KernelFit(
         "segment_rank", platforms=("cpu",), shares_operands=_shares_offsets(op.reduction, operands)
     )

@@ -16,6 +16,8 @@ class TopK(NamedTuple):
 
     reduction: Reduction
     k: int
+    # Whether all rows form one segment, whatever ids or offsets come with them.
+    is_dense: bool = False
 
     @property
     def axis(self) -> int:

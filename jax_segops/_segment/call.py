@@ -42,7 +42,7 @@ def check_reduction(
 ) -> tuple[Reduction, Arrays]:
     axis, num_segments, clip_ids, dtype, arrays = check_grouping(request, data_name)
     if dtype.kind == "c":
-        name = "data" if jnp.iscomplexobj(arrays.data) else "weights"
+        name = data_name if jnp.iscomplexobj(arrays.data) else "weights"
         raise TypeError(
             f"{name} must be ordered, got dtype {dtype}. Pass jnp.abs({name}) or {name}.real."
         )

@@ -92,3 +92,20 @@ def test_vmap(implementation):
 def test_bad_arguments(arguments, error, message):
     with pytest.raises(error, match=message):
         so.compress(**{"condition": np.ones(4), "a": A, "axis": 0, "size": 2} | arguments)
+
+
+@pytest.mark.parametrize("axis", [None, 0, -1])
+def test_prng_keys(axis, implementation):
+    keys, keep = jax.random.split(jax.random.key(0, impl="rbg"), (3, 3)), np.array([0, 1, 0])
+    one = keys[0, 1] if axis is None else keys[1] if axis == 0 else keys[:, 1]
+    options = {"size": 2, "implementation": implementation}
+    kept = jax.jit(lambda keys: so.compress(keep, keys, axis, **options))(keys)
+    assert (kept.dtype, (jnp.moveaxis(kept, axis or 0, 0)[0] == one).all()) == (keys.dtype, True)
+    kept, count = so.compress(keep, keys, axis, fill_value=one, return_count=True, **options)
+    assert (count, (kept == jnp.stack([one, one], axis or 0)).all()) == (1, True)
+
+
+@pytest.mark.parametrize("tree", [(np.ones(2), np.ones(2)), {"x": np.ones(2)}])
+def test_a_tree_is_sent_to_tree_map(tree):
+    with pytest.raises(TypeError, match=r"a must be one array.*jax\.tree\.map"):
+        so.compress(np.ones(2), tree)

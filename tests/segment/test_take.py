@@ -239,15 +239,15 @@ def test_neither_pass_builds_the_edges(width):
 @pytest.mark.parametrize(
     ("arguments", "error", "message"),
     [
-        ({"offsets": None}, TypeError, "exactly one of segment_ids and offsets, got neither"),
+        ({"offsets": None}, TypeError, "exactly one of segment_ids, offsets and lengths, got none"),
         (
             {"segment_ids": np.arange(3)},
             TypeError,
-            "exactly one of segment_ids and offsets, got both",
+            "got segment_ids and offsets",
         ),
         ({"offsets": np.ones(2)}, TypeError, "offsets must be integers, got dtype float32"),
-        ({"offsets": np.ones((2, 2), int)}, ValueError, r"offsets must be 1-D.* \(2, 2\)"),
-        ({"offsets": np.arange(0)}, ValueError, r"offsets must be 1-D, with one more .* \(0,\)"),
+        ({"offsets": np.ones((2, 2), int)}, ValueError, r"offsets must have shape .* \(2, 2\)"),
+        ({"offsets": np.arange(0)}, ValueError, r"offsets must have one more .* \(0,\)"),
         ({"num_segments": 3}, ValueError, r"num_segments must be len\(offsets\) - 1 = 2, got 3"),
         (
             {"take": np.ones(3, bool)},
@@ -261,7 +261,7 @@ def test_neither_pass_builds_the_edges(width):
             ValueError,
             r"where must have shape \(3,\).* of the rows taken",
         ),
-        ({"data": 1.0}, ValueError, "data must have an axis for offsets or take"),
+        ({"data": 1.0}, ValueError, "data must have an axis for offsets, lengths or take"),
     ],
 )
 def test_bad_arguments(arguments, error, message):

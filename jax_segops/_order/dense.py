@@ -1,0 +1,40 @@
+"""The top-k of a whole axis in plain JAX, which is `lax.top_k` of the scores."""
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jax_segops._core import indexing, ordering
+from jax_segops._grouping import membership
+from jax_segops._grouping.operands import Operands
+from jax_segops._order.operation import TopK
+
+_SIGN, _FLOAT32 = np.uint32(1 << 31), np.dtype(np.float32)
+
+
+def can_select(operands: Operands[Array]) -> bool:
+    """An element that takes no part gets a score of 0, which an integer may have too."""
+    return operands.data.size > 0 and (
+        operands.mask is None or ordering.is_float(operands.data.dtype)
+    )
+
+
+def top_k(op: TopK, operands: Operands[Array], *, as_floats: bool) -> Array:
+    """Returns the indices of the best `k` rows.
+
+    `as_floats` hands 32-bit scores over as the float32s that have the same order. On a CPU, XLA
+    selects among those by their bits, and would sort any other type.
+    """
+    reduction, shape = op.reduction, operands.shape(op.reduction)
+    rows = shape[op.axis]
+    data, mask = membership.rows_and_mask(reduction, operands, skip_nan=reduction.skip_nan)
+    scores = ordering.score(data, reduction.smallest)
+    scores = jnp.broadcast_to(scores if mask is None else jnp.where(mask, scores, 0), shape)
+    keys = scores
+    if as_floats and scores.dtype == np.uint32:
+        keys = ordering.from_bits(jnp.where(scores >= _SIGN, scores ^ _SIGN, ~scores), _FLOAT32)
+    _, indices = lax.top_k(keys, min(op.k, rows), axis=op.axis)
+    if mask is not None:
+        indices = jnp.where(indexing.gather(scores, indices, op.axis) == 0, rows, indices)
+    widths = [(0, max(op.k - rows, 0) * (d == op.axis)) for d in range(len(shape))]
+    return jnp.pad(indices, widths, constant_values=rows).astype(reduction.index_dtype)
