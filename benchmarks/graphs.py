@@ -1,4 +1,4 @@
-"""Max aggregation over a graph's edges, and the other ways to do it."""
+"""Aggregation over a graph's edges, and the other ways to do it."""
 
 import dataclasses
 import functools
@@ -26,6 +26,23 @@ def sage_loss(
     return (h**2).mean()
 
 
+def random_edges(
+    rng: np.random.Generator, edges: int, nodes: int, hub: bool = False
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Returns senders and receivers, sorted by receiver.
+
+    Every node has an edge to itself, and only the hub's edges are repeated.
+    """
+    count = edges // (1 + hub) - nodes
+    receivers = rng.permutation(nodes)[(rng.random(count) ** 2 * nodes).astype(int)]
+    codes = np.union1d(
+        receivers * nodes + rng.integers(0, nodes, count),
+        np.arange(nodes) * (nodes + 1),
+    )
+    codes = np.pad(codes, (0, hub * edges // 2), "edge")
+    return (codes % nodes).astype(np.int32), (codes // nodes).astype(np.int32)
+
+
 @dataclasses.dataclass(frozen=True)
 class Graph:
     edges: int
@@ -35,81 +52,86 @@ class Graph:
     offsets: bool = False
     # Half of the edges join one node to itself, as padding does.
     hub: bool = False
+    reduction: Literal["max", "sum"] = "max"
+    # Each edge has a weight, which gets a gradient too.
+    weighted: bool = False
     dtype: str = "float32"
 
     def sizes(self) -> str:
         return f"{self.edges:,} edges, {self.nodes:,} nodes × {self.width}"
 
     def contest(self, rng: np.random.Generator) -> Contest:
-        senders, receivers = self._edges(rng)
+        senders, receivers = random_edges(rng, self.edges, self.nodes, self.hub)
+        # Powers of two keep the products exact.
+        scales = (2.0 ** rng.integers(0, 1 + 3 * self.weighted, len(senders))).astype(self.dtype)
         starts = receivers.searchsorted(np.arange(self.nodes + 1)).astype(np.int32)
-        peer_matrix = starts, senders
+        peer_matrix = starts, senders, scales
         if not self.offsets:
-            senders, receivers = rng.permutation(np.stack([senders, receivers]), 1)
+            order = rng.permutation(len(senders))
+            senders, receivers, scales = senders[order], receivers[order], scales[order]
         # The values are distinct, because jax.ops handles the gradient of a tie differently.
-        h = rng.permutation(self.nodes * self.width).reshape(self.nodes, -1).astype(self.dtype)
+        # Their ratios are under two, so the products are distinct too.
+        size = self.nodes * self.width
+        h = (size + rng.permutation(size)).reshape(self.nodes, -1).astype(self.dtype)
         weights = rng.standard_normal((LAYERS, 2, self.width, self.width), np.float32) / 16
         if self.job == "training step":
             h = rng.standard_normal(h.shape, np.float32)
 
         def compiled(layer: Callable[..., Array]) -> Compiled:
-            def job(weights: Array, h: Array, *edges: Array) -> Any:
-                def aggregate(x: Array) -> Array:
-                    return layer(x, *edges)
+            def job(weights: Array, h: Array, scales: Array, *edges: Array) -> Any:
+                def aggregate(x: Array, scales: Array = scales) -> Array:
+                    return layer(x, scales if self.weighted else None, *edges)
 
                 if self.job == "training step":
                     return jax.grad(sage_loss)(weights, h, aggregate, jax.nn.relu)
                 if self.job == "layer":
                     return aggregate(h)
-                pooled, pull_back = jax.vjp(aggregate, h)
-                return pull_back(pooled)[0]
+                pooled, pull_back = jax.vjp(aggregate, h, scales)
+                return pull_back(pooled) if self.weighted else pull_back(pooled)[0]
 
-            return Compiled(job, weights, h, senders, receivers, starts)
+            return Compiled(job, weights, h, scales, senders, receivers, starts)
 
-        def ours(implementation: Any, h: Array, senders: Array, ids: Array, starts: Array) -> Array:
-            return jax_segops.segment_max(
+        def ours(way: Any, h: Array, scales: Any, senders: Array, ids: Array, starts: Array) -> Any:
+            grouping = {"offsets": starts} if self.offsets else {"segment_ids": ids}
+            return getattr(jax_segops, f"segment_{self.reduction}")(
                 h,
-                None if self.offsets else ids,
-                self.nodes,
-                offsets=starts if self.offsets else None,
+                num_segments=self.nodes,
                 take=senders,
-                implementation=implementation,
+                weights=scales,
+                implementation=way,
+                **grouping,
             )
 
-        plain = compiled(lambda h, s, r, _: jax.ops.segment_max(h[s], r, self.nodes, self.offsets))
+        def plain(h: Array, scales: Any, senders: Array, ids: Array, _: Array) -> Any:
+            rows = h[senders] if scales is None else scales[:, None] * h[senders]
+            return getattr(jax.ops, f"segment_{self.reduction}")(
+                rows, ids, self.nodes, self.offsets
+            )
+
+        has_rival = has_peer("torch") and (self.job == "layer" or not self.weighted)
         return Contest(
             compiled(functools.partial(ours, None)),
             compiled(functools.partial(ours, "xla")),
-            {"jax.ops": plain},
-            self._peers(*peer_matrix, h, weights) if has_peer("torch") else {},
-            tolerance=0 if self.job == "layer" else 1e-3,
+            {"jax.ops": compiled(plain)},
+            self._peers(*peer_matrix, h, weights) if has_rival else {},
+            tolerance=0 if (self.job, self.reduction) == ("layer", "max") else 1e-3,
         )
 
-    def _edges(self, rng: np.random.Generator) -> tuple[NDArray[Any], NDArray[Any]]:
-        """Returns senders and receivers, sorted by receiver.
-
-        Every node has an edge to itself, and only the hub's edges are repeated.
-        """
-        count = self.edges // (1 + self.hub) - self.nodes
-        receivers = rng.permutation(self.nodes)[(rng.random(count) ** 2 * self.nodes).astype(int)]
-        codes = np.union1d(
-            receivers * self.nodes + rng.integers(0, self.nodes, count),
-            np.arange(self.nodes) * (self.nodes + 1),
-        )
-        codes = np.pad(codes, (0, self.hub * self.edges // 2), "edge")
-        return (codes % self.nodes).astype(np.int32), (codes // self.nodes).astype(np.int32)
-
-    def _peers(self, starts: Any, senders: Any, features: Any, weights: Any) -> dict[str, Peer]:
+    def _peers(
+        self, starts: Any, senders: Any, scales: Any, features: Any, weights: Any
+    ) -> dict[str, Peer]:
         """PyTorch's fused kernel, with its matrix sorted beforehand."""
         import torch
 
         with warnings.catch_warnings(action="ignore"):
             matrix = torch.sparse_csr_tensor(
                 *(torch.from_numpy(x).long() for x in (starts, senders)),
-                torch.ones(len(senders)),
+                torch.from_numpy(scales).float(),
                 (self.nodes, self.nodes),
             )
-        aggregate = functools.partial(torch.sparse.mm, matrix, reduce="amax")
+        aggregate = functools.partial(
+            torch.sparse.mm, matrix, reduce=self.reduction.replace("max", "amax")
+        )
         h = torch.tensor(features.astype(np.float32), requires_grad=self.job == "gradient")
         w = torch.tensor(weights, requires_grad=True)
         calls = {

@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array, lax
 
 import jax_segops
-from benchmarks.contest import Compiled, Contest, shape_text
+from benchmarks.contest import Compiled, Contest, Peer, has_peer, shape_text
 from benchmarks.segments import packed_argmax, rising_bits
 
 
@@ -41,9 +41,7 @@ class Order:
         if self.ids == "sorted":
             ids.sort()
         if self.k is not None and (self.ids == "sorted" or self.segments == 1):
-            ways["padded"] = functools.partial(
-                self._by_padding, max(self.k, np.bincount(ids).max())
-            )
+            ways["padded"] = functools.partial(self.by_padding, max(self.k, np.bincount(ids).max()))
 
         def by_column(way: Any) -> Compiled:
             return Compiled(jax.vmap(way, (1, None), -1) if self.width > 1 else way, data, ids)
@@ -97,9 +95,35 @@ class Order:
 
         return lax.scan(take_out, ids, length=self.k)[1].T
 
-    def _by_padding(self, longest: int, data: Array, ids: Array) -> Array:
+    def by_padding(self, longest: int, data: Array, ids: Array) -> Array:
         """`lax.top_k` of each segment, padded to the longest, which must be known beforehand."""
         borders = jnp.searchsorted(ids, jnp.arange(self.segments + 1))[:, None]
         rows = borders[:-1] + jnp.arange(longest)
         best, columns = lax.top_k(jnp.where(rows < borders[1:], data[rows], -np.inf), self.k or 0)
         return jnp.where(best == -np.inf, self.rows, borders[:-1] + columns)
+
+
+@dataclasses.dataclass(frozen=True)
+class DenseTopK:
+    batch: int
+    columns: int
+    k: int
+    dtype: str = "float32"
+
+    def sizes(self) -> str:
+        return f"best {self.k} of {shape_text(self.batch, self.columns)}"
+
+    def contest(self, rng: np.random.Generator) -> Contest:
+        data = rng.standard_normal((self.batch, self.columns)).astype(self.dtype)
+        peers = {}
+        if has_peer("torch"):
+            import torch
+
+            call = functools.partial(torch.from_numpy(data).topk, self.k)
+            peers["PyTorch"] = Peer(call, lambda theirs, ours: np.array_equal(theirs[0], ours[0]))
+        ours, our_xla = (
+            Compiled(functools.partial(jax_segops.top_k, k=self.k, implementation=way), data)
+            for way in (None, "xla")
+        )
+        plain = Compiled(lambda x: tuple(lax.top_k(x, self.k)), data)
+        return Contest(ours, our_xla, {"lax.top_k": plain}, peers)

@@ -1,8 +1,11 @@
 """Whole point-cloud jobs, as the example does them, and the other ways to do them."""
 
 import dataclasses
+import inspect
+import types
 from collections.abc import Callable
 from typing import Any, ClassVar
+from unittest import mock
 
 import jax.numpy as jnp
 import numpy as np
@@ -63,10 +66,10 @@ class Neighbours:
             if self.k is None
             else {"lax.top_k": Compiled(dense_top_k, points)}
         )
-        peers = {"SciPy": self._tree(points, radius)} if has_peer("scipy") else {}
+        peers = {"SciPy": self.tree(points, radius)} if has_peer("scipy") else {}
         return Contest(Compiled(ours, points), None, plain, peers)
 
-    def _tree(self, points: Any, radius: float) -> Peer:
+    def tree(self, points: Any, radius: float) -> Peer:
         """SciPy's k-d tree, which is built anew in each call.
 
         Unlike our results, it lists each pair only once, and a point is its own nearest neighbour.
@@ -82,6 +85,46 @@ class Neighbours:
             lambda: KDTree(points).query(points, k + 1, distance_upper_bound=radius, workers=-1)[1],
             lambda theirs, ours: np.array_equal(theirs[:, 1:] < self.points, ours < self.points),
         )
+
+
+@dataclasses.dataclass(frozen=True)
+class CellList:
+    """Each point's `k` nearest within a radius, which holds 24 others on average."""
+
+    needs: ClassVar[str] = "matplotlib"
+    points: int
+    k: int = 16
+    capacity: int = 24
+    dtype: str = "float32"
+
+    def sizes(self) -> str:
+        return f"nearest {self.k} of {self.points:,} points"
+
+    def contest(self, rng: np.random.Generator) -> Contest:
+        from examples import point_cloud
+
+        # These coordinates are exact, so that rounding cannot move a pair across the radius.
+        points = (rng.integers(-512, 512, (self.points, 3)) / 512).astype(self.dtype)
+        radius = (int(1024 * (24 / self.points / (4 / 3 * np.pi)) ** (1 / 3)) + 0.01) / 512
+        sizes = int(2 / radius), self.capacity, self.k
+
+        def rank_by_sorting(_: None, cells: Array, count: int, where: Array) -> Array:
+            return Order(self.points, count, values="none").by_sorting(cells, cells)
+
+        def smallest(x: Array, k: int, largest: bool) -> tuple[Array, Array]:
+            values, indices = lax.top_k(-x, k)
+            return -values, indices
+
+        def in_plain_jax(points: Array) -> Array:
+            """The same function, with plain JAX in place of this package."""
+            rival = types.SimpleNamespace(segment_rank=rank_by_sorting, top_k=smallest)
+            with mock.patch.object(point_cloud, "jax_segops", rival):
+                return inspect.unwrap(point_cloud.cell_list_neighbours)(points, radius, *sizes)[0]  # type: ignore[no-any-return]
+
+        ours = Compiled(lambda x: point_cloud.cell_list_neighbours(x, radius, *sizes)[0], points)
+        tree = Neighbours(self.points, 24, self.k).tree
+        peers = {"SciPy": tree(points, radius)} if has_peer("scipy") else {}
+        return Contest(ours, None, {"lax.top_k": Compiled(in_plain_jax, points)}, peers)
 
 
 @dataclasses.dataclass(frozen=True)

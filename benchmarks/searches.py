@@ -1,7 +1,9 @@
 """Whole quality-diversity jobs, as the examples do them, and the other ways to do them."""
 
 import dataclasses
-from typing import Any, ClassVar
+import functools
+from typing import Any, ClassVar, Literal
+from unittest import mock
 
 import jax
 import jax.numpy as jnp
@@ -42,6 +44,7 @@ class QdaxSteps:
     needs: ClassVar[str] = "qdax"
     cells: int
     batch: int
+    emitter: Literal["mixing", "CMA-ME", "OMG-MEGA"] = "mixing"
     dimensions: int = 2
     genes: int = 100
     steps: int = 20
@@ -52,31 +55,48 @@ class QdaxSteps:
 
     def contest(self, rng: np.random.Generator) -> Contest:
         from qdax.core.containers.mapelites_repertoire import MapElitesRepertoire
+        from qdax.core.emitters.cma_improvement_emitter import CMAImprovementEmitter
+        from qdax.core.emitters.omg_mega_emitter import OMGMEGAEmitter
 
-        from examples.qdax_repertoire import ArgmaxRepertoire, toy_search
+        from examples import qdax_repertoire as example
+        from jax_segops import qdax
 
         centroids = jnp.asarray(rng.random((self.cells, self.dimensions), np.float32))
         genotypes = jnp.asarray(rng.random((self.batch, self.genes), np.float32))
+        emitter = {
+            "mixing": None,
+            "CMA-ME": CMAImprovementEmitter(self.batch, self.genes, centroids, sigma_g=0.5),
+            "OMG-MEGA": OMGMEGAEmitter(self.batch, 0.01, self.dimensions, centroids),
+        }[self.emitter]
 
-        def compiled(repertoire_class: Any) -> Compiled:
-            search = toy_search(repertoire_class.init, self.batch, self.dimensions)
-            start, _, _ = jax.jit(search.init)(genotypes, centroids, jax.random.key(0))
+        def compiled(repertoire_class: Any, nearest: Any = None) -> Compiled:
+            """Unless `nearest` is None, the emitter is wrapped, and finds its cells with that."""
+            wrapped = emitter and nearest and qdax.ArgmaxEmitter(emitter)
+            search = example.toy_search(
+                repertoire_class.init, self.batch, self.dimensions, wrapped or emitter
+            )
+            parts = mock.patch.multiple(
+                qdax, ArgmaxRepertoire=repertoire_class, nearest_centroids=nearest
+            )
+            start = jax.jit(parts(search.init))(genotypes, centroids, jax.random.key(0))[:2]
 
             def steps(start: Any, key: Array) -> Any:
-                (end, _, _), _ = lax.scan(search.scan_update, (start, None, key), length=self.steps)
-                return jnp.maximum(end.fitnesses, -1), end.genotypes
+                end: Any = lax.scan(search.scan_update, (*start, key), length=self.steps)[0][0]
+                return jnp.maximum(end.fitnesses, -9), end.genotypes
 
-            return Compiled(steps, start, jax.random.key(1))
+            return Compiled(parts(steps), start, jax.random.key(1))
 
         def same_coverage(theirs: Any, ours: Any) -> bool:
             """Compares only the coverage, since QDax draws different parents from the same key."""
-            return bool(np.isclose(np.mean(theirs[0] > -1), np.mean(ours[0] > -1), rtol=0.1))
+            return bool(np.isclose(np.mean(theirs[0] > -9), np.mean(ours[0] > -9), rtol=0.1))
 
         return Contest(
-            compiled(ArgmaxRepertoire),
+            compiled(qdax.ArgmaxRepertoire, qdax.nearest_centroids),
             None,
             {
-                how: compiled(_plain_repertoire(how))
+                how: compiled(
+                    _plain_repertoire(how), functools.partial(nearest_in_plain_jax, how=how)
+                )
                 for how in ("argmin", "argmin in chunks", "two minima")
             },
             {"QDax": Peer(compiled(MapElitesRepertoire), same_coverage)},

@@ -3,21 +3,42 @@
 import dataclasses
 from typing import Any
 
+from benchmarks.attention import Attention
 from benchmarks.graphs import Graph
 from benchmarks.nonzeros import Compress, Nonzeros
-from benchmarks.orders import Order
-from benchmarks.point_clouds import Neighbours, Pillars
+from benchmarks.orders import DenseTopK, Order
+from benchmarks.point_clouds import CellList, Neighbours, Pillars
+from benchmarks.recipes import Recipe
 from benchmarks.searches import QdaxSteps
 from benchmarks.segments import Segments
 
-Workload = Segments | Graph | Order | Nonzeros | Compress | QdaxSteps | Neighbours | Pillars
+Workload = (
+    Segments
+    | Graph
+    | Order
+    | Nonzeros
+    | Compress
+    | QdaxSteps
+    | Neighbours
+    | Pillars
+    | Attention
+    | DenseTopK
+    | CellList
+    | Recipe
+)
 K, M = 1000, 1_000_000
 
 TYPICAL: dict[str, Workload] = {
+    "attention training step": Attention(200 * K, 20 * K),
+    "attention training step, small graphs": Attention(6500, 3250),
     "GraphSAGE training step": Graph(200 * K, 20 * K, job="training step"),
     "MAP-Elites steps": QdaxSteps(10 * K, 256),
+    "CMA-ME steps": QdaxSteps(10 * K, 256, "CMA-ME"),
+    "OMG-MEGA steps": QdaxSteps(10 * K, 256, "OMG-MEGA"),
     "neighbour list": Neighbours(2 * K, 30),
     "nearest 16 within a radius": Neighbours(2 * K, 30, k=16),
+    "cell list, 30,000 points": CellList(30 * K),
+    "cell list, 300,000 points": CellList(300 * K),
     "pillars": Pillars(200 * K, 80),
     "compress": Compress(M, 6, 0.5),
     "niches": Segments(M, 10 * K),
@@ -37,6 +58,16 @@ TYPICAL: dict[str, Workload] = {
     "graph layer": Graph(500 * K, 50 * K),
     "graph layer, offsets": Graph(80 * K, 4 * K, offsets=True),
     "graph layer and gradient": Graph(500 * K, 50 * K, job="gradient"),
+    "weighted sum": Graph(500 * K, 50 * K, reduction="sum", weighted=True),
+    "weighted sum, offsets": Graph(500 * K, 50 * K, offsets=True, reduction="sum", weighted=True),
+    "weighted sum and gradients": Graph(
+        500 * K, 50 * K, job="gradient", reduction="sum", weighted=True
+    ),
+    "weighted max": Graph(500 * K, 50 * K, weighted=True),
+    "weighted max and gradients": Graph(500 * K, 50 * K, job="gradient", weighted=True),
+    "top_k of distances": DenseTopK(8192, 1024, 20),
+    "top_k of a router": DenseTopK(32768, 64, 2),
+    "top_k of one list": DenseTopK(1, 2 * M, 100),
     "top 4 per niche": Order(M, 10 * K, 4),
     "top 32 per niche": Order(M, K, 32),
     "top 30 per graph": Order(250 * K, K, 30, ids="sorted"),
@@ -47,6 +78,12 @@ TYPICAL: dict[str, Workload] = {
     "nonzero, float32": Nonzeros((4 * M,), 0.1, "float32"),
     "nonzero, 2-D": Nonzeros((2 * K, 2 * K), 0.05),
     "nonzero, vmap": Nonzeros((16 * K,), 0.1, batch=250),
+    "recipe: winners' payload": Recipe("payload", M, 10 * K),
+    "recipe: top-k pooling": Recipe("top-k pooling", 250 * K, K),
+    "recipe: ratio pooling": Recipe("ratio pooling", 250 * K, K),
+    "recipe: several elites": Recipe("elites", K, 10 * K),
+    "recipe: expert capacity": Recipe("experts", 16 * K, 64),
+    "recipe: compaction": Recipe("compaction", M),
 }
 
 
@@ -104,6 +141,12 @@ def _sweep() -> list[Workload]:
         *(Graph(M // 4, M // 40, w, job) for w in (1, 4, 16) for job in jobs),
         *(Graph(M // 4, M // 40, w, "gradient", offsets=True) for w in (1, 64)),
         *(Graph(n, n // 10, job="gradient", hub=True) for n in (50 * K, 500 * K)),
+        *(
+            Graph(M // 4, M // 40, w, job, reduction="sum", weighted=True)
+            for w in (1, 4, 16, 100)
+            for job in jobs
+        ),
+        *(DenseTopK(M // n, n, k) for n, k in ((4, 1), (8, 2), (16, 16), (256, 8), (5 * K, 50))),
         *(Order(M // 4, n, k) for n in (1, 300, 25 * K, M // 4) for k in (1, 3, 16, None)),
         *(Order(M // 4, n, k) for n, k in ((1, K), (1, M // 2), (300, 200), (300, K))),
         *(Order(M // 4, 300, k, values=v) for v in orders for k in (16, 100, None)),

@@ -1,4 +1,4 @@
-"""Three jobs on a point cloud: nearest neighbours within a radius, pillars, and a depth buffer."""
+"""Jobs on a point cloud: nearest neighbours within a radius, pillars, and a depth buffer."""
 
 import argparse
 import functools
@@ -14,8 +14,11 @@ from matplotlib.figure import Figure
 import jax_segops
 
 RADIUS, NEIGHBOURS = 0.13, 6
+CELLS_PER_SIDE, CELL_CAPACITY = 80, 64
 PILLARS_PER_SIDE, PILLAR_SIZE = 24, 32
 PIXELS_PER_SIDE = 160
+# The distances of this many points stay in the cache.
+POINTS_AT_ONCE = 1024
 
 
 @functools.partial(jax.jit, static_argnames="max_edges")
@@ -37,7 +40,47 @@ def nearest_senders(points: Array, receivers: Array, senders: Array, k: int) -> 
     """Each point's `k` nearest senders, padded with `len(points)`."""
     squares = sum((x[receivers] - x[senders]) ** 2 for x in points.T)
     _, edges = jax_segops.segment_top_k(squares, receivers, len(points), k=k, largest=False)
-    return senders.at[edges].get(mode="fill", fill_value=len(points))
+    return jnp.append(senders, len(points))[edges]  # An empty place has the index len(senders).
+
+
+@functools.partial(jax.jit, static_argnames=("side", "capacity", "k"))
+def cell_list_neighbours(
+    points: Array, radius: float, side: int, capacity: int, k: int
+) -> tuple[Array, Array]:
+    """Each point's `k` nearest within `radius`, padded with `len(points)`, in linear time.
+
+    It cuts [-1, 1)³ into `side`³ cells, and compares a point only with those in the 27 cells around
+    it. So `side` must be at most `2 / radius`. A point outside the cube joins the nearest cell.
+
+    It also returns the number of points in the fullest cell. If that exceeds `capacity`, some
+    neighbours are missing.
+    """
+    # A border of empty cells gives every other cell 27 neighbours.
+    count, span = len(points), side + 2
+    x, y, z = (1 + jnp.clip((v + 1) / 2 * side, 0, side - 1).astype(int) for v in points.T)
+    cells, around = (x * span + y) * span + z, np.arange(-1, 2)
+    around = ((around[:, None, None] * span + around[:, None]) * span + around).ravel()
+
+    is_there = jnp.isfinite(points).all(1)
+    places = jax_segops.segment_rank(None, cells, span**3, where=is_there)
+    numbers = jnp.arange(count)
+    members = jnp.full((span**3, capacity), count).at[cells, places].set(numbers, mode="drop")
+    positions = [jnp.append(v, jnp.nan)[members] for v in points.T]
+
+    def nearest(own: tuple[Array, Array, Array]) -> Array:
+        point, cell, place = own
+        squares = sum(
+            (v - table[cell + around]) ** 2 for v, table in zip(point, positions, strict=True)
+        )
+        is_other = (around[:, None] != 0) | (jnp.arange(capacity) != place)
+        # Empty places are NaN, so they are not within the radius either.
+        squares = jnp.where((squares < radius**2) & is_other, squares, jnp.inf).ravel()
+        best, found = jax_segops.top_k(squares, k, largest=False)
+        near, slot = jnp.divmod(found, capacity)
+        return jnp.where(best < jnp.inf, members[cell + jnp.asarray(around)[near], slot], count)
+
+    neighbours = jax.lax.map(nearest, (points, cells, places), batch_size=POINTS_AT_ONCE)
+    return neighbours, jnp.max(places + 1, where=is_there, initial=0)
 
 
 def grid_cells(x: Array, y: Array, side: int) -> Array:
@@ -120,6 +163,13 @@ def main() -> None:
     neighbours = nearest_senders(nodes, receivers, senders, NEIGHBOURS)
     kept = (neighbours < len(nodes)).sum()
     print(f"{len(nodes):,} points have {count:,} edges, and the cap keeps {kept:,}.")
+
+    # The whole cloud is too large to compare all pairs. Its radius is smaller, as it is denser.
+    side = CELLS_PER_SIDE
+    found, fullest = cell_list_neighbours(cloud, 2 / side, side, CELL_CAPACITY, NEIGHBOURS)
+    if fullest > CELL_CAPACITY:  # Some points found no room in their cell.
+        found, _ = cell_list_neighbours(cloud, 2 / side, side, int(fullest), NEIGHBOURS)
+    print(f"A cell list finds {(found < len(cloud)).sum():,} neighbours of {len(cloud):,} points.")
 
     stacks = pillars(cloud, PILLARS_PER_SIDE, PILLAR_SIZE)
     print(f"{len(stacks)} pillars hold {jnp.isfinite(stacks[..., 0]).sum():,} points.")

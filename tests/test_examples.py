@@ -32,6 +32,12 @@ def test_graph_pooling(tmp_path):
     assert (tmp_path / "graph_pooling.png").exists()
 
 
+def test_graph_attention(tmp_path):
+    output = run_example("graph_attention", tmp_path, "--steps", 100)
+    assert percentages("accuracy", output)[-1] >= 93
+    assert "with plain JAX" in output
+
+
 def test_map_elites(tmp_path):
     output = run_example("map_elites", tmp_path, "--generations", 300, "--seeds", 2)
     assert [coverage > 70 for coverage in percentages("coverage", output)] == [True, True]
@@ -84,6 +90,31 @@ def test_point_cloud_jobs_agree_with_loops():
 
 
 @pytest.mark.usefixtures("standard_promotion")
+def test_a_cell_list_in_scan_agrees_with_all_pairs():
+    example, n = load_example("point_cloud"), 1100
+    clouds = np.random.default_rng(0).uniform(-1.1, 1.1, (2, n, 3)).astype(np.float32)
+    clouds[0, 5], clouds[0, 6] = np.nan, clouds[0, 7]
+    clouds[1, :41] = 0.1
+
+    def step(_, points):
+        return None, example.cell_list_neighbours(points, 0.3, 6, 30, 5)
+
+    _, (neighbours, fullest) = jax.lax.scan(step, None, clouds)
+    assert fullest[0] <= 30 < 41 <= fullest[1]
+    squares = ((clouds[0, :, None] - clouds[0]) ** 2).sum(-1) + np.eye(n)
+    nearest = squares.argsort(kind="stable")[:, :5]
+    expected = np.where(np.take_along_axis(squares, nearest, 1) < 0.09, nearest, n)
+    np.testing.assert_array_equal(neighbours[0], expected)
+
+
+@pytest.mark.usefixtures("standard_promotion")
+def test_points_without_edges_have_no_nearest_senders():
+    none = jnp.zeros(0, int)
+    found = load_example("point_cloud").nearest_senders(jnp.eye(3), none, none, 2)
+    assert found.tolist() == [[3, 3]] * 3
+
+
+@pytest.mark.usefixtures("standard_promotion")
 def test_a_missing_point_takes_no_cell():
     example = load_example("point_cloud")
     points = jnp.array([[np.nan] * 4, [0.5, 0.5, np.nan, 1], [-0.75, -0.75, -0.5, 7]])
@@ -114,10 +145,42 @@ def test_a_padded_jraph_batch_has_finite_gradients():
     assert gradient(lambda *args: jax_segops.segment_max(*args, fill_value=0)) == 12
 
 
+@pytest.mark.usefixtures("standard_promotion")
+@pytest.mark.parametrize("name", ["segment_sum", "segment_mean"])
+def test_jraph_models_take_our_aggregators(name):
+    import jraph
+
+    graph = jraph.get_fully_connected_graph(3, 2)
+    graph = graph._replace(
+        nodes=jnp.arange(12.0).reshape(6, 2) / 9, edges=jnp.ones((18, 1)), globals=jnp.ones((2, 1))
+    )
+
+    def joined(*parts):
+        return jnp.concatenate(parts, 1)
+
+    def outputs(library):
+        aggregate = getattr(library, name)
+        network = jraph.GraphNetwork(
+            *(joined, joined, joined, aggregate, aggregate, aggregate),
+            attention_logit_fn=lambda edges, *_: edges.sum(1, keepdims=True),
+            attention_normalize_fn=library.segment_softmax,
+            attention_reduce_fn=jnp.multiply,
+        )
+        convolution = jraph.GraphConvolution(jnp.tanh, aggregate, add_self_edges=True)
+
+        def loss(nodes):
+            return (network(convolution(graph._replace(nodes=nodes))).globals ** 2).sum()
+
+        return jax.jit(jax.value_and_grad(loss))(graph.nodes)
+
+    for ours, theirs in zip(outputs(jax_segops), outputs(jraph), strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-4)
+
+
 @pytest.mark.parametrize(
     "args",
     [
-        ("--only", "small|2-D|neighbour|nearest|pillars|MAP"),
+        ("--only", "small|2-D|neighbour list|nearest 16|pillars|30,000|router|recipe"),
         ("--sweep", "--only", "option|rows=4 "),
     ],
 )

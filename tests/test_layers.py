@@ -3,6 +3,8 @@
 import ast
 from pathlib import Path
 
+from processes import run_python
+
 import jax_segops
 
 # Each may import only those before it.
@@ -17,6 +19,7 @@ LAYERS = [
     "_segment",
     "_order",
     "_sum",
+    "qdax",
 ]
 
 
@@ -42,3 +45,16 @@ def test_each_layer_imports_only_lower_ones():
 def test_other_operations_use_only_what_segment_exports():
     for layer in ("_order", "_sum"):
         assert {len(name) for name in imports_of(layer) if name[0] == "_segment"} == {1}
+
+
+def test_only_its_own_module_needs_qdax():
+    program = """
+import sys
+sys.modules["qdax"] = None  # This makes importing it fail.
+import jax_segops
+try:
+    import jax_segops.qdax
+except ImportError as error:
+    print(error)
+"""
+    assert "pip install 'jax-segops[qdax]'" in run_python("-c", program)

@@ -1,4 +1,4 @@
-"""The recipe in examples/qdax_repertoire.py, against QDax's own repertoire."""
+"""`jax_segops.qdax`, against QDax's own repertoire and emitters."""
 
 import re
 
@@ -86,6 +86,66 @@ def test_parents_are_drawn_evenly_from_the_occupied_cells(ours):
     assert sorted(both.fitnesses[:, 0].tolist()) == [5, 7]
 
 
-def test_the_search_fills_the_grid():
+def test_the_searches_fill_the_grid():
     output = run_python(ROOT / "examples" / "qdax_repertoire.py")
-    assert float(re.search(r"coverage ([\d.]+)%", output)[1]) > 90
+    coverages = [float(x) for x in re.findall(r"coverage ([\d.]+)%", output)]
+    assert [x > least for x, least in zip(coverages, (90, 20, 90), strict=True)] == [True] * 3
+
+
+def cma_emitter(kind, wrap, centroids, score):
+    from qdax.core.emitters.cma_improvement_emitter import CMAImprovementEmitter
+    from qdax.core.emitters.cma_mega_emitter import CMAMEGAEmitter
+    from qdax.core.emitters.cma_pool_emitter import CMAPoolEmitter
+    from qdax.core.emitters.cma_rnd_emitter import CMARndEmitter
+
+    def score_for_mega(batch, key):
+        fitnesses, descriptors, extra = score(batch, key)
+        return fitnesses, descriptors, {"normalized_grads": extra["gradients"]}
+
+    if kind == "mega":
+        return wrap(CMAMEGAEmitter(score_for_mega, 12, 0.1, 2, centroids, sigma_g=0.5))
+    inner = {"pool": CMAImprovementEmitter, "random": CMARndEmitter}[kind]
+    emitter = wrap(inner(12, 4, centroids, sigma_g=0.5, max_count=3))
+    return CMAPoolEmitter(2, emitter) if kind == "pool" else emitter
+
+
+@pytest.mark.parametrize("kind", ["pool", "random", "mega"])
+def test_a_wrapped_cma_emitter_searches_as_it_would_unwrapped(example, kind):
+    rng, key = np.random.default_rng(0), jax.random.key(0)
+    centroids, genotypes = (jnp.float32(rng.random(shape)) for shape in [(200, 2), (12, 4)])
+    score = example.toy_search(None, 12)._scoring_function
+
+    def run(wrap):
+        emitter = cma_emitter(kind, wrap, centroids, score)
+        search = example.toy_search(example.ArgmaxRepertoire.init, 12, emitter=emitter)
+        start = (*jax.jit(search.init)(genotypes, centroids, key)[:2], key)
+        return jax.lax.scan(search.scan_update, start, length=12)[0][0].fitnesses
+
+    wrapped = run(example.ArgmaxEmitter)
+    assert (wrapped > -np.inf).sum() > 20
+    np.testing.assert_allclose(wrapped, run(lambda emitter: emitter), rtol=1e-4)
+
+
+def test_omg_mega_needs_the_wrapper_to_survive_a_nan_fitness(example, ours):
+    """Its own repertoire leaves cell 1 without a gradient, and normalising that gives NaN."""
+    genotypes, fitnesses = jnp.ones((4, 3)), jnp.array([1, 1, np.nan, 2])
+    descriptors, key = jnp.float32([[0], [0], [1], [1]]), jax.random.key(0)
+    repertoire = ours.init(genotypes, fitnesses, descriptors, jnp.array(CENTROIDS))
+
+    def offspring_are_finite(emitter):
+        batch = genotypes, fitnesses, descriptors, {"gradients": jnp.ones((4, 3, 2))}
+        state = emitter.state_update(emitter.init(key, repertoire, *batch), repertoire, *batch)
+        return np.isfinite(emitter.emit(repertoire, state, key)[0]).all()
+
+    emitter = example.OMGMEGAEmitter(50, 0.1, 1, jnp.array(CENTROIDS))
+    assert not offspring_are_finite(emitter)
+    assert offspring_are_finite(example.ArgmaxEmitter(emitter))
+
+
+def test_errors(example):
+    with pytest.raises(TypeError, match=r"emitter must be a CMAEmitter.* got MixingEmitter"):
+        example.ArgmaxEmitter(example.MixingEmitter(None, None, 1, 4))
+    with pytest.raises(ValueError, match=r"descriptors must have shape \[batch, 1\]"):
+        example.nearest_centroids(np.ones((4, 2)), CENTROIDS)
+    with pytest.raises(ValueError, match="centroids must have a shape"):
+        example.nearest_centroids(np.ones((4, 1)), CENTROIDS[:0])

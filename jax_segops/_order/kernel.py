@@ -1,17 +1,22 @@
 """Brings operands into the form that the kernels take: a batch of single columns."""
 
+import math
+
 import jax
 import jax.numpy as jnp
 from jax import Array
 
 from jax_segops._core import ordering
-from jax_segops._core.shapes import replace
+from jax_segops._core.shapes import MAX_INT32, replace
 from jax_segops._core.unstable import ShapedArray
 from jax_segops._ffi import Kernels
 from jax_segops._grouping.matrices import Matrices
 from jax_segops._grouping.operands import Operands
 from jax_segops._order.operation import Ranking, TopK
 from jax_segops._segment import Reduction, options_of, reduce_with_kernels
+
+# For columns up to this long, setting up each one as a problem of its own takes much of the time.
+_MAX_JOINED_ROWS = 256
 
 
 def _as_columns(
@@ -24,7 +29,27 @@ def _as_columns(
     return columns, columns.of_all(jax.tree.map(lambda x: jnp.moveaxis(x, op.axis, -1), operands))
 
 
+def _top_k_of_joined_columns(kernels: Kernels, op: TopK, operands: Operands[Array]) -> Array:
+    """Treats the columns of a dense top-k as the segments of one long column."""
+    shape = operands.shape(op.reduction)
+    rows, batch = shape[op.axis], replace(shape, op.axis)
+    starts = jnp.arange(math.prod(batch) + 1, dtype=op.reduction.index_dtype) * rows
+    data, mask = jax.tree.map(
+        lambda x: jnp.moveaxis(jnp.broadcast_to(x, shape), op.axis, -1).ravel(),
+        (operands.data, operands.mask),
+    )
+    joined = TopK(op.reduction._replace(axis=0, num_segments=math.prod(batch)), op.k)
+    found = top_k(kernels, joined, Operands(data, offsets=starts, mask=mask))
+    # The index of an empty place is the length of the long column, which this turns into `rows`.
+    indices = jnp.minimum(found.reshape(-1, op.k) - starts[:-1, None], rows)
+    return jnp.moveaxis(indices.reshape(*batch, op.k), -1, op.axis)
+
+
 def top_k(kernels: Kernels, op: TopK, operands: Operands[Array]) -> Array:
+    rows, size = operands.rows(op.reduction), math.prod(operands.shape(op.reduction))
+    can_join = op.is_dense and not kernels.partitionable and 0 < size * op.k <= MAX_INT32
+    if can_join and rows <= _MAX_JOINED_ROWS:
+        return _top_k_of_joined_columns(kernels, op, operands)
     if op.k == 1:
         indices, _ = reduce_with_kernels(
             kernels, op.reduction.keeping(indices=True, values=False), operands

@@ -17,6 +17,8 @@ from jax_segops._segment import Reduction, Winners, winners_at
 # this, nearly all of them stay empty. Visiting every place then takes longer than ranking the rows
 # and writing each row to its place.
 _MAX_PLACES_PER_ROW = 8
+# Up to this size, a dense top-k gains less from the kernel than calling it costs.
+_SMALL_DENSE_ELEMENTS = 1024
 
 
 def top_k(context: LoweringContext, op: TopK, operands: Operands[Array]) -> Winners[Array]:
@@ -31,6 +33,7 @@ def top_k(context: LoweringContext, op: TopK, operands: Operands[Array]) -> Winn
         "segment_top_k",
         # On a GPU, XLA has its own kernels for a dense top-k.
         platforms=("cpu",) if op.is_dense else KERNEL_PLATFORMS,
+        pays=lambda: not op.is_dense or operands.data.size > _SMALL_DENSE_ELEMENTS,
         shares_operands=not op.is_dense and _shares_offsets(op.reduction, operands),
     )
     local = functools.partial(_top_k, context, fit)
