@@ -111,13 +111,18 @@ class CellList:
         def rank_by_sorting(_: None, cells: Array, count: int, where: Array) -> Array:
             return Order(self.points, count, values="none").by_sorting(cells, cells)
 
+        def count(one: int, cells: Array, length: int, where: Array) -> Array:
+            return jnp.bincount(cells, length=length)
+
         def smallest(x: Array, k: int, largest: bool) -> tuple[Array, Array]:
             values, indices = lax.top_k(-x, k)
             return -values, indices
 
         def in_plain_jax(points: Array) -> Array:
             """The same function, with plain JAX in place of this package."""
-            rival = types.SimpleNamespace(segment_rank=rank_by_sorting, top_k=smallest)
+            rival = types.SimpleNamespace(
+                segment_rank=rank_by_sorting, segment_sum=count, top_k=smallest
+            )
             with mock.patch.object(point_cloud, "jax_segops", rival):
                 return inspect.unwrap(point_cloud.cell_list_neighbours)(points, radius, *sizes)[0]  # type: ignore[no-any-return]
 

@@ -41,14 +41,12 @@ def _rows_at(x: Array, rows: Array) -> Array:
 
 
 def _payload(rng: np.random.Generator, rows: int, segments: int) -> Job:
-    def ours(scores: Array, ids: Array, x: Array) -> Any:
-        return _page()["best_of_each"](x, scores, ids, segments)
-
-    def plain(scores: Array, ids: Array, x: Array) -> Array:
+    def plain(x: Array, scores: Array, ids: Array) -> Array:
         return _rows_at(x, packed_argmax(scores, ids, segments))
 
+    ours = functools.partial(_page()["best_of_each"], num_segments=segments)
     scores, x = rng.random(rows, np.float32), rng.random((rows, 16), np.float32)
-    return ours, {"packed keys": plain}, (scores, rng.integers(0, segments, rows, np.int32), x)
+    return ours, {"packed keys": plain}, (x, scores, rng.integers(0, segments, rows, np.int32))
 
 
 def _top_k_pooling(rng: np.random.Generator, rows: int, segments: int, k: int = 30) -> Job:

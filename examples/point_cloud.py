@@ -66,9 +66,13 @@ def cell_list_neighbours(
     numbers = jnp.arange(count)
     members = jnp.full((span**3, capacity), count).at[cells, places].set(numbers, mode="drop")
     positions = [jnp.append(v, jnp.nan)[members] for v in points.T]
+    # Visiting the points cell by cell keeps the cells around them in the cache.
+    sizes = jax_segops.segment_sum(1, cells, span**3, where=is_there)
+    turns = jnp.where(is_there, (sizes.cumsum() - sizes)[cells] + places, count)
+    order = jnp.full(count, count).at[turns].set(numbers, mode="drop")
 
-    def nearest(own: tuple[Array, Array, Array]) -> Array:
-        point, cell, place = own
+    def nearest(number: Array) -> Array:
+        point, cell, place = points[number], cells[number], places[number]
         squares = sum(
             (v - table[cell + around]) ** 2 for v, table in zip(point, positions, strict=True)
         )
@@ -79,8 +83,8 @@ def cell_list_neighbours(
         near, slot = jnp.divmod(found, capacity)
         return jnp.where(best < jnp.inf, members[cell + jnp.asarray(around)[near], slot], count)
 
-    neighbours = jax.lax.map(nearest, (points, cells, places), batch_size=POINTS_AT_ONCE)
-    return neighbours, jnp.max(places + 1, where=is_there, initial=0)
+    found = jax.lax.map(nearest, order, batch_size=POINTS_AT_ONCE)
+    return jnp.full((count, k), count).at[order].set(found, mode="drop"), sizes.max()
 
 
 def grid_cells(x: Array, y: Array, side: int) -> Array:
