@@ -34,6 +34,8 @@ wheel() {
   pytest_outside oldest "${short_tests[@]}"
 }
 
+newest() { pytest_outside newest -n 2 --optimised; }
+
 thorough() { pytest_outside newest -n 2 --thorough; }
 
 gpu_compiler() {
@@ -69,7 +71,9 @@ installs() {
     --target "$(mktemp -d)" "$root" >"$work/log" 2>&1
   grep "Building CUDA kernels for: 86$" "$work/log"
   grep -m1 "$work/cuda/.*/nvcc" "$work/log"
+}
 
+pythons() {
   local url="git+file://$root"
   export JAX_SEGOPS_CUDA=OFF
   new_environment user 3.15 pip scikit-learn jax

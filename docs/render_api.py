@@ -11,6 +11,7 @@ FUNCTIONS = sorted(
     jax_segops.__all__,
     key=lambda name: (
         not name.startswith("segment"),
+        name != "top_k",
         "nonzero" not in name,
         name != "nonzero",
         name,
@@ -19,7 +20,9 @@ FUNCTIONS = sorted(
 HEADER = """<!-- Written by render_api.py from the docstrings. -->
 # API reference
 
-These are all the public names. [Semantics](semantics.md) has the rules that they share.
+These are all the public names, apart from those of
+[`jax_segops.qdax`](quality-diversity.md#with-qdax).
+[Semantics](semantics.md) has the rules that they share.
 
 ```pycon
 >>> import jax, jax.numpy as jnp

@@ -1,4 +1,4 @@
-"""Fast, exact segment argmax, top-k and rank, and sized nonzero, for JAX."""
+"""Fast segment argmax, sums, softmax, top-k and rank, and sized nonzero, for JAX."""
 
 from jax_segops._nonzero.api import argwhere, flatnonzero, nonzero
 from jax_segops._nonzero.compress import compress
@@ -6,7 +6,7 @@ from jax_segops._order.api import segment_rank, segment_top_k, top_k
 from jax_segops._segment.api import segment_argmax, segment_argmin, segment_max, segment_min
 from jax_segops._sum.api import segment_mean, segment_softmax, segment_sum
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "argwhere",

@@ -19,11 +19,21 @@ class Problem(NamedTuple):
     # Takes `arrays` and `implementation` as keywords.
     function: Callable[..., object]
     arrays: dict[str, NDArray[Any]]
+    # Whether the results depend on how sums round, so that their bits may differ.
+    rounds: bool = False
 
 
 def _both_ways(data: Array, **options: Any) -> object:
     values, pull_back = jax.vjp(lambda x: so.segment_max(x, fill_value=0, **options), data)
     return values, pull_back(jnp.ones_like(values))  # Sums of ones are exact in any order.
+
+
+def _weighted_sum(data: Array, weights: Array, **options: Any) -> object:
+    def add_up(x: Array, w: Array) -> Array:
+        return so.segment_sum(x, weights=w, **options)
+
+    sums, pull_back = jax.vjp(add_up, data, weights)
+    return sums, pull_back(jnp.ones_like(sums))
 
 
 def _problems() -> Iterator[Problem]:
@@ -79,6 +89,22 @@ def _problems() -> Iterator[Problem]:
     yield segments(
         "take and offsets", with_index, values(5000, 64), 5000, take=senders, offsets=offsets
     )
+    nodes, weights = (
+        rng.standard_normal((5000, 4, 16), np.float32),
+        rng.random((n // 10, 4), np.float32),
+    )
+    graph = {"take": senders, "weights": weights}
+    yield segments("weighted max", with_index, nodes, 5000, **graph)
+    for problem in (
+        segments("weighted sum and gradients", _weighted_sum, nodes, 5000, **graph),
+        segments("mean", so.segment_mean, nodes, 5000, take=senders, offsets=offsets),
+        segments("softmax", so.segment_softmax, weights, 5000, offsets=offsets),
+    ):
+        yield problem._replace(rounds=True)
+    yield Problem(
+        "dense top 20", functools.partial(so.top_k, k=20), {"operand": values(1000, 1000)}
+    )
+    yield Problem("dense top 2", functools.partial(so.top_k, k=2), {"operand": values(10_000, 64)})
     yield segments("top 4", functools.partial(so.segment_top_k, k=4), values(n // 4), 2000)
     yield segments("top 32", functools.partial(so.segment_top_k, k=32), values(n // 4), 250)
     yield segments("top 70", functools.partial(so.segment_top_k, k=70), values(n // 4), 500)
@@ -99,14 +125,20 @@ def _problems() -> Iterator[Problem]:
     )
 
 
-def _run(problem: Problem, implementation: str) -> tuple[list[bytes], float]:
-    """The results' bytes, and the best time in seconds."""
+def _run(problem: Problem, implementation: str) -> tuple[list[NDArray[Any]], float]:
+    """The results, and the best time in seconds."""
     function = jax.jit(functools.partial(problem.function, implementation=implementation))
     arrays = jax.device_put(problem.arrays)
-    results = [np.asarray(x).tobytes() for x in jax.tree.leaves(function(**arrays))]
+    results = [np.asarray(x) for x in jax.tree.leaves(function(**arrays))]
     return results, min(
         timeit.repeat(lambda: jax.block_until_ready(function(**arrays)), number=1, repeat=3)
     )
+
+
+def _agree(problem: Problem, ours: NDArray[Any], plain: NDArray[Any]) -> bool:
+    if problem.rounds:
+        return np.allclose(ours, plain, rtol=1e-4, atol=1e-4)
+    return ours.tobytes() == plain.tobytes()
 
 
 def _has_kernel(problem: Problem) -> bool:
@@ -127,8 +159,9 @@ def check() -> bool:
             (ours, our_time), (plain, plain_time) = (
                 _run(problem, name) for name in ("native", "xla")
             )
-        failures += ours != plain
-        verdict = "" if ours == plain else "  MISMATCH"
+        agree = all(_agree(problem, *pair) for pair in zip(ours, plain, strict=True))
+        failures += not agree
+        verdict = "" if agree else "  MISMATCH"
         print(
             f"{problem.name:54} {our_time * 1e3:7.2f} ms {plain_time * 1e3:7.2f} ms{verdict}",
             flush=True,

@@ -26,15 +26,17 @@ def pytest_addoption(parser):
         help="run the CUDA kernels in place of the CPU's, from the build of tests/native in FOLDER",
     )
     parser.addoption(
-        "--thorough",
+        "--optimised",
         action="store_true",
-        help="run every case of the sampled tests, and let XLA optimise as it does for users",
+        help="let XLA optimise as it does for users, and run other cases of the sampled tests",
     )
+    parser.addoption("--thorough", action="store_true", help="as --optimised, but run every case")
 
 
 def pytest_configure(config):
     thorough = config.getoption("--thorough")
-    jax.config.update("jax_disable_most_optimizations", not thorough)
+    is_optimised = thorough or config.getoption("--optimised")
+    jax.config.update("jax_disable_most_optimizations", not is_optimised)
     hypothesis.settings.register_profile(
         "seeded",
         derandomize=True,
@@ -68,7 +70,7 @@ def pytest_collection_modifyitems(config, items):
         cases[item.function] += 1
         is_sampled = item.get_closest_marker("sampled") and not config.getoption("--thorough")
         # Five shares no factor with the numbers of implementations and of meshes.
-        return is_sampled and cases[item.function] % 5 != 1
+        return is_sampled and cases[item.function] % 5 != 1 + config.getoption("--optimised")
 
     left_out = set(filter(is_left_out, items))
     config.hook.pytest_deselected(items=list(left_out))

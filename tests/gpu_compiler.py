@@ -44,6 +44,14 @@ def calls():
         "take": (lambda x, ids, t: so.segment_argmax(x, ids, SEGMENTS, take=t), wide, ids, ids),
         "top-k": (lambda x, ids: so.segment_top_k(x, ids, 1000, k=32)[1], single, ids),
         "nonzero": (lambda x: so.nonzero(x, size=1000), single),
+        "attention": (
+            lambda x, ids: so.segment_mean(
+                x, ids, 1000, weights=so.segment_softmax(x, ids, 1000), take=ids
+            ),
+            single,
+            ids,
+        ),
+        "dense top-k": (lambda x: so.top_k(x, 8), array(2048, 4096)),
         "short integer rows": (
             lambda x, ids: so.segment_max(x, ids, SEGMENTS),
             array(ROWS, 4, dtype=np.int32),

@@ -66,6 +66,31 @@ def graph(nodes, edges, width, *, sort=False):
     return call, (pooled, gradient)
 
 
+def weighted(nodes, edges, features, heads):
+    """A sum with both gradients, and a maximum. One hub sends and receives half of the edges."""
+    data, weights = (
+        RNG.integers(-3, 4, shape) + 0.5 for shape in [(nodes, *features), (edges, *heads)]
+    )
+    senders, receivers = (
+        np.where(RNG.random(edges) < 0.5, 7, RNG.integers(0, nodes, edges)) for _ in "sr"
+    )
+
+    def call(name):
+        def pool(function, x, w):
+            return function(x, receivers, nodes, take=senders, weights=w, implementation=name)
+
+        sums, pull_back = jax.vjp(functools.partial(pool, so.segment_sum), data, weights)
+        return sums, *pull_back(data), pool(so.segment_argmax, data, weights)
+
+    scales = weights[..., None]
+    return call, (
+        oracle.segment_sum(scales * data[senders], receivers, nodes)[0],
+        oracle.segment_sum(scales * data[receivers], senders, nodes)[0],
+        (data[senders] * data[receivers]).sum(-1),
+        oracle.segment_arg(scales * data[senders], receivers, nodes),
+    )
+
+
 def order(rows, segments, k, dtype=np.float32):
     data, ids = inputs.values(RNG, rows, dtype), inputs.ids(RNG, rows, segments)
 
@@ -120,6 +145,7 @@ PROBLEMS = {
     "grouped floats": lambda: values((9001, 64), 50),
     "a graph": lambda: graph(2000, 30_001, 36),
     "a graph with offsets": lambda: graph(900, 70_001, 5, sort=True),
+    "a weighted graph": lambda: weighted(2000, 30_001, (2, 9), (2,)),
     "tables of places": lambda: order(100_003, 300, 11, np.int32),
     "a warp of places": lambda: order(100_003, 90, 32),
     "sampled bounds": lambda: order(100_003, 7, 3),

@@ -39,7 +39,8 @@ def test_xla_compiles_one_call_with_the_expected_scratch(tmp_path):
             assert call["calls"] == 1, name
             # XLA adds alignment, a table of the results, and nonzero's count and fill.
             assert 0.9 * entries * scratch <= call["temporary"] <= entries * scratch + 2048, name
-    assert report["short integer rows"]["calls"] == 0
+    others = ("short integer rows", "dense top-k", "attention")  # A softmax needs one maximum.
+    assert [report[name]["calls"] for name in others] == [0, 0, 1]
 
 
 @pytest.mark.extended
