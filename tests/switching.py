@@ -26,7 +26,7 @@ def inputs_for(theirs):
     others = {
         "scatter.scatter": [{"ids": ids[0, :, 1]}, {"ids": ids[..., 0]}, {"ids": ids}],
         "_coo": [{}, {"ids": np.sort(ids[..., 0])}],
-        "_csr(": [{}, {"indptr": np.int32([[0, 1, 3]])}, {"indptr": np.sort(ids[..., 0])}],
+        "_csr(x, ": [{}, {"indptr": np.int32([[0, 1, 3]])}, {"indptr": np.sort(ids[..., 0])}],
     }
     for other in next((cases for part, cases in others.items() if part in theirs), [{}]):
         yield names | other
