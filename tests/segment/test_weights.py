@@ -35,6 +35,7 @@ def test_the_rounded_products_are_compared(features, heads, dtype, implementatio
         assert_same(function(x, receivers, SEGMENTS, **options), expected[0])
 
 
+@pytest.mark.cpu_kernels
 @pytest.mark.parametrize("dtype", [np.float16, jnp.bfloat16])
 def test_the_kernel_rounds_products_as_numpy_does(dtype, instruction_set):
     rng = np.random.default_rng(0)

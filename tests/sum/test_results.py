@@ -96,6 +96,7 @@ def test_half_precision_does_not_stall(dtype, implementation):
     assert gradient.tolist() == [2**13]
 
 
+@pytest.mark.cpu_kernels
 @pytest.mark.parametrize("dtype", [np.float16, jnp.bfloat16])
 def test_the_kernel_reads_every_half_precision_number(dtype, instruction_set):
     data = np.arange(2**16, dtype=np.uint16).view(dtype).reshape(-1, 64)

@@ -64,7 +64,8 @@ def test_softmax_and_mean_of_sharded_rows(mesh, by, features):
         return (so.segment_mean(x, weights=shares, **options) ** 2).sum(), shares
 
     step, grouping = jax.grad(pool, has_aux=True), ids if by == "segment_ids" else lengths
-    args = put(mesh, logits, BOTH), put(mesh, grouping, BOTH)
+    spec = None if by == "lengths" and mesh.auto_axes else BOTH
+    args = put(mesh, logits, BOTH), put(mesh, grouping, spec)
     (gradient, shares), _ = run_without_a_gather(step, args, most=4 * 4 * 2)
     np.testing.assert_allclose(shares, oracle.segment_softmax(logits, ids, 4), rtol=1e-4)
     np.testing.assert_allclose(

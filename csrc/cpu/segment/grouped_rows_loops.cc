@@ -84,8 +84,9 @@ class TileReducer {
       }
       const int64_t count =
           Clamp(Min(left.end, window_.positions.end) - left.begin, 0, batch_rows_);
-      batch.rows = {left.begin - window_.positions.begin,
-                    left.begin - window_.positions.begin + count};
+      // An empty segment may lie outside the window.
+      const int64_t first = count == 0 ? 0 : left.begin - window_.positions.begin;
+      batch.rows = {first, first + count};
       left.begin += count;
       batch.is_last = left.begin >= left.end;
       // A first batch starts with a row that takes part, unless the segment has none.
