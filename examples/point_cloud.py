@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 import jax_segops
 
 RADIUS, NEIGHBOURS = 0.13, 6
-CELLS_PER_SIDE, CELL_CAPACITY = 80, 64
+CELLS_PER_SIDE, CELL_CAPACITY = 80, 80
 PILLARS_PER_SIDE, PILLAR_SIZE = 24, 32
 PIXELS_PER_SIDE = 160
 # The distances of this many points stay in the cache.
@@ -55,6 +55,8 @@ def cell_list_neighbours(
     It also returns the number of points in the fullest cell. If that exceeds `capacity`, some
     neighbours are missing.
     """
+    if len(points) == 0:
+        return jnp.zeros((0, k), int), jnp.zeros((), int)
     # A border of empty cells gives every other cell 27 neighbours.
     count, span = len(points), side + 2
     x, y, z = (1 + jnp.clip((v + 1) / 2 * side, 0, side - 1).astype(int) for v in points.T)

@@ -1,5 +1,6 @@
 """A faster MAP-Elites repertoire for QDax, and a wrapper that lets its emitters share the gain."""
 
+import dataclasses
 from typing import Any
 
 import jax
@@ -108,6 +109,18 @@ class ArgmaxRepertoire(MapElitesRepertoire):  # type: ignore[misc]
         )
 
 
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass
+class _WithFewerCentroids:
+    """Acts as `repertoire` in all but its centroids."""
+
+    repertoire: Any
+    centroids: Array
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.repertoire, name)
+
+
 class ArgmaxEmitter(Emitter):  # type: ignore[misc]
     """Wraps a CMA-ME, CMA-MEGA or OMG-MEGA emitter, so that it finds cells as quickly as we do.
 
@@ -163,12 +176,14 @@ class ArgmaxEmitter(Emitter):  # type: ignore[misc]
         extra_scores: Any = None,
     ) -> Any:
         if not isinstance(self._emitter, OMGMEGAEmitter):
-            # A CMA emitter searches the centroids only to look up each candidate's previous elite,
-            # and then stores all fitnesses anew. So it is shown just the cells that the batch hit.
-            # Their order, and cell 0 for a descriptor that has none, keep QDax's own answers.
+            # A CMA emitter searches the centroids only to look up the previous fitness in each
+            # candidate's cell. So it needs to see only the cells that this batch falls into. It
+            # replaces the previous fitnesses with those of the whole repertoire before it returns.
             cells = nearest_centroids(descriptors, repertoire.centroids)
+            # QDax puts a descriptor that is not finite into cell 0, and gives a tie to the lower
+            # cell. Sorting the cells makes its search among them give the same answers.
             cells = jnp.sort(jnp.where(cells < len(repertoire.centroids), cells, 0))
-            repertoire = repertoire.replace(centroids=repertoire.centroids[cells])
+            repertoire = _WithFewerCentroids(repertoire, repertoire.centroids[cells])
             previous = emitter_state.previous_fitnesses[cells]
             emitter_state = emitter_state.replace(previous_fitnesses=previous)
         return self._emitter.state_update(

@@ -97,6 +97,7 @@ def cma_emitter(kind, wrap, centroids, score):
     from qdax.core.emitters.cma_mega_emitter import CMAMEGAEmitter
     from qdax.core.emitters.cma_pool_emitter import CMAPoolEmitter
     from qdax.core.emitters.cma_rnd_emitter import CMARndEmitter
+    from qdax.core.emitters.repertoire_selectors.uniform_selector import UniformSelector
 
     def score_for_mega(batch, key):
         fitnesses, descriptors, extra = score(batch, key)
@@ -105,19 +106,20 @@ def cma_emitter(kind, wrap, centroids, score):
     if kind == "mega":
         return wrap(CMAMEGAEmitter(score_for_mega, 12, 0.1, 2, centroids, sigma_g=0.5))
     inner = {"pool": CMAImprovementEmitter, "random": CMARndEmitter}[kind]
-    emitter = wrap(inner(12, 4, centroids, sigma_g=0.5, max_count=3))
+    emitter = wrap(inner(12, 4, centroids, sigma_g=0.5, max_count=3, selector=UniformSelector()))
     return CMAPoolEmitter(2, emitter) if kind == "pool" else emitter
 
 
 @pytest.mark.parametrize("kind", ["pool", "random", "mega"])
-def test_a_wrapped_cma_emitter_searches_as_it_would_unwrapped(example, kind):
+def test_a_wrapped_cma_emitter_searches_as_it_would_unwrapped(example, ours, kind):
     rng, key = np.random.default_rng(0), jax.random.key(0)
     centroids, genotypes = (jnp.float32(rng.random(shape)) for shape in [(200, 2), (12, 4)])
     score = example.toy_search(None, 12)._scoring_function
 
     def run(wrap):
         emitter = cma_emitter(kind, wrap, centroids, score)
-        search = example.toy_search(example.ArgmaxRepertoire.init, 12, emitter=emitter)
+        repertoire = ours.__base__ if kind == "mega" else ours
+        search = example.toy_search(repertoire.init, 12, emitter=emitter)
         start = (*jax.jit(search.init)(genotypes, centroids, key)[:2], key)
         return jax.lax.scan(search.scan_update, start, length=12)[0][0].fitnesses
 

@@ -14,7 +14,7 @@ import numpy as np
 from jax.extend.core import concrete_or_error
 from jax.typing import ArrayLike
 
-from jax_segops._core.shapes import DType, Shape
+from jax_segops._core.shapes import DType, Shape, broadcasts_to
 from jax_segops._core.unstable import ShapedArray
 
 Implementation = Literal["native", "xla"] | None
@@ -108,6 +108,15 @@ def axis(value: object, name: str, shape: Shape) -> int:
     return number % len(shape)
 
 
+def check_broadcast(name: str, x: jax.Array, of: str, shape: Shape) -> None:
+    if not broadcasts_to(x.shape, shape):
+        lacks_last_axes = x.shape == shape[: x.ndim]
+        advice = f"Add the last axes, as in {name}[..., None]" if lacks_last_axes else "Reshape it"
+        raise ValueError(
+            f"{name} must broadcast to the shape {shape} of {of}, got shape {x.shape}. {advice}."
+        )
+
+
 def flag(name: str, value: object) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise TypeError(f"{name} must be a static bool, got {value!r}. Pass True or False.")
@@ -137,7 +146,8 @@ def fill_value(value: Any, dtype: DType) -> ArrayLike:
             )
         is_integer = aval.dtype == np.bool_ or jnp.issubdtype(aval.dtype, jnp.integer)
         is_float = jnp.issubdtype(aval.dtype, jnp.floating)
-        if not (is_integer or (is_float and (on_host or jnp.issubdtype(dtype, jnp.floating)))):
+        suits = is_integer or (is_float and (on_host or jnp.issubdtype(dtype, jnp.floating)))
+        if not suits and dtype.kind != "c":
             raise TypeError(
                 f"fill_value must suit the result's dtype {dtype}, got dtype {aval.dtype}. "
                 "Convert it with astype."
@@ -146,7 +156,7 @@ def fill_value(value: Any, dtype: DType) -> ArrayLike:
 
 
 def _convert_fill_value(value: Any, dtype: DType) -> ArrayLike:
-    if jnp.issubdtype(dtype, jnp.floating):
+    if jnp.issubdtype(dtype, jnp.inexact):
         with np.errstate(over="ignore"):
             rounded = np.asarray(value).astype(dtype)
         if np.isnan(rounded) and value == value:

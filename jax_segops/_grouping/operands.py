@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from jax_segops._core import layout
+from jax_segops._core import arguments, layout
 from jax_segops._core.shapes import (
     MAX_INT32,
     DType,
@@ -23,8 +23,6 @@ from jax_segops._core.shapes import (
 
 # An array, or its type.
 _T = TypeVar("_T", bound=Shaped, covariant=True)
-
-_ADVICE_TO_TAKE = " If the ids belong to edges and data to nodes, pass each edge's sender as take=."
 
 
 class Grouping(Protocol):
@@ -136,14 +134,23 @@ def as_operands(
             )
     of = data_name if take is None else "the rows taken"
 
-    def fit(name: str, x: Array | None, length: int, advice: str = "") -> Array | None:
-        return x if x is None else _fit_to_data(name, x, length, of, shape, op.axis, advice)
+    def advice(name: str, x: Array) -> str:
+        if name in ("offsets", "lengths"):
+            return f" For a batch of {name}, that is usually {name}.ndim - 1."
+        sets_rows = name == "segment_ids" or ids is None
+        if offers_take and take is None and data_name == "data" and sets_rows and x.ndim == 1:
+            return " If it has an entry per edge, and data one per node, pass the senders as take=."
+        return ""
+
+    def fit(name: str, x: Array | None, length: int) -> Array | None:
+        return (
+            x if x is None else _fit_to_data(name, x, length, of, shape, op.axis, advice(name, x))
+        )
 
     rows = shape[op.axis]
-    may_lack_take = offers_take and take is None and data_name == "data"
     operands = Operands(
         data=data,
-        ids=fit("segment_ids", _as_signed(ids), rows, _ADVICE_TO_TAKE if may_lack_take else ""),
+        ids=fit("segment_ids", _as_signed(ids), rows),
         offsets=fit("offsets", _as_signed(offsets), op.num_segments + 1),
         take=fit("take", _as_signed(take), rows),
         mask=fit("where", where, rows),
@@ -161,6 +168,9 @@ def _broadcast_over_ids(arrays: Arrays, axis: int) -> Arrays:
     if arrays.data.ndim == 0:
         if arrays.ids is None or arrays.take is not None:
             raise ValueError("data must have an axis for offsets, lengths or take, got a scalar.")
+        if arrays.weights is not None:
+            arguments.check_broadcast("weights", arrays.weights, "segment_ids", arrays.ids.shape)
+            arrays = arrays._replace(weights=jnp.broadcast_to(arrays.weights, arrays.ids.shape))
         arrays = jax.tree.map(jnp.ravel, arrays)
     data, ids, take = arrays.data, arrays.ids, arrays.take
     if ids is not None and (ids.ndim == 1 or ids.ndim > axis):

@@ -53,6 +53,7 @@ class Checked(NamedTuple):
     axis: int
     num_segments: int
     clip_ids: bool
+    bucket_size: int | None
     # With weights, this is the type of the products.
     data_dtype: DType
     # `arrays.fill` is still None here, because its dtype depends on the operation.
@@ -73,8 +74,8 @@ def check_grouping(request: Request, data_name: str) -> Checked:
         raise TypeError(
             f"Pass exactly one of segment_ids, offsets and lengths, got {given or 'none'}."
         )
-    if request.bucket_size is not None:
-        arguments.integer("bucket_size", request.bucket_size)
+    size = request.bucket_size
+    bucket_size = None if size is None else arguments.integer("bucket_size", size)
     if not isinstance(request.out_sharding, OutSharding):
         raise TypeError(
             "out_sharding must be a NamedSharding, a PartitionSpec or None, got "
@@ -89,7 +90,7 @@ def check_grouping(request: Request, data_name: str) -> Checked:
         dtype = product_dtype(data, weights)
     indices = map(_without_wrapping, (ids, offsets, lengths, integers("take", request.take)))
     arrays = Arrays._make((data, *indices, _mask(request.where), weights, None))
-    return Checked(axis, num_segments, clip_ids, dtype, arrays)
+    return Checked(axis, num_segments, clip_ids, bucket_size, dtype, arrays)
 
 
 def finished(results: _Results, out_sharding: OutSharding) -> _Results:

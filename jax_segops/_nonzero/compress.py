@@ -79,10 +79,10 @@ def compress(
     if _is_keys(a):
         options: _Options = {"size": size, "implementation": implementation}
         return _compress_keys(condition, a, axis, fill_value, return_count, options)
-    if isinstance(a, tuple | Mapping):
+    if isinstance(a, tuple | list | Mapping):
         raise TypeError(
             f"a must be one array, got {type(a).__name__}. To compress each of its arrays, use "
-            "jax.tree.map."
+            "jax.tree.map. To make one array of its numbers, use jnp.asarray."
         )
     condition, condition_type = arguments.array("condition", condition)
     a, a_type = arguments.array("a", a)
@@ -118,12 +118,23 @@ def _compress_keys(
 ) -> Array | tuple[Array, Array]:
     """Compresses the integers that PRNG keys consist of, which lie along one more axis."""
     if axis is None:
-        keys, axis = keys.ravel(), 0
+        keys, axis = (
+            layout.gather_all_but_leading(keys[None] if keys.ndim == 0 else keys).ravel(),
+            0,
+        )
     axis = arguments.axis(axis, "a", keys.shape)
-    if _is_keys(fill_value):
-        options = {**options, "fill_value": jax.random.key_data(fill_value)}
+    if not _is_keys(fill_value):
+        fill = jnp.expand_dims(arguments.array("fill_value", fill_value)[0], -1)
+    elif fill_value.dtype == keys.dtype and broadcasts_to(
+        fill_value.shape, replace(keys.shape, axis)
+    ):
+        fill = jax.random.key_data(fill_value)
     else:
-        options = {**options, "fill_value": jnp.expand_dims(fill_value, -1)}
+        raise ValueError(
+            f"fill_value must broadcast to one slice of a, which is {jax.typeof(keys)}; got "
+            f"{jax.typeof(fill_value)}. Pass one key of the same kind."
+        )
+    options = {**options, "fill_value": fill}
     kept, count = compress(condition, jax.random.key_data(keys), axis, return_count=True, **options)
     kept = jax.random.wrap_key_data(kept, impl=jax.random.key_impl(keys))
     return (kept, count) if arguments.flag("return_count", return_count) else kept

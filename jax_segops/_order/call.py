@@ -6,7 +6,7 @@ import numpy as np
 from jax import Array, lax
 
 from jax_segops._core import arguments, layout
-from jax_segops._core.shapes import MAX_INT32, Shape, broadcasts_to, exceeds_int32, replace
+from jax_segops._core.shapes import MAX_INT32, Shape, exceeds_int32, replace
 from jax_segops._grouping.operands import Arrays, as_operands
 from jax_segops._grouping.request import OutSharding, Request, finished, integers
 from jax_segops._order.operation import NO_RANK, Ranking, TopK
@@ -63,21 +63,13 @@ def _dense_top_k(arrays: Arrays, op: TopK) -> tuple[Array, Array]:
     if data.ndim == 0:
         raise ValueError("operand must have an axis, got a scalar. Use jnp.atleast_1d.")
     if where is not None:
-        _check_broadcast("where", where, "operand", data.shape)
+        arguments.check_broadcast("where", where, "operand", data.shape)
         where = lax.broadcast_to_rank(where, data.ndim)
     arrays = arrays._replace(offsets=jnp.asarray(_WHOLE_AXIS), where=where)
     indices, values = top_k_p.bind(op, as_operands(op.reduction, arrays, "operand"))
     assert indices is not None
     assert values is not None
     return finished((values, indices), None)
-
-
-def _check_broadcast(name: str, x: Array, of: str, shape: Shape) -> None:
-    if not broadcasts_to(x.shape, shape):
-        raise ValueError(
-            f"{name} must broadcast to the shape {shape} of {of}, got shape {x.shape}. Add the "
-            f"missing axes, as in {name}[:, None]."
-        )
 
 
 def _data_name(by_position: bool) -> str:
@@ -128,7 +120,7 @@ def _rank_flattened(arrays: Arrays, op: Ranking, out_sharding: OutSharding) -> A
     def flat(name: str, x: Array | None, shape: Shape = like.shape) -> Array | None:
         if x is None:
             return None
-        _check_broadcast(name, x, of, shape)
+        arguments.check_broadcast(name, x, of, shape)
         return jnp.broadcast_to(layout.with_spec(x, (None,) * x.ndim), shape).ravel()
 
     data = flat("data", arrays.data, arrays.data.shape)

@@ -48,7 +48,8 @@ def _top_k_of_joined_columns(kernels: Kernels, op: TopK, operands: Operands[Arra
 def top_k(kernels: Kernels, op: TopK, operands: Operands[Array]) -> Array:
     rows, size = operands.rows(op.reduction), math.prod(operands.shape(op.reduction))
     can_join = op.is_dense and not kernels.partitionable and 0 < size * op.k <= MAX_INT32
-    if can_join and rows <= _MAX_JOINED_ROWS:
+    # Joining would copy data that the columns share.
+    if can_join and rows <= _MAX_JOINED_ROWS and operands.data.size == size:
         return _top_k_of_joined_columns(kernels, op, operands)
     if op.k == 1:
         indices, _ = reduce_with_kernels(

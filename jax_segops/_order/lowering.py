@@ -1,6 +1,7 @@
 """Computes the primitives, once the platform and the devices are known."""
 
 import functools
+import math
 
 from jax import Array
 
@@ -33,7 +34,9 @@ def top_k(context: LoweringContext, op: TopK, operands: Operands[Array]) -> Winn
         "segment_top_k",
         # On a GPU, XLA has its own kernels for a dense top-k.
         platforms=("cpu",) if op.is_dense else KERNEL_PLATFORMS,
-        pays=lambda: not op.is_dense or operands.data.size > _SMALL_DENSE_ELEMENTS,
+        pays=lambda: (
+            not op.is_dense or math.prod(operands.shape(op.reduction)) > _SMALL_DENSE_ELEMENTS
+        ),
         shares_operands=not op.is_dense and _shares_offsets(op.reduction, operands),
     )
     local = functools.partial(_top_k, context, fit)

@@ -40,7 +40,7 @@ def check_reduction(
     with_values: bool,
     data_name: str = "data",
 ) -> tuple[Reduction, Arrays]:
-    axis, num_segments, clip_ids, dtype, arrays = check_grouping(request, data_name)
+    axis, num_segments, clip_ids, _, dtype, arrays = check_grouping(request, data_name)
     if dtype.kind == "c":
         name = data_name if jnp.iscomplexobj(arrays.data) else "weights"
         raise TypeError(

@@ -79,8 +79,7 @@ def segment_mean(
     `segment_sum`, and `data` may also be bools.
 
     Args:
-        fill_value: The value for an empty segment, a real scalar that may be traced. The default is
-            0.
+        fill_value: The value for an empty segment, a scalar that may be traced. The default is 0.
 
     Returns:
         The means, in the dtype that `jnp.mean` gives.

@@ -1,6 +1,7 @@
 """Checks a public function's arguments, and composes its result from sums."""
 
 import functools
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
@@ -18,12 +19,9 @@ from jax_segops._sum.totals import add_up
 
 
 def _check(request: Request) -> tuple[Summation, DType, Arrays]:
-    axis, num_segments, clip_ids, dtype, arrays = check_grouping(request, "data")
-    bucket_size = None
-    if request.bucket_size is not None:
-        bucket_size = arguments.integer("bucket_size", request.bucket_size)
-        if bucket_size < 1:
-            raise ValueError(f"bucket_size must be positive or None, got {bucket_size}.")
+    axis, num_segments, clip_ids, bucket_size, dtype, arrays = check_grouping(request, "data")
+    if bucket_size is not None and bucket_size < 1:
+        raise ValueError(f"bucket_size must be positive or None, got {bucket_size}.")
     implementation = arguments.implementation(request.implementation)
     return Summation(axis, num_segments, clip_ids, bucket_size, implementation), dtype, arrays
 
@@ -35,7 +33,29 @@ def segment_sum(request: Request) -> Array:
     return _sum(arrays, op, request.out_sharding)
 
 
+def _keeping_only_inputs(function: Callable[..., Array]) -> Callable[..., Array]:
+    """Makes the backward pass reshape and convert the arrays again, instead of keeping the copies.
+
+    Under an eager `grad`, such copies would count as results, and a NaN in their padding would trip
+    `jax_debug_nans`. The `jit` keeps them inside one program. Without weights there is no need,
+    since the backward pass then uses no floats of the forward pass.
+    """
+
+    @functools.wraps(function)
+    def run(arrays: Arrays, op: Summation, out_sharding: OutSharding) -> Array:
+        compute: Callable[[Arrays], Array] = functools.partial(
+            function, op=op, out_sharding=out_sharding
+        )
+        if arrays.weights is not None:
+            compute = jax.jit(jax.checkpoint(compute, prevent_cse=False))
+        result: Array = compute(arrays)
+        return result
+
+    return run
+
+
 @arguments.always_jitted
+@_keeping_only_inputs
 def _sum(arrays: Arrays, op: Summation, out_sharding: OutSharding) -> Array:
     operands = as_operands(op, arrays)
     return finished(add_up(op, operands).astype(operands.data.dtype), out_sharding)
@@ -50,12 +70,12 @@ def _mean_dtype(dtype: DType) -> DType:
 def segment_mean(request: Request) -> Array:
     op, dtype, arrays = _check(request)
     if request.fill_value is not None:
-        real_dtype = np.dtype(jnp.finfo(_mean_dtype(dtype)).dtype)
-        arrays = arrays.with_fill(arguments.fill_value(request.fill_value, real_dtype))
+        arrays = arrays.with_fill(arguments.fill_value(request.fill_value, _mean_dtype(dtype)))
     return _mean(arrays, op, request.out_sharding)
 
 
 @arguments.always_jitted
+@_keeping_only_inputs
 def _mean(arrays: Arrays, op: Summation, out_sharding: OutSharding) -> Array:
     operands = as_operands(op, arrays._replace(fill=None))
     dtype = _mean_dtype(operands.data.dtype)

@@ -4,6 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax.test_util import check_grads
+from meshes import put
 from oracle import assert_same
 
 import jax_segops as so
@@ -109,3 +110,15 @@ def test_prng_keys(axis, implementation):
 def test_a_tree_is_sent_to_tree_map(tree):
     with pytest.raises(TypeError, match=r"a must be one array.*jax\.tree\.map"):
         so.compress(np.ones(2), tree)
+
+
+def test_sharded_prng_keys(mesh):
+    keys = jax.random.split(jax.random.key(0), (2, 4))
+    kept = so.compress(np.arange(8) > 5, put(mesh, keys, None, "x"), size=2)
+    assert jax.random.key_data(kept).tolist() == jax.random.key_data(keys)[1, 2:].tolist()
+
+
+@pytest.mark.parametrize("fill", [lambda: None, lambda: jax.random.key(0, impl="rbg")])
+def test_a_bad_fill_value_for_keys(fill):
+    with pytest.raises((TypeError, ValueError), match="fill_value must"):
+        so.compress(np.ones(2), jax.random.split(jax.random.key(0)), fill_value=fill())

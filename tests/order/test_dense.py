@@ -86,3 +86,11 @@ def test_a_gpu_gets_the_top_k_of_xla():
 def test_errors(arguments, error, message):
     with pytest.raises(error, match=message):
         so.top_k(**{"operand": np.ones((2, 3)), "k": 1} | arguments)
+
+
+@pytest.mark.cpu_kernels
+def test_a_batch_of_masks_shares_the_operand():
+    select = jax.jit(jax.vmap(lambda where, x: so.top_k(x, 2, where=where), (0, None)))
+    with jax.default_device(jax.devices("cpu")[0]):
+        compiled = select.lower(np.ones((2000, 200), bool), np.ones(200, np.float32)).compile()
+    assert compiled.memory_analysis().temp_size_in_bytes < 2000 * 200

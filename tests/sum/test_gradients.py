@@ -122,6 +122,18 @@ def test_no_pass_builds_an_array_of_the_edges(dtype):
         assert traced.lower().compile().memory_analysis().temp_size_in_bytes < 60 * edges
 
 
+@pytest.mark.parametrize("function", [so.segment_sum, so.segment_mean, so.segment_max])
+def test_nans_in_the_padding_do_not_trip_debug_nans(function, implementation):
+    x, ids = np.array([[1, 1], [np.nan, 1]], jnp.bfloat16), np.int32([0, 1])
+
+    def first(x, w):
+        return function(x, ids, 1, weights=w, implementation=implementation)[0, 0]
+
+    with jax.debug_nans(True):
+        gradients = jax.grad(first, (0, 1))(x, np.float32([2, np.nan]))
+    assert [g.tolist() for g in gradients] == [[[2, 0], [0, 0]], [1, 0]]
+
+
 def test_the_fill_value_of_a_mean_gets_a_gradient(implementation):
     def total(x, fill):
         ids = np.int32([0, 0])

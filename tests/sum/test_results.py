@@ -120,6 +120,14 @@ def test_a_mean_has_the_type_of_jnp_mean(dtype, implementation, x64):
     assert_same(means, jnp.stack([jnp.mean(data), jnp.mean(data[2:])]))
 
 
+def test_a_complex_mean_takes_a_complex_fill_value():
+    for fill in (1j, 2, 0.5, np.complex64(1j)):
+        assert so.segment_mean(np.complex64([3j]), np.int32([0]), 2, fill_value=fill).tolist() == [
+            3j,
+            fill,
+        ]
+
+
 def test_weights_promote_the_data(implementation):
     data, ids, weights = np.int32([1, 2]), np.int32([0, 0]), np.float32([0.5, 0.25])
     options = {"weights": weights, "implementation": implementation}
@@ -145,7 +153,14 @@ def test_weights_promote_the_data(implementation):
             "weights must have a dtype that promotes",
         ),
         (lambda x, i: so.segment_mean(x, i, fill_value=x), ValueError, "fill_value must be a sca"),
-        (lambda x, i: so.segment_sum(x[:2], i), ValueError, "sender as take="),
+        (lambda x, i: so.segment_sum(x[:2], i), ValueError, "senders as take="),
+        (lambda x, i: so.segment_sum(x[:2], offsets=i, weights=x), ValueError, "senders as take="),
+        (lambda x, i: so.segment_sum(x, offsets=i.reshape(2, 2)), ValueError, "offsets.ndim - 1"),
+        (
+            lambda x, i: so.segment_sum(1, i[None], weights=x[:, None]),
+            ValueError,
+            "weights must broadcast",
+        ),
         (lambda x, i: so.segment_softmax(x[:2], i), ValueError, "(?m)the axis to reduce.$"),
         (lambda x, i: so.segment_sum(x, i, take=i[None]), ValueError, "vmap.*table.ravel"),
     ],

@@ -14,9 +14,9 @@ namespace segops::cpu {
 // Where a float sum is split decides how it rounds. So the number of chunks follows from the shape
 // alone.
 inline int64_t ChunksOfSums(const SegmentShape& shape) {
-  const int64_t steps = Clamp(kElementsPerChunkOfSums / Max<int64_t>(shape.width, 1),
-                              kMinRowsPerChunk, kMaxRowsPerChunkOfSums);
-  return Clamp((shape.rows + shape.segments) / steps, 1, kMaxThreads * kChunksPerThread);
+  const int64_t rows_per_chunk = Clamp(kElementsPerChunkOfSums / Max<int64_t>(shape.width, 1),
+                                       kMinRowsPerChunk, kMaxRowsPerChunkOfSums);
+  return Clamp((shape.rows + shape.segments) / rows_per_chunk, 1, kMaxThreads * kChunksPerThread);
 }
 
 // The scratch for the partial sums of the segments that span several chunks.

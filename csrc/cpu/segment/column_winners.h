@@ -65,7 +65,7 @@ struct ScoredWinners {
   using Lane = typename Scorer::Score;
   using Lanes = Vector<Lane>;
   static constexpr Keep kKeep = kKeepWhat;
-  static constexpr bool kMasked = kIsMasked, kFailsOnNan = false;
+  static constexpr bool kMasked = kIsMasked, kComparesFloats = false;
   // How many vectors of such winners fit the registers at once.
   static constexpr int kVectors = kKeep.indices && (kKeep.values || sizeof(Lane) < 4) ? 2 : 4;
 
@@ -103,7 +103,7 @@ struct FloatWinners {
   using Lanes = Vector<Lane>;
   using Floats = Vector<FloatOf<Scorer>>;
   static constexpr Keep kKeep = {kIndices, true};
-  static constexpr bool kMasked = false, kFailsOnNan = true;
+  static constexpr bool kMasked = false, kComparesFloats = true;
   static constexpr int kVectors = 4;
 
   Floats best;

@@ -22,7 +22,7 @@ class TileReducer {
   using Lane = typename Winners::Lane;
   using Lanes = Vector<Lane>;
   static constexpr int kStep = kLanes<Lane>;
-  static constexpr bool kFailsOnNan = Winners::kFailsOnNan;
+  static constexpr bool kComparesFloats = Winners::kComparesFloats;
 
   // Reduces the segments from `first` up to `end`. Winners that compare floats stop at a segment
   // with a NaN. Returns that segment, or `end` if there was none.
@@ -57,7 +57,7 @@ class TileReducer {
   // Winners that compare floats apply a row's only weight as they load it, which keeps the memory
   // busy all the time. All other weights are applied beforehand, to a batch of rows.
   SEGOPS_INLINE bool ScalesRows() const {
-    return kMayWeigh && kFailsOnNan && problem_.shape.heads == 1;
+    return kMayWeigh && kComparesFloats && problem_.shape.heads == 1;
   }
   SEGOPS_INLINE bool NeedsProducts() const {
     return kMayWeigh && problem_.shape.heads > 0 && !ScalesRows();
@@ -65,7 +65,7 @@ class TileReducer {
 
   // Multiplies `bits` by the weight of the window's row `i`.
   SEGOPS_INLINE Lanes Scaled(Lanes bits, int64_t i) const {
-    if constexpr (kFailsOnNan) {
+    if constexpr (kComparesFloats) {
       using Floats = typename Winners::Floats;
       const auto* const weights = static_cast<const LaneOf<Floats>*>(problem_.weights);
       __builtin_prefetch(weights + window_.rows[window_.Ahead(i)]);
@@ -105,14 +105,14 @@ class TileReducer {
       for (; c + kVectors * kStep <= tile_.columns.end; c += kVectors * kStep)
         Offer<kVectors>(batch, c, nans);
       for (; c < tile_.columns.end; c += kStep) Offer<1>(batch, c, nans);
-      if (kFailsOnNan && ToBits(nans) != 0) return false;
+      if (kComparesFloats && ToBits(nans) != 0) return false;
       batch.is_first = false;
     }
     return true;
   }
 
   SEGOPS_INLINE Winners Start(const Batch& batch) const {
-    if constexpr (kFailsOnNan) {
+    if constexpr (kComparesFloats) {
       if (batch.rows.begin < batch.rows.end)
         return Winners::Before(problem_, window_.rows[batch.rows.begin]);
     }
@@ -150,7 +150,7 @@ class TileReducer {
           unmasked = LoadAtMost<Lane>(problem_.mask + first,
                                       kCount > 1 ? kStep : shape.Elements() - first) != 0;
         }
-        if constexpr (kFailsOnNan)
+        if constexpr (kComparesFloats)
           nans |= Lanes(typename Winners::Floats(bits) != typename Winners::Floats(bits));
         best[v].Offer(scorer_, bits, row, unmasked);
       }

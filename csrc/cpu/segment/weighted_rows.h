@@ -1,5 +1,5 @@
-// A reduction with weights multiplies a few rows at a time into a small buffer, and reduces that in
-// place of the data. One set of loops then serves calls with and without weights.
+// A reduction with weights can multiply a few rows at a time into a small buffer, and reduce that
+// in place of the data. This works for any float type and any number of heads.
 #pragma once
 
 #include "cpu/grouping/row_window.h"
@@ -9,7 +9,8 @@
 namespace segops::cpu {
 namespace {
 
-// Column c of the i-th of some rows is array[starts[i] + c]. The array has `size` elements.
+// Column c of the i-th of some rows is array[starts[i] + c]. A vector may be loaded from it as
+// long as it ends within `size` elements.
 struct RowValues {
   const void* array;
   int64_t size;
@@ -45,8 +46,7 @@ class WeightedRows {
     const auto* const weights = static_cast<const Sum*>(problem.weights);
     const int64_t data_size = shape.data_rows * shape.width, count = columns.end - columns.begin;
     const bool is_per_element = shape.heads == shape.width;
-    const int64_t head_width = shape.heads == 1 ? shape.width : shape.HeadWidth();
-    const int64_t first_head = columns.begin == 0 ? 0 : columns.begin / head_width;
+    const int64_t head_width = shape.HeadWidth(), first_head = columns.begin / head_width;
     Value* const products = reinterpret_cast<Value*>(products_);
 
     // A store may spill over into the next head or row, which then overwrites it.

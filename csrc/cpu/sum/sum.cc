@@ -67,7 +67,9 @@ void AddUp(const SegmentProblem& problem, Groups groups, void* result, char* scr
                 });
   };
   const ElementType type = problem.ordering.type;
-  type == kInt32 ? add_up_as(uint32_t{}) : type == kFloat64 ? add_up_as(0.0) : add_up_as(0.0f);
+  if (type == kInt32) return add_up_as(uint32_t{});
+  if (type == kFloat64) return add_up_as(double{});
+  add_up_as(float{});
 }
 
 }  // namespace
