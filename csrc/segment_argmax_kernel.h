@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "cpu/threads.h"
-#include "segment/problem.h"
+#include "extremum/problem.h"
 
 namespace segops::cpu {
 

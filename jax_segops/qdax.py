@@ -8,9 +8,9 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
+from jax_segops._extremum.api import segment_argmin
 from jax_segops._nonzero.api import flatnonzero
 from jax_segops._order.api import segment_rank
-from jax_segops._segment.api import segment_argmin
 
 try:
     from qdax.core.containers.mapelites_repertoire import MapElitesRepertoire

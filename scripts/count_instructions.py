@@ -57,7 +57,7 @@ def element_loop(code: str) -> list[str]:
 def compile_kernels(file: str, nvcc: str, nvdisasm: str) -> dict[str, tuple[str, int]]:
     """The machine code and the number of registers of each kernel, by its mangled name."""
     with tempfile.TemporaryDirectory() as folder:
-        cubin, source = Path(folder, "kernels.cubin"), SOURCES / "cuda" / "segment" / file
+        cubin, source = Path(folder, "kernels.cubin"), SOURCES / "cuda" / "extremum" / file
         flags = ["-std=c++20", "-O3", "-arch=sm_90", "-cubin", "--resource-usage", f"-I{SOURCES}"]
         log = subprocess.check_output(
             [nvcc, *flags, source, "-o", cubin], stderr=subprocess.STDOUT, text=True

@@ -9,7 +9,7 @@ import pytest
 from meshes import AUTO, EXPLICIT, make_mesh
 
 from jax_segops import _extensions, _probe
-from jax_segops._segment import costs
+from jax_segops._extremum import costs
 from jax_segops._sum import costs as sum_costs
 
 # Child processes and parallel workers share the GPU with this one.

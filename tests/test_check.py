@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from jax_segops import __main__, _check, _extensions
-from jax_segops._segment import kernel
+from jax_segops._extremum import kernel
 
 
 @pytest.fixture

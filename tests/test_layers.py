@@ -16,7 +16,7 @@ LAYERS = [
     "_dispatch",
     "_nonzero",
     "_grouping",
-    "_segment",
+    "_extremum",
     "_order",
     "_sum",
     "qdax",
@@ -44,7 +44,7 @@ def test_each_layer_imports_only_lower_ones():
 
 def test_other_operations_use_only_what_segment_exports():
     for layer in ("_order", "_sum"):
-        assert {len(name) for name in imports_of(layer) if name[0] == "_segment"} == {1}
+        assert {len(name) for name in imports_of(layer) if name[0] == "_extremum"} == {1}
 
 
 def test_only_its_own_module_needs_qdax():

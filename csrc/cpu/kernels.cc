@@ -1,10 +1,10 @@
 // The operations that run on a CPU.
 #include "cpu/kernels.h"
 
+#include "cpu/extremum/gradient.h"
 #include "cpu/nonzero/search.h"
 #include "cpu/order/rank.h"
 #include "cpu/order/top_k.h"
-#include "cpu/segment/gradient.h"
 #include "cpu/sum/sum.h"
 #include "segment_argmax_kernel.h"
 

@@ -1,9 +1,9 @@
 // The operations that run on an NVIDIA GPU.
 #include "cuda/kernels.h"
 
+#include "cuda/extremum/reduce.h"
 #include "cuda/nonzero/search.h"
 #include "cuda/order/top_k.h"
-#include "cuda/segment/reduce.h"
 
 namespace segops::cuda {
 

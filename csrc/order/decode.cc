@@ -1,4 +1,4 @@
-#include "segment/decode.h"
+#include "extremum/decode.h"
 
 #include "order/problem.h"
 

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "segment/problem.h"
+#include "extremum/problem.h"
 
 namespace segops {
 

@@ -8,7 +8,7 @@
 
 #include <cstdint>
 
-#include "segment/problem.h"
+#include "extremum/problem.h"
 
 namespace segops {
 

@@ -13,7 +13,7 @@ from jax_segops._core.unstable import ShapedArray
 from jax_segops._ffi import Kernels
 from jax_segops._grouping.operands import Operands
 
-# This must match BatchAxes::kMaxAxes in csrc/segment/problem.h.
+# This must match BatchAxes::kMaxAxes in csrc/extremum/problem.h.
 _MAX_BATCH_AXES = 8
 
 

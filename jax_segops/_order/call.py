@@ -7,11 +7,11 @@ from jax import Array, lax
 
 from jax_segops._core import arguments, layout
 from jax_segops._core.shapes import MAX_INT32, Shape, exceeds_int32, replace
+from jax_segops._extremum import check_reduction
 from jax_segops._grouping.operands import Arrays, as_operands
 from jax_segops._grouping.request import OutSharding, Request, finished, integers
 from jax_segops._order.operation import NO_RANK, Ranking, TopK
 from jax_segops._order.primitives import rank_p, top_k_p
-from jax_segops._segment import check_reduction
 
 # The offsets of one segment that holds every row, since offsets are clamped to the axis.
 _WHOLE_AXIS = np.array([0, MAX_INT32], np.int32)

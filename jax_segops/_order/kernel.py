@@ -9,11 +9,11 @@ from jax import Array
 from jax_segops._core import ordering
 from jax_segops._core.shapes import MAX_INT32, replace
 from jax_segops._core.unstable import ShapedArray
+from jax_segops._extremum import Reduction, options_of, reduce_with_kernels
 from jax_segops._ffi import Kernels
 from jax_segops._grouping.matrices import Matrices
 from jax_segops._grouping.operands import Operands
 from jax_segops._order.operation import Ranking, TopK
-from jax_segops._segment import Reduction, options_of, reduce_with_kernels
 
 # For columns up to this long, setting up each one as a problem of its own takes much of the time.
 _MAX_JOINED_ROWS = 256

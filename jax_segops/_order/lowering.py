@@ -8,11 +8,11 @@ from jax import Array
 from jax_segops._core.lowering import KERNEL_PLATFORMS, LoweringContext
 from jax_segops._core.shapes import replace
 from jax_segops._dispatch import KernelFit, choose
+from jax_segops._extremum import Reduction, Winners, winners_at
 from jax_segops._grouping import membership
 from jax_segops._grouping.operands import Operands
 from jax_segops._order import dense, kernel, plain, sharding
 from jax_segops._order.operation import Ranking, Ranks, TopK
-from jax_segops._segment import Reduction, Winners, winners_at
 
 # A place is one of the `num_segments * k` entries of the result. With more places per row than
 # this, nearly all of them stay empty. Visiting every place then takes longer than ranking the rows

@@ -3,7 +3,7 @@
 from typing import Generic, NamedTuple, TypeVar
 
 from jax_segops._core.shapes import MAX_INT32, Shaped
-from jax_segops._segment import Reduction
+from jax_segops._extremum import Reduction
 
 # An array, or its type.
 _T = TypeVar("_T", bound=Shaped, covariant=True)

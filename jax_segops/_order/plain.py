@@ -9,10 +9,10 @@ from jax import Array, lax
 
 from jax_segops._core import indexing, ordering
 from jax_segops._core.shapes import broadcast_along, replace
+from jax_segops._extremum import Reduction, Winners, empty_bits, find_indices
 from jax_segops._grouping import membership
 from jax_segops._grouping.operands import Operands
 from jax_segops._order.operation import NO_RANK, Ranking, TopK
-from jax_segops._segment import Reduction, Winners, empty_bits, find_indices
 
 # Up to this `k`, running one reduction for each of the `k` winners is faster than sorting.
 _MAX_ROUNDS = 32

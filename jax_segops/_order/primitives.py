@@ -4,11 +4,11 @@ import functools
 
 from jax_segops._core.primitive import NamedPrimitive
 from jax_segops._core.unstable import ShapedArray
+from jax_segops._extremum import Winners, drop_unused, winner_types, winners_jvp
 from jax_segops._grouping.batching import batch
 from jax_segops._grouping.operands import Operands
 from jax_segops._order import lowering
 from jax_segops._order.operation import Ranking, Ranks, TopK
-from jax_segops._segment import Winners, drop_unused, winner_types, winners_jvp
 
 
 def _top_k_types(op: TopK, operands: Operands[ShapedArray]) -> Winners[ShapedArray]:

@@ -9,10 +9,10 @@ from jax import Array, lax
 from jax_segops._core import indexing, ordering
 from jax_segops._core.layout import MeshAxes
 from jax_segops._core.shapes import replace
+from jax_segops._extremum import Winners
 from jax_segops._grouping import blocks
 from jax_segops._grouping.operands import Operands
 from jax_segops._order.operation import TopK
-from jax_segops._segment import Winners
 
 Selector = Callable[[TopK, Operands[Array]], Winners[Array]]
 

@@ -7,8 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jax_segops._extremum import Reduction, reduce_p
 from jax_segops._grouping.operands import Operands
-from jax_segops._segment import Reduction, reduce_p
 from jax_segops._sum.operation import Summation
 from jax_segops._sum.totals import add_up, spread
 

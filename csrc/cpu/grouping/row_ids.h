@@ -8,7 +8,7 @@
 #include "cpu/grouping/thresholds.h"
 #include "cpu/levels.h"
 #include "cpu/tuning.h"
-#include "segment/problem.h"
+#include "extremum/problem.h"
 
 namespace segops::cpu {
 

@@ -4,7 +4,7 @@
 #include "cpu/grouping/groups.h"
 #include "cpu/grouping/thresholds.h"
 #include "cpu/simd/vector.h"
-#include "segment/problem.h"
+#include "extremum/problem.h"
 
 namespace segops::cpu {
 namespace {

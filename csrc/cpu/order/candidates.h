@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "cpu/order/thresholds.h"
-#include "segment/problem.h"
+#include "extremum/problem.h"
 
 namespace segops::cpu {
 

@@ -7,11 +7,11 @@
 //
 // A list has a fixed length. Rows that find it full go to an overflow, which keeps the best k of
 // them, so the result is right for any data.
+#include "cuda/extremum/elements.cuh"
+#include "cuda/extremum/key_table.h"
+#include "cuda/extremum/offers.cuh"
 #include "cuda/order/thresholds.h"
 #include "cuda/order/top_k.h"
-#include "cuda/segment/elements.cuh"
-#include "cuda/segment/key_table.h"
-#include "cuda/segment/offers.cuh"
 
 namespace segops::cuda {
 namespace {

@@ -1,5 +1,5 @@
+#include "extremum/inputs.h"
 #include "order/problem.h"
-#include "segment/inputs.h"
 
 namespace segops::testing {
 namespace {

@@ -1,4 +1,4 @@
-#include "segment/inputs.h"
+#include "extremum/inputs.h"
 #include "sum/problem.h"
 
 namespace segops::testing {

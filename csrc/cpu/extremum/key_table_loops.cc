@@ -1,0 +1,198 @@
+// Folds elements into a table of keys, a block at a time. A block takes the cheapest route that
+// its data allows:
+//
+//   skipped    With few slots, none of its values beats the worst slot's best.
+//   by runs    Its ids come in long runs, which are reduced in registers.
+//   filtered   Few values beat their slot's best. Vectors find those, and only they are folded.
+//   whole      Otherwise every element updates the table.
+
+#include "cpu/extremum/key_table_block.h"
+#include "cpu/grouping/row_ids.h"
+#include "cpu/simd/offset_divider.h"
+#include "cpu/simd/skipping.h"
+
+namespace segops::cpu {
+namespace {
+
+struct SlotBuffer {
+  // Rows are written as whole vectors, which may start before a block and end after it.
+  static constexpr int64_t kMargin = RoundUp(kMinGroupedWidth, kLanes<int32_t>);
+  alignas(kCacheLine) int32_t slots[kMargin + kRowBlock + kMargin];
+  alignas(kCacheLine) int32_t segments[kRowBlock];
+};
+
+// The table slot, segment * width + column, of each of `count` elements.
+const int32_t* SlotsOfElements(const SegmentProblem& problem, int64_t first, int64_t count,
+                               SlotBuffer& buffer) {
+  const uint32_t width = problem.shape.width, segments = problem.shape.segments;
+  const RowIdLoops& id_loops = OwnLoops<RowIdLoops>();
+  if (width == 1 && (problem.shape.has_offsets || problem.shape.has_take)) {
+    id_loops.segments_of_rows(problem, first, count, buffer.segments);
+    return buffer.segments;
+  }
+  if (width == 1) return id_loops.narrow_ids(problem, first, count, buffer.segments);
+
+  int32_t* slots = buffer.slots + SlotBuffer::kMargin;
+  const uint32_t first_column = first % width;
+  if (problem.shape.ids_per_element) {
+    const int32_t* ids = id_loops.narrow_ids(problem, first, count, buffer.segments);
+    const OffsetDivider rows(first_column, width);
+    for (int32_t i = 0; i < static_cast<int32_t>(count); ++i) {
+      const uint32_t column = first_column + i - rows.Quotient(i) * width;
+      slots[i] = Min<uint32_t>(ids[i], segments) * width + column;
+    }
+    return slots;
+  }
+  const int64_t rows = CeilDiv(first_column + count, width);
+  id_loops.segments_of_rows(problem, first / width, rows, buffer.segments);
+  int32_t* row_slots = slots - first_column;
+  for (int64_t row = 0; row < rows; ++row, row_slots += width) {
+    const uint32_t slot = buffer.segments[row] * width;
+    for (uint32_t column = 0; column < SlotBuffer::kMargin; column += kLanes<uint32_t>) {
+      Store(row_slots + column, Iota<uint32_t>() + (slot + column));
+    }
+  }
+  return slots;
+}
+
+// Returns `count` elements from `first` on. With `take` they are gathered into `buffer`, and the
+// width is 1.
+template <class Bits>
+__attribute__((noinline)) const Bits* ValuesOfElements(const SegmentProblem& problem, int64_t first,
+                                                       int64_t count, Bits* buffer) {
+  const Bits* data = static_cast<const Bits*>(problem.data);
+  if (!problem.shape.has_take) return data + first;
+  int32_t sources[kRowBlock];
+  OwnLoops<RowIdLoops>().sources_of_rows(problem, first, count, sources);
+  for (int64_t i = 0; i < count; ++i) buffer[i] = data[sources[i]];
+  return buffer;
+}
+
+// The lowest of all slots' best scores. An element that does not beat it cannot win any slot.
+template <class Scorer>
+SEGOPS_INLINE auto ScoreToBeat(const KeyTable& table) {
+  const auto* keys = static_cast<const KeyFor<Scorer>*>(table.keys);
+  auto worst = Scorer::kHighest;
+  for (int64_t i = 0; i < table.slots; ++i)
+    worst = Min(worst, UpperHalf(keys[i]) ^ Scorer::kLowest);
+  return worst;
+}
+
+SEGOPS_INLINE bool StartsWithRuns(const int32_t* slots, int64_t count) {
+  constexpr int64_t kLength = kRunsToJudgeBy * kMinRunLength;
+  if (count <= kLength) return false;
+  int32_t changes = 0;
+  for (int64_t i = 0; i < kLength; ++i) changes += slots[i] != slots[i + 1];
+  return changes <= kRunsToJudgeBy;
+}
+
+template <class Scorer>
+__attribute__((noinline)) void FoldBlocks(const SegmentProblem& problem, Scorer scorer,
+                                          int64_t begin, int64_t end, int64_t seen,
+                                          const KeyTable& table) {
+  if (seen == 0) {
+    auto* keys = static_cast<KeyFor<Scorer>*>(table.keys);
+    std::memset(keys, 0, table.slots * sizeof *keys);
+    keys[table.slots] = ~KeyFor<Scorer>{0};
+  }
+  // Against an empty table the filter would let every element through, so it starts only once the
+  // table has seen enough elements. A table for only some of the segments filters from the start,
+  // because the filter also drops the elements of the other segments.
+  const bool drops_others = table.slots < problem.shape.Slots() && !problem.shape.has_offsets;
+  int64_t unfiltered_blocks =
+      drops_others ? 0 : CeilDiv(table.slots * kFilterSelectivity - seen, kRowBlock);
+
+  alignas(kCacheLine) typename Scorer::Bits taken[kRowBlock];
+  auto to_beat = Scorer::kLowest;
+  SlotBuffer buffer;
+  for (int64_t first = begin; first < end; first += kRowBlock) {
+    const int64_t count = Min(kRowBlock, end - first);
+    const auto* data = ValuesOfElements(problem, first, count, taken);
+    // If there are few slots and all hold high values, most blocks are skipped here without reading
+    // their ids.
+    if (to_beat != Scorer::kLowest && count == kRowBlock && !AnyBeats(scorer, data, to_beat)) {
+      continue;
+    }
+    const int32_t* slots = SlotsOfElements(problem, first, count, buffer);
+    const TableBlock<Scorer> block(problem, scorer, table, first, data, slots);
+    const int64_t runs_end = StartsWithRuns(slots, count) ? block.FoldRuns(count) : 0;
+    // What is left after the last whole vector goes one element at a time.
+    const int64_t vectors_end = count - (count - runs_end) % block.kStep;
+    if (unfiltered_blocks > 0) {
+      --unfiltered_blocks;
+      block.FoldAll(runs_end, vectors_end);
+    } else {
+      const int64_t winners = block.FoldFiltered(runs_end, vectors_end);
+      // If the filter lets too much through, as it does on rising values, it is wasted work. It is
+      // then switched off for some blocks.
+      if (winners * kFilterSelectivity > count) {
+        unfiltered_blocks = kBlocksBetweenFilterTrials;
+      } else if (table.slots <= kMaxSlotsForSkipping && (winners > 0 || first == begin)) {
+        to_beat = ScoreToBeat<Scorer>(table);
+      }
+    }
+    for (int64_t i = vectors_end; i < count; ++i) block.FoldOne(i);
+  }
+}
+
+void Fold(const SegmentProblem& problem, Range rows, int64_t rows_seen, Table table) {
+  const int64_t width = problem.shape.width;
+  VisitScorer(problem.ordering, [&](auto scorer) {
+    FoldBlocks(problem, scorer, rows.begin * width, rows.end * width, rows_seen * width,
+               {table, width});
+  });
+}
+
+// Returns the keys of `table`, from those of `segment` on.
+template <class Bits>
+SEGOPS_INLINE auto* KeysFrom(int64_t segment, Table table, int64_t width) {
+  return reinterpret_cast<KeyFor<Scorer<Bits, false>>*>(table.memory) +
+         (segment - table.segments.begin) * width;
+}
+
+void Merge(const SegmentProblem& problem, Range segments, Table first, Table later) {
+  const int64_t width = problem.shape.width, count = (segments.end - segments.begin) * width;
+  VisitBits(problem.shape.value_bytes, [&]<class Bits>(Bits) {
+    auto* keys = KeysFrom<Bits>(segments.begin, first, width);
+    const auto* others = KeysFrom<Bits>(segments.begin, later, width);
+    for (int64_t i = 0; i < count; ++i) Raise(keys[i], others[i]);
+  });
+}
+
+void Write(const SegmentProblem& problem, Range segments, Table table) {
+  const int64_t width = problem.shape.width, count = (segments.end - segments.begin) * width;
+  const int64_t first_slot = segments.begin * width;
+  const uint32_t none = problem.shape.Elements();
+  VisitBits(problem.shape.value_bytes, [&]<class Bits>(Bits) {
+    const auto* keys = KeysFrom<Bits>(segments.begin, table, width);
+    // A key holds an element's number, which must be divided by the width to give a row. Doing that
+    // in doubles is exact for 31-bit numbers, and unlike an integer division it vectorises.
+    const double reciprocal = 1.0 / static_cast<double>(width);
+    const auto write_indices = [=](auto* indices) {
+      for (int64_t i = 0; i < count; ++i) {
+        const int32_t element = IndexOfKey(keys[i], none);
+        indices[i] = width == 1 ? element : static_cast<int32_t>((element + 0.5) * reciprocal);
+      }
+    };
+    if (problem.shape.has_indices) (problem.indices + first_slot).Visit(write_indices);
+    if (problem.values == nullptr) return;
+    if (problem.shape.has_take) {
+      for (int64_t i = 0; i < count; ++i)
+        problem.SetValue<Bits>(first_slot + i, 0, IndexOfKey(keys[i], none));
+      return;
+    }
+    const Bits* data = static_cast<const Bits*>(problem.data);
+    Bits* values = static_cast<Bits*>(problem.values) + first_slot;
+    const Bits empty = problem.empty_value;
+    for (int64_t i = 0; i < count; ++i) {
+      const uint32_t element = IndexOfKey(keys[i], none);
+      values[i] = *(element < none ? data + element : &empty);
+    }
+  });
+}
+
+}  // namespace
+
+SEGOPS_DEFINE_LOOPS(KeyTableLoops, {Fold, Merge, Write})
+
+}  // namespace segops::cpu

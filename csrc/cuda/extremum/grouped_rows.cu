@@ -1,0 +1,210 @@
+// A thread reduces a few columns of one segment in registers, and writes their results.
+// Neighbouring threads take neighbouring columns, so a warp reads whole stretches of a row.
+//
+// A segment of more than kChunkRows rows is called long. It would keep one thread busy while the
+// others sat idle, so an earlier launch reduces long segments in chunks, and combines the chunks'
+// winners in a small table of keys.
+#include "cuda/extremum/grouped_rows.h"
+#include "cuda/extremum/groups.cuh"
+#include "cuda/extremum/offers.cuh"
+#include "cuda/extremum/thresholds.h"
+#include "cuda/pack.cuh"
+
+namespace segops::cuda {
+namespace {
+
+// A thread takes 16 bytes of a row. For 8-bit values it takes only 4, because 16 keys would not fit
+// in its registers.
+template <class Bits>
+constexpr int kPackColumns = sizeof(Bits) == 1 ? 4 : kWidestLoadBytes / sizeof(Bits);
+
+// With four blocks per multiprocessor a thread can use 64 registers, and with three it can use 80.
+// Only the kernels for 32-bit values fit in 64 registers. Narrower values have more keys per pack,
+// and 64-bit values have wider keys.
+template <class Bits>
+[[maybe_unused]] constexpr int kResidentBlocks = sizeof(Bits) == 4 ? 4 : 3;
+
+SEGOPS_DEVICE bool IsLong(Range members) { return members.end - members.begin > kChunkRows; }
+
+// The list of members is cut into chunks of kChunkRows, without regard to segments.
+struct LongSegments {
+  LongSegments(Scratch& scratch, const SegmentBatch& batch)
+      : LongSegments(scratch, batch.size, batch.first.shape) {}
+
+  LongSegments(Scratch& scratch, int64_t entries, const SegmentShape& shape)
+      : chunks(shape.rows > kChunkRows ? CeilDiv(shape.rows, kChunkRows) : 0),
+        table_rows(Min(chunks, shape.segments)),
+        width(shape.width),
+        table(scratch, entries * table_rows * width, shape.value_bytes) {}
+
+  // Where a long segment's row of the table starts. No two long segments start in the same chunk,
+  // so the table needs only a row per chunk or a row per segment, whichever are fewer.
+  SEGOPS_DEVICE int64_t FirstSlot(int64_t entry, int64_t segment, Range members) const {
+    const int64_t row = table_rows == chunks ? members.begin / kChunkRows : segment;
+    return (entry * table_rows + row) * width;
+  }
+
+  int64_t chunks, table_rows;  // Of each entry.
+  int64_t width;
+  KeyTable table;
+};
+
+struct Layout {
+  Layout(Scratch& scratch, const SegmentBatch& batch)
+      : long_segments(scratch, batch), groups(scratch, batch) {}
+
+  LongSegments long_segments;
+  Groups groups;
+};
+
+// Each thread takes kColumns columns.
+template <class Bits, int kColumns>
+struct Reduction {
+  using Keys = FullKey<Bits>[kColumns];
+
+  SegmentBatch batch;
+  KeyCodec<Bits> codec;
+  Groups groups;
+  LongSegments long_segments;
+
+  // Calls `body(entry, item, column)` for this thread's share of the work. Each batch entry has
+  // `items` items, which are either segments or chunks.
+  template <class Body>
+  SEGOPS_DEVICE void ForEachTask(int64_t items, Body body) const {
+    for (int64_t task = GridThread(); task < Tasks(items); task += GridThreads()) {
+      const auto [batch_item, pack] = Divide(task, batch.first.shape.width / kColumns);
+      const auto [entry, item] = Divide(batch_item, items);
+      body(entry, static_cast<int32_t>(item), static_cast<int32_t>(pack * kColumns));
+    }
+  }
+
+  SEGOPS_INLINE int64_t Tasks(int64_t items) const {
+    return batch.size * items * (batch.first.shape.width / kColumns);
+  }
+
+  // Raises `best` to the keys of `members`, from `column` on.
+  SEGOPS_DEVICE void Raise(Keys& best, int64_t entry, Range members, int64_t column) const {
+    // The address is an integer because data without rows may be a null pointer, to which nothing
+    // may be added. Testing for that case would need one register more than a thread has.
+    const uintptr_t data = reinterpret_cast<uintptr_t>(batch[entry].data) + column * sizeof(Bits);
+    const uint32_t row_bytes = batch.first.shape.width * sizeof(Bits);
+    const Member* const list = groups.MembersOf(entry);
+    const uint32_t end = members.end;
+    SEGOPS_NO_UNROLL
+    for (uint32_t first = members.begin; first < end; first += kRowsInFlight) {
+      Member rows[kRowsInFlight];
+      Pack<Bits, kColumns> values[kRowsInFlight];
+      for (int r = 0; r < kRowsInFlight; ++r) {
+        const int32_t position = first + r;
+        rows[r] = {position, first + r < end ? position : -1};
+        if (list != nullptr && first + r < end) rows[r] = (list + first)[r];
+      }
+      for (int r = 0; r < kRowsInFlight; ++r) {
+        if (rows[r].source < 0) continue;
+        const uint64_t offset = uint64_t{row_bytes} * static_cast<uint32_t>(rows[r].source);
+        values[r] = LoadPack<kColumns>(reinterpret_cast<const Bits*>(data + offset));
+      }
+      for (int r = 0; r < kRowsInFlight; ++r) {
+        if (rows[r].source < 0) continue;
+        for (int c = 0; c < kColumns; ++c) {
+          best[c] = Max(best[c], codec.KeyOf(values[r].items[c], rows[r].row));
+        }
+      }
+    }
+  }
+};
+
+// A long segment is longer than a chunk, so it cannot lie strictly inside one. It is therefore
+// enough to look at the segments of each chunk's first and last member.
+template <class Bits, int kColumns>
+__global__ void __launch_bounds__(kBlockThreads, kResidentBlocks<Bits>)
+    ReduceChunks(const __grid_constant__ Reduction<Bits, kColumns> call, TablePass pass) {
+  call.ForEachTask(call.long_segments.chunks, [&](int64_t entry, int32_t chunk, int32_t column) {
+    const SegmentProblem problem = call.batch[entry];
+    const uint32_t begin = chunk * kChunkRows;
+    const uint32_t end = Min<int64_t>(begin + kChunkRows, problem.shape.rows);
+    const int32_t first = call.groups.SegmentAt(problem, entry, begin);
+    const int32_t last = call.groups.SegmentAt(problem, entry, end - 1);
+    SEGOPS_NO_UNROLL
+    for (int side = 0; side < (first == last ? 1 : 2); ++side) {
+      const int32_t segment = side == 0 ? first : last;
+      if (segment < 0) continue;
+      const Range members = call.groups.RangeOf(entry, segment);
+      if (!IsLong(members)) continue;
+      FullKey<Bits> best[kColumns] = {};
+      const Range within = {Max<int64_t>(members.begin, begin), Min<int64_t>(members.end, end)};
+      call.Raise(best, entry, within, column);
+      const int64_t slot = call.long_segments.FirstSlot(entry, segment, members) + column;
+      Candidate<int> candidates[kColumns];
+      for (int c = 0; c < kColumns; ++c) candidates[c] = {c, pass.OfferOf(best[c], slot + c)};
+      Offer<kInGlobal>(pass.raised + slot, candidates);
+    }
+  });
+}
+
+template <class Bits, int kColumns>
+__global__ void __launch_bounds__(kBlockThreads, kResidentBlocks<Bits>)
+    ReduceSegments(const __grid_constant__ Reduction<Bits, kColumns> call) {
+  call.ForEachTask(call.groups.segments, [&](int64_t entry, int32_t segment, int32_t column) {
+    const Range members = call.groups.RangeOf(entry, segment);
+    FullKey<Bits> best[kColumns] = {};
+    if (IsLong(members)) {
+      const int64_t slot = call.long_segments.FirstSlot(entry, segment, members) + column;
+      for (int c = 0; c < kColumns; ++c) {
+        best[c] = call.long_segments.table.template At<Bits>(slot + c);
+      }
+    } else {
+      call.Raise(best, entry, members, column);
+    }
+
+    const SegmentProblem problem = call.batch[entry];
+    const int64_t slot = segment * problem.shape.width + column;
+    if (problem.shape.has_indices) {
+      uint32_t rows[kColumns];
+      for (int c = 0; c < kColumns; ++c) rows[c] = call.codec.RowOf(best[c]);
+      problem.indices.Visit([&](auto* indices) { StorePack(indices + slot, rows); });
+    }
+    if (problem.values != nullptr) {
+      Bits values[kColumns];
+      for (int c = 0; c < kColumns; ++c)
+        values[c] = call.codec.ValueOf(best[c], problem, column + c);
+      StorePack(static_cast<Bits*>(problem.values) + slot, values);
+    }
+  });
+}
+
+template <class Bits, int kColumns>
+void Reduce(const SegmentBatch& batch, const Layout& layout, cudaStream_t stream) {
+  const Reduction<Bits, kColumns> call = {batch, KeyCodec<Bits>(batch.first), layout.groups,
+                                          layout.long_segments};
+  layout.long_segments.table.ForEachPass([&](TablePass pass) {
+    const Grid grid = GridOf(call.Tasks(layout.long_segments.chunks));
+    Launch<ReduceChunks<Bits, kColumns>>(stream, grid, call, pass);
+  });
+  Launch<ReduceSegments<Bits, kColumns>>(stream, GridOf(call.Tasks(layout.groups.segments)), call);
+}
+
+template <class Bits>
+bool RowsAreWholePacks(const SegmentProblem& problem) {
+  constexpr int kColumns = kPackColumns<Bits>;
+  return problem.shape.width % kColumns == 0 &&
+         IsPackAligned<kColumns>(static_cast<const Bits*>(problem.data)) &&
+         IsPackAligned<kColumns>(static_cast<const Bits*>(problem.values)) &&
+         IsPackAligned<kColumns>(static_cast<const int64_t*>(problem.indices.data));
+}
+
+}  // namespace
+
+int64_t GroupedRowsScratchBytes(const SegmentBatch& batch) { return BytesOf<Layout>(batch); }
+
+void ReduceWithGroupedRows(const SegmentBatch& batch, Scratch scratch, cudaStream_t stream) {
+  const Layout layout(scratch, batch);
+  scratch.Clear(stream);
+  layout.groups.Fill(batch, stream);
+  VisitBits(batch.first.shape.value_bytes, [&]<class Bits>(Bits) {
+    RowsAreWholePacks<Bits>(batch.first) ? Reduce<Bits, kPackColumns<Bits>>(batch, layout, stream)
+                                         : Reduce<Bits, 1>(batch, layout, stream);
+  });
+}
+
+}  // namespace segops::cuda

@@ -1,0 +1,110 @@
+// Groups rows by their ids in three launches: count each segment's rows, allot each segment a range
+// of the list, and fill the ranges.
+#include "cuda/extremum/groups.cuh"
+
+namespace segops::cuda {
+namespace {
+
+SEGOPS_DEVICE Member MemberOf(const SegmentProblem& problem, int64_t row) {
+  const bool is_kept = problem.mask == nullptr || problem.mask[row];
+  return {static_cast<int32_t>(row), is_kept ? static_cast<int32_t>(problem.SourceOf(row)) : -1};
+}
+
+struct ListedRow {
+  int64_t list;
+  int32_t segment;  // -1 for a row that takes no part.
+  Member member;
+};
+
+// `i` counts through the rows of all lists.
+SEGOPS_DEVICE ListedRow RowAt(const SegmentBatch& batch, int64_t i) {
+  const auto [list, row] = Divide(i, batch.first.shape.rows);
+  const SegmentProblem problem = batch[list];
+  const int32_t segment = problem.SegmentOf(problem.ids.Get(row));
+  const Member member = MemberOf(problem, row);
+  return {list, member.source < 0 ? -1 : segment, member};
+}
+
+// Lanes with the same segment share one atomic add. Otherwise many lanes would queue on one address
+// if the ids were sorted, or if one segment had many of the rows.
+SEGOPS_KERNEL CountRows(const __grid_constant__ SegmentBatch batch, Groups groups) {
+  const int64_t rows = groups.lists * groups.rows;
+  for (int64_t i = GridThread(); i - Lane() < rows; i += GridThreads()) {
+    const ListedRow row = i < rows ? RowAt(batch, i) : ListedRow{0, -1, {}};
+    const int64_t counter = row.segment < 0 ? -1 : row.list * groups.segments + row.segment;
+    const unsigned peers = __match_any_sync(kAllLanes, counter);
+    const int leader = __ffs(peers) - 1;
+    int32_t first = 0;
+    if (counter >= 0 && Lane() == leader) first = atomicAdd(groups.counts + counter, __popc(peers));
+    first = __shfl_sync(kAllLanes, first, leader);
+    if (counter >= 0) groups.places[i] = first + __popc(peers & ((1u << Lane()) - 1));
+  }
+}
+
+// The segments' ranges may lie in any order in the list. So each block reserves room for its
+// segments with one atomic add, and no scan over all counts is needed.
+SEGOPS_KERNEL AllotRanges(Groups groups) {
+  __shared__ int32_t block_start;
+  const int64_t tiles = CeilDiv(groups.segments, kBlockThreads);
+  for (int64_t block = blockIdx.x; block < groups.lists * tiles; block += gridDim.x) {
+    const auto [list, tile] = Divide(block, tiles);
+    const int64_t segment = tile * kBlockThreads + threadIdx.x;
+    const int64_t i = list * groups.segments + segment;
+    const Scan<int32_t> scan = ScanBlock<Sum>(segment < groups.segments ? groups.counts[i] : 0);
+    if (threadIdx.x == 0) block_start = atomicAdd(groups.totals + list, scan.total);
+    __syncthreads();
+    if (segment < groups.segments) groups.starts[i] = block_start + scan.before;
+  }
+}
+
+SEGOPS_KERNEL FillRanges(const __grid_constant__ SegmentBatch batch, Groups groups) {
+  for (int64_t i = GridThread(); i < groups.lists * groups.rows; i += GridThreads()) {
+    const auto [list, segment, member] = RowAt(batch, i);
+    if (segment < 0) continue;
+    const int32_t position = groups.starts[list * groups.segments + segment] + groups.places[i];
+    groups.members[list * groups.rows + position] = member;
+  }
+}
+
+// Builds the list for calls with offsets. `take` and the mask are applied here, so that the
+// reduction need not test both for every row.
+SEGOPS_KERNEL ListRowsInOrder(const __grid_constant__ SegmentBatch batch, Groups groups) {
+  for (int64_t i = GridThread(); i < groups.lists * groups.rows; i += GridThreads()) {
+    const auto [list, row] = Divide(i, groups.rows);
+    groups.members[i] = MemberOf(batch[list], row);
+  }
+}
+
+int64_t CountLists(const SegmentBatch& batch) {
+  const SegmentShape& shape = batch.first.shape;
+  if (shape.has_offsets && !shape.has_take && !shape.has_mask) return 0;
+  const bool is_shared = batch.IsShared(&Strides::ids) && batch.IsShared(&Strides::take) &&
+                         batch.IsShared(&Strides::mask);
+  return is_shared ? Min<int64_t>(batch.size, 1) : batch.size;
+}
+
+}  // namespace
+
+Groups::Groups(Scratch& scratch, const SegmentBatch& batch)
+    : has_offsets(batch.first.shape.has_offsets),
+      rows(batch.first.shape.rows),
+      segments(batch.first.shape.segments),
+      lists(CountLists(batch)),
+      totals(scratch.TakeCleared<int32_t>(has_offsets ? 0 : lists)),
+      counts(scratch.TakeCleared<int32_t>(has_offsets ? 0 : lists * segments)),
+      starts(scratch.Take<int32_t>(has_offsets ? 0 : lists * segments)),
+      places(scratch.Take<int32_t>(has_offsets ? 0 : lists * rows)),
+      members(scratch.Take<Member>(lists * rows)),
+      offsets(scratch, batch) {}
+
+void Groups::Fill(const SegmentBatch& batch, cudaStream_t stream) const {
+  if (has_offsets) {
+    offsets.Fill(batch, stream);
+    return Launch<ListRowsInOrder>(stream, GridOf(lists * rows), batch, *this);
+  }
+  Launch<CountRows>(stream, GridOf(lists * rows), batch, *this);
+  Launch<AllotRanges>(stream, {lists * CeilDiv(segments, kBlockThreads)}, *this);
+  Launch<FillRanges>(stream, GridOf(lists * rows), batch, *this);
+}
+
+}  // namespace segops::cuda

@@ -1,0 +1,282 @@
+"""The public segment functions."""
+
+from typing import Literal, TypedDict, Unpack, overload
+
+from jax import Array
+from jax.typing import ArrayLike
+
+from jax_segops._core import arguments
+from jax_segops._core.arguments import Implementation
+from jax_segops._extremum import call
+from jax_segops._grouping.request import Mode, OutSharding, Request
+
+
+class _Options(TypedDict, total=False):
+    offsets: ArrayLike | None
+    lengths: ArrayLike | None
+    take: ArrayLike | None
+    weights: ArrayLike | None
+    axis: int
+    where: ArrayLike | None
+    skip_nan: bool
+    fill_value: ArrayLike | None
+    implementation: Implementation
+
+
+def segment_argmax(
+    data: ArrayLike,
+    segment_ids: ArrayLike | None = None,
+    num_segments: int | None = None,
+    indices_are_sorted: bool = False,
+    unique_indices: bool = False,
+    bucket_size: int | None = None,
+    mode: Mode = None,
+    out_sharding: OutSharding = None,
+    *,
+    offsets: ArrayLike | None = None,
+    lengths: ArrayLike | None = None,
+    take: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+    axis: int = 0,
+    where: ArrayLike | None = None,
+    skip_nan: bool = False,
+    fill_value: ArrayLike | None = None,
+    implementation: Implementation = None,
+) -> Array:
+    """Finds the position of the largest element in each segment.
+
+    The lowest index wins a tie, and -0.0 ties with 0.0. The first NaN wins, as in `numpy.argmax`.
+
+    Args:
+        data: Bools, integers or real floats. A scalar, or a length of 1 along `axis`, is
+            broadcast over the ids.
+        segment_ids: Integers that name each element's segment: either 1-D with the length of
+            `axis`, or with a shape that broadcasts to `data` once trailing axes are appended.
+        num_segments: The static number of segments. Outside `jit` it defaults to the largest id
+            plus one.
+        indices_are_sorted: Accepted as in `jax.ops`, and not needed: the kernels notice sorted ids.
+        unique_indices: Accepted as in `jax.ops`, and not needed.
+        bucket_size: Accepted as in `jax.ops`. It has no effect on the result.
+        offsets: In place of `segment_ids`, 1-D integers as in a CSR matrix: segment `s` holds the
+            rows from `offsets[s]` up to, but not including, `offsets[s + 1]`. `num_segments` is
+            then `len(offsets) - 1`. For a batch, shape them by the rule for `segment_ids`.
+        lengths: In place of `segment_ids` or `offsets`, the number of rows in each segment, such
+            as jraph's `n_node`. A negative length counts as 0.
+        take: 1-D integers. The call then acts on `jnp.take(data, take, axis)`, but the kernels
+            never build that array. Ids, offsets, `where` and the returned indices refer to
+            positions in `take`. Entries that are negative or out of range are ignored.
+        weights: Numbers, shaped by the same rule as `segment_ids`. The call then acts on
+            `weights * data`, after `take`, and the CPU kernels never build that array.
+        axis: The axis to reduce.
+        where: Bools, shaped by the same rule as `segment_ids`. Elements are ignored where it is
+            false.
+        skip_nan: If true, NaNs are ignored.
+        fill_value: The index for an empty segment, a scalar that may be traced. The default,
+            `data.shape[axis]`, or `len(take)` with `take`, is out of range, so `mode="fill"` and
+            `mode="drop"` skip it.
+        mode: `"clip"` clamps ids into range. With any other mode, elements whose id is negative
+            or too large are dropped.
+        out_sharding: The result's sharding over Explicit mesh axes.
+        implementation: `"native"` for the kernels, `"xla"` for plain JAX, or None for the faster
+            one available. The result is the same.
+
+    Returns:
+        Positions along `axis`, in JAX's default integer type. The shape is that of `data`, with
+        `num_segments` along `axis`.
+
+    Examples:
+        >>> data, ids = jnp.array([3.0, 9.0, 9.0, 1.0]), jnp.array([0, 0, 0, 2])
+        >>> segment_argmax(data, ids, 3).tolist()
+        [1, 4, 3]
+        >>> segment_argmax(data, ids, 3, where=data < 5).tolist()
+        [0, 4, 3]
+        >>> segment_argmax(data, offsets=jnp.array([0, 2, 3]), take=jnp.array([3, 0, 2])).tolist()
+        [1, 2]
+    """
+    request = Request.among(locals())
+    indices, _ = call.reduce(request, smallest=False, with_indices=True, with_values=False)
+    assert indices is not None
+    return indices
+
+
+def segment_argmin(
+    data: ArrayLike,
+    segment_ids: ArrayLike | None = None,
+    num_segments: int | None = None,
+    indices_are_sorted: bool = False,
+    unique_indices: bool = False,
+    bucket_size: int | None = None,
+    mode: Mode = None,
+    out_sharding: OutSharding = None,
+    *,
+    offsets: ArrayLike | None = None,
+    lengths: ArrayLike | None = None,
+    take: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+    axis: int = 0,
+    where: ArrayLike | None = None,
+    skip_nan: bool = False,
+    fill_value: ArrayLike | None = None,
+    implementation: Implementation = None,
+) -> Array:
+    """Finds the position of the smallest element in each segment.
+
+    Arguments, ties and NaNs are as in `segment_argmax`.
+
+    Examples:
+        >>> data, ids = jnp.array([3.0, jnp.nan, 2.0, 1.0]), jnp.array([0, 0, 0, 1])
+        >>> segment_argmin(data, ids, 2).tolist()
+        [1, 3]
+        >>> segment_argmin(data, ids, 2, skip_nan=True).tolist()
+        [2, 3]
+    """
+    request = Request.among(locals())
+    indices, _ = call.reduce(request, smallest=True, with_indices=True, with_values=False)
+    assert indices is not None
+    return indices
+
+
+@overload
+def segment_max(
+    data: ArrayLike,
+    segment_ids: ArrayLike | None = ...,
+    num_segments: int | None = ...,
+    indices_are_sorted: bool = ...,
+    unique_indices: bool = ...,
+    bucket_size: int | None = ...,
+    mode: Mode = ...,
+    out_sharding: OutSharding = ...,
+    *,
+    return_index: Literal[False] = ...,
+    **options: Unpack[_Options],
+) -> Array: ...
+@overload
+def segment_max(
+    data: ArrayLike,
+    segment_ids: ArrayLike | None = ...,
+    num_segments: int | None = ...,
+    indices_are_sorted: bool = ...,
+    unique_indices: bool = ...,
+    bucket_size: int | None = ...,
+    mode: Mode = ...,
+    out_sharding: OutSharding = ...,
+    *,
+    return_index: Literal[True],
+    **options: Unpack[_Options],
+) -> tuple[Array, Array]: ...
+def segment_max(
+    data: ArrayLike,
+    segment_ids: ArrayLike | None = None,
+    num_segments: int | None = None,
+    indices_are_sorted: bool = False,
+    unique_indices: bool = False,
+    bucket_size: int | None = None,
+    mode: Mode = None,
+    out_sharding: OutSharding = None,
+    *,
+    offsets: ArrayLike | None = None,
+    lengths: ArrayLike | None = None,
+    take: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+    axis: int = 0,
+    where: ArrayLike | None = None,
+    skip_nan: bool = False,
+    fill_value: ArrayLike | None = None,
+    implementation: Implementation = None,
+    return_index: bool = False,
+) -> Array | tuple[Array, Array]:
+    """Finds the largest element in each segment, and optionally its position.
+
+    It picks the same element as `segment_argmax`, and takes the same arguments. The result is a
+    bit-exact copy of that element, and the whole gradient goes to it.
+
+    Args:
+        fill_value: The value for an empty segment, a scalar that may be traced. The default is the
+            lowest value of `data`'s dtype, such as -inf.
+        return_index: If true, also return the positions. The position for an empty segment is
+            `data.shape[axis]`, or `len(take)` with `take`.
+
+    Returns:
+        The values, or `(values, indices)`.
+
+    Examples:
+        >>> data, ids = jnp.array([3.0, 9.0, 9.0, 1.0]), jnp.array([0, 0, 0, 2])
+        >>> values, indices = segment_max(data, ids, 3, return_index=True)
+        >>> values.tolist(), indices.tolist()
+        ([9.0, -inf, 1.0], [1, 4, 3])
+        >>> jax.grad(lambda x: segment_max(x, ids, 3, fill_value=0).sum())(data).tolist()
+        [0.0, 1.0, 0.0, 1.0]
+    """
+    return_index = arguments.flag("return_index", return_index)
+    request = Request.among(locals())
+    indices, values = call.reduce(
+        request, smallest=False, with_indices=return_index, with_values=True
+    )
+    assert values is not None
+    return values if indices is None else (values, indices)
+
+
+@overload
+def segment_min(
+    data: ArrayLike,
+    segment_ids: ArrayLike | None = ...,
+    num_segments: int | None = ...,
+    indices_are_sorted: bool = ...,
+    unique_indices: bool = ...,
+    bucket_size: int | None = ...,
+    mode: Mode = ...,
+    out_sharding: OutSharding = ...,
+    *,
+    return_index: Literal[False] = ...,
+    **options: Unpack[_Options],
+) -> Array: ...
+@overload
+def segment_min(
+    data: ArrayLike,
+    segment_ids: ArrayLike | None = ...,
+    num_segments: int | None = ...,
+    indices_are_sorted: bool = ...,
+    unique_indices: bool = ...,
+    bucket_size: int | None = ...,
+    mode: Mode = ...,
+    out_sharding: OutSharding = ...,
+    *,
+    return_index: Literal[True],
+    **options: Unpack[_Options],
+) -> tuple[Array, Array]: ...
+def segment_min(
+    data: ArrayLike,
+    segment_ids: ArrayLike | None = None,
+    num_segments: int | None = None,
+    indices_are_sorted: bool = False,
+    unique_indices: bool = False,
+    bucket_size: int | None = None,
+    mode: Mode = None,
+    out_sharding: OutSharding = None,
+    *,
+    offsets: ArrayLike | None = None,
+    lengths: ArrayLike | None = None,
+    take: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+    axis: int = 0,
+    where: ArrayLike | None = None,
+    skip_nan: bool = False,
+    fill_value: ArrayLike | None = None,
+    implementation: Implementation = None,
+    return_index: bool = False,
+) -> Array | tuple[Array, Array]:
+    """Finds the smallest element in each segment, and optionally its position.
+
+    As `segment_max`, except that an empty segment gets the dtype's highest value by default.
+
+    Examples:
+        >>> segment_min(jnp.array([3.0, 2.0, 1.0]), jnp.array([0, 0, 2]), 3).tolist()
+        [2.0, inf, 1.0]
+    """
+    return_index = arguments.flag("return_index", return_index)
+    request = Request.among(locals())
+    indices, values = call.reduce(
+        request, smallest=True, with_indices=return_index, with_values=True
+    )
+    assert values is not None
+    return values if indices is None else (values, indices)

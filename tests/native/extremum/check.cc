@@ -1,0 +1,104 @@
+#include "extremum/inputs.h"
+
+namespace segops::testing {
+namespace {
+
+bool CheckWeightedReduction(Random& random, int64_t max_elements, const Solver& solve) {
+  Segments in(random, max_elements, Segments::kSummable);
+  if (in.type.kind != Kind::kFloat) return true;
+  const int64_t heads = in.Heads(random);
+  WholeNumbers data(in.data.dims, in.type, random);
+  WholeNumbers weights({in.SharedOrNot(random), in.rows, heads}, SumTypeOf(in.type), random);
+  in.data = data;
+  const Shape shape = {in.batch, in.segments, in.width};
+  Buffer indices(shape, random.IntType()), values(shape, in.type);
+  const bool with_indices = random.OneIn(2);
+  TestCall call = in.AsCall();
+  call.operands["weights"] = &weights;
+  call.results = {{"indices", with_indices ? &indices : nullptr}, {"values", &values}};
+  if (!solve(call)) return true;
+
+  for (int64_t entry = 0, at = 0; entry < in.batch; ++entry) {
+    const auto product = [&](int64_t row, int64_t column) {
+      return weights.At(entry, row, column * heads / in.width) *
+             data.At(entry, in.Source(entry, row), column);
+    };
+    for (const int64_t row : in.Winners(entry, product)) {
+      if (with_indices && indices.GetInt(at) != row) return false;
+      const uint64_t value =
+          row < in.rows ? BitsOfWhole(product(row, at % in.width), in.type) : in.WorstBits();
+      if (values.Get(at++) != value) return false;
+    }
+  }
+  return true;
+}
+
+bool CheckReduction(uint64_t seed, int64_t max_elements, const Solver& solve) {
+  Random random(seed);
+  if (seed % 4 == 1 && !CheckWeightedReduction(random, max_elements, solve)) return false;
+  random = Random(seed);
+  Segments in(random, max_elements);
+  const Shape shape = {in.batch, in.segments, in.width};
+  Buffer indices(shape, random.IntType()), values(shape, in.type);
+  Buffer fill({in.SharedOrNot(random), 1, 1}, in.type);
+  for (uint8_t& byte : fill.memory) byte = random.Bits();
+  const bool with_indices = random.OneIn(2), with_values = !with_indices || random.OneIn(2);
+  const bool with_fill = random.OneIn(2);
+  TestCall call = in.AsCall();
+  call.operands["fill"] = with_fill ? &fill : nullptr;
+  call.results = {{"indices", with_indices ? &indices : nullptr},
+                  {"values", with_values ? &values : nullptr}};
+  solve(call);
+
+  for (int64_t entry = 0, at = 0; entry < in.batch; ++entry) {
+    const uint64_t empty = with_fill ? fill.Get(fill.Broadcast(entry, 0, 0)) : in.WorstBits();
+    for (const int64_t row : in.Winners(entry)) {
+      if (with_indices && indices.GetInt(at) != row) return false;
+      const uint64_t value = row < in.rows ? in.Bits(entry, row, at % in.width) : empty;
+      if (with_values && values.Get(at) != value) return false;
+      ++at;
+    }
+  }
+  return true;
+}
+
+// With `take`, the cotangents are small whole numbers, whose sums are exact in any order.
+bool CheckGradient(uint64_t seed, int64_t max_elements, const Solver& solve) {
+  Random random(seed);
+  Segments in(random, max_elements);
+  if (in.ids.dims[2] != 1) return true;
+  const ElementType type = !in.has_take ? in.type : random.OneIn(2) ? kFloat32 : kFloat64;
+  const auto bits_of = [&](int64_t number) -> uint64_t {
+    return in.has_take ? BitsOfWhole(number, type) : number;
+  };
+  const int64_t slots = in.segments * in.width, elements = in.data.dims[1] * in.width;
+  Buffer cotangents({in.SharedOrNot(random), in.segments, in.width}, type);
+  Buffer winners({in.batch, in.segments, in.width}, random.IntType());
+  Buffer gradient({in.batch, in.data.dims[1], in.width}, type);
+  for (int64_t i = 0; i < cotangents.Size(); ++i) cotangents.Set(i, bits_of(1 + i % 7));
+  std::vector<int64_t> expected(gradient.Size());
+  for (int64_t entry = 0, at = 0; entry < in.batch; ++entry) {
+    for (const int64_t row : in.Winners(entry)) {
+      const int64_t cotangent = 1 + (cotangents.dims[0] == 1 ? at % slots : at) % 7;
+      if (row < in.rows)
+        expected[entry * elements + in.Source(entry, row) * in.width + at % in.width] += cotangent;
+      winners.Set(at++, row);
+    }
+  }
+  TestCall call = in.AsCall();
+  call.operands["data"] = &cotangents;
+  call.operands["winners"] = &winners;
+  call.results = {{"gradient", &gradient}};
+  solve(call);
+
+  for (int64_t i = 0; i < gradient.Size(); ++i) {
+    if (gradient.Get(i) != bits_of(expected[i])) return false;
+  }
+  return true;
+}
+
+const Check kReduction = Checks()["segment_reduce"] = CheckReduction;
+const Check kGradient = Checks()["segment_gradient"] = CheckGradient;
+
+}  // namespace
+}  // namespace segops::testing
