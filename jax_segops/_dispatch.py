@@ -9,7 +9,7 @@ from jax_segops import _extensions, _probe
 from jax_segops._core import layout
 from jax_segops._core.arguments import Implementation
 from jax_segops._core.lowering import KERNEL_PLATFORMS, LoweringContext
-from jax_segops._ffi import DeclinedError, Kernels
+from jax_segops._ffi import Kernels, NoKernelError
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -26,7 +26,7 @@ class KernelFit:
     # False for a kind of call that the kernel was not written for. Here too, plain JAX runs without
     # a warning.
     is_supported: bool = True
-    # Whether the kernel is expected to be faster. It is asked only when all sizes are known.
+    # Whether the default should prefer the kernel. It is asked only when all sizes are known.
     pays: Callable[[], bool] = lambda: True
     # False if some sharding over Auto axes would make XLA gather the kernel's input.
     can_split: bool = True
@@ -43,61 +43,55 @@ def choose(
     plain: Callable[_Arguments, _Result],
 ) -> Callable[_Arguments, _Result]:
     """Returns a function that calls `native` with the platform's kernels, or else `plain`."""
-    found = _kernels_or_reason(context, implementation, fit)
 
     def run(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
-        reason = found
-        if not isinstance(reason, str):
-            try:
-                return native(reason, *args, **kwargs)
-            except DeclinedError:
-                reason = "the kernel declined"
-        _probe.record(_probe.PlainRun(fit.name, implementation, reason, args))
+        try:
+            return native(_kernels_for(context, implementation, fit), *args, **kwargs)
+        except NoKernelError as reason:
+            _probe.record(_probe.PlainRun(fit.name, implementation, str(reason), args))
         return plain(*args, **kwargs)
 
     return run
 
 
-def _kernels_or_reason(
+def _kernels_for(
     context: LoweringContext, implementation: Implementation, fit: KernelFit
-) -> Kernels | str:
-    """The kernels to call, or the reason why plain JAX runs."""
+) -> Kernels:
+    """Raises NoKernelError, with the reason, if plain JAX should run."""
     if implementation == "xla":
-        return "it was asked for"
+        raise NoKernelError("it was asked for")
     if not fit.is_supported:
-        return "the kernel does not support the call"
+        raise NoKernelError("the kernel does not support the call")
     if context.is_symbolic:
         if implementation == "native":
             raise ValueError(
                 'implementation="native" needs static shapes, but a size is symbolic. '
                 'Pass implementation="xla".'
             )
-        return "a size is symbolic"
+        raise NoKernelError("a size is symbolic")
     stays_whole = context.is_partly_manual or fit.shares_operands
     if implementation is None and context.auto_devices > 1 and (stays_whole or not fit.can_split):
-        return "XLA might gather the kernel's input"
+        raise NoKernelError("XLA might gather the kernel's input")
     if context.platform is None:
         if implementation == "native":
             raise RuntimeError(
                 'implementation="native" needs a CPU or an NVIDIA GPU: jax_segops has no kernels '
                 'for this platform. Pass implementation=None or "xla".'
             )
-        return "the platform has no kernels"
+        raise NoKernelError("the platform has no kernels")
     if context.platform not in fit.platforms:
-        return "the platform lacks this kernel"
+        raise NoKernelError("the platform lacks this kernel")
 
     extension = _extensions.EXTENSIONS[context.platform]
     extension.check()
     if extension.module is None:
         _report_missing(extension, implementation)
-        return "the kernels are not loaded"
-    if fit.name not in extension.module.kernels:
-        return "the platform lacks this kernel"
+        raise NoKernelError("the kernels are not loaded")
     if implementation is None and not fit.pays():
-        return "it is expected to be faster"
+        raise NoKernelError("it is expected to be faster")
     types = list(context.operand_types.values())
     if not layout.mesh_of(types).empty and types[0].size == 0:
-        return "XLA cannot partition a custom call on empty arrays"
+        raise NoKernelError("XLA cannot partition a custom call on empty arrays")
     return Kernels(extension.module, partitionable=context.auto_devices > 1 and not stays_whole)
 
 

@@ -20,7 +20,7 @@ _HOW_TO_BUILD = {
     "cuda": "Reinstall jax_segops with nvcc at hand and JAX_SEGOPS_CUDA=ON.",
 }
 # Handlers and jaxlibs of these versions of XLA's FFI are known to work together.
-_OLDEST_KNOWN_FFI, _NEWEST_KNOWN_FFI = (0, 3), (0, 5)
+_OLDEST_KNOWN_FFI, _NEWEST_KNOWN_FFI = (0, 3), (0, 6)
 
 
 @dataclasses.dataclass

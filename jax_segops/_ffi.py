@@ -17,8 +17,8 @@ from jax_segops._core.shapes import Shape
 from jax_segops._core.unstable import ShapedArray
 
 
-class DeclinedError(Exception):
-    """Raised when a kernel declines a call, so that plain JAX runs instead."""
+class NoKernelError(Exception):
+    """Says why no kernel takes a call, so that plain JAX runs instead."""
 
 
 class Kernels(NamedTuple):
@@ -74,6 +74,6 @@ class Kernels(NamedTuple):
 
         plan = self.module.plan(kernel, describe(operands), describe(results), options)
         if plan is None:
-            raise DeclinedError(kernel)
+            raise NoKernelError("the kernel declined")
         size, strategy = plan
         return ShapedArray((*split, size), np.uint8), strategy

@@ -9,6 +9,7 @@ import pytest
 from meshes import AUTO, EXPLICIT, make_mesh
 
 from jax_segops import _extensions, _probe
+from jax_segops._core import lowering
 from jax_segops._extremum import costs
 from jax_segops._sum import costs as sum_costs
 
@@ -51,7 +52,11 @@ def pytest_configure(config):
         own_name = _extensions.target_name
         _extensions.target_name = lambda *args, **kwargs: "emulated_" + own_name(*args, **kwargs)
         _extensions.register(module, "cpu")
-        _extensions.EXTENSIONS["cpu"] = _extensions.Extension("cpu", module)
+        for platform in ("cpu", "cuda"):
+            _extensions.EXTENSIONS[platform] = _extensions.Extension(platform, module)
+        # Calls that are compiled for the CPU then make the choices that they would on a GPU.
+        context = lowering.LoweringContext
+        lowering.LoweringContext = lambda platform, *rest: context(platform and "cuda", *rest)
 
 
 @pytest.hookimpl(trylast=True)

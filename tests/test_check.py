@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from jax_segops import __main__, _check, _extensions
-from jax_segops._extremum import kernel
+from jax_segops._extremum import Reduction
 
 
 @pytest.fixture
@@ -21,9 +21,9 @@ def run(monkeypatch):
 
 
 def test_it_fails_on_a_planted_fault(run, monkeypatch, capsys):
-    first, right = list(itertools.islice(_check._problems(), 1)), kernel.options_of
+    first = list(itertools.islice(_check._problems(), 1))
     monkeypatch.setattr(_check, "_problems", lambda: first)
-    monkeypatch.setattr(kernel, "options_of", lambda op: right(op) | {"skip_nan": True})
+    monkeypatch.setattr(Reduction, "kernel_options", {"smallest": False, "skip_nan": True})
     assert run() == 1
     assert capsys.readouterr().out.count("MISMATCH") == 1
 

@@ -16,9 +16,10 @@ LAYERS = [
     "_dispatch",
     "_nonzero",
     "_grouping",
+    "_sum",
     "_extremum",
     "_order",
-    "_sum",
+    "_softmax",
     "qdax",
 ]
 
@@ -42,8 +43,8 @@ def test_each_layer_imports_only_lower_ones():
         assert {name[0] for name in imports_of(layer)} <= set(LAYERS[: position + 1]), layer
 
 
-def test_other_operations_use_only_what_segment_exports():
-    for layer in ("_order", "_sum"):
+def test_other_operations_use_only_what_extremum_exports():
+    for layer in ("_order", "_softmax"):
         assert {len(name) for name in imports_of(layer) if name[0] == "_extremum"} == {1}
 
 

@@ -6,7 +6,7 @@ Each error message names the argument, the value that it got, and the fix.
 import functools
 import operator
 from collections.abc import Callable
-from typing import Any, Literal, TypeVar
+from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -19,27 +19,29 @@ from jax_segops._core.unstable import ShapedArray
 
 Implementation = Literal["native", "xla"] | None
 _T = TypeVar("_T")
+_Static = ParamSpec("_Static")
 
 
-def always_jitted(function: Callable[..., _T]) -> Callable[..., _T]:
-    """Compiles `function(tuple of arrays, *static arguments)`, even under `disable_jit`.
+def always_jitted(
+    function: Callable[Concatenate[Any, _Static], _T],
+) -> Callable[Concatenate[object, _Static], _T]:
+    """Compiles `function(pytree of arrays, *static arguments)`, even under `disable_jit`.
 
     `jax_debug_nans` and `jax_debug_infs` then see only its results.
     """
 
     # To trace a NaN to its source, JAX calls this again with the arguments as they were given.
-    @functools.wraps(function)
-    def on_arrays(arrays: object, *static: object) -> _T:
-        return function(jax.tree.map(jnp.asarray, arrays), *static)
+    def on_arrays(arrays: object, static: Any) -> _T:
+        return function(jax.tree.map(jnp.asarray, arrays), *static)  # type: ignore[call-arg]
 
-    static = range(1, function.__code__.co_argcount)
-    compiled: Callable[..., _T] = jax.jit(on_arrays, static_argnums=static, inline=True)
+    on_arrays.__name__ = function.__name__
+    compiled: Callable[..., _T] = jax.jit(on_arrays, static_argnums=1, inline=True)
 
-    def run(*args: object) -> _T:
+    def run(arrays: object, /, *static: _Static.args, **_: _Static.kwargs) -> _T:
         if not jax.config.jax_disable_jit:  # type: ignore[attr-defined]
-            return compiled(*args)
+            return compiled(arrays, static)
         with jax.disable_jit(False):
-            return compiled(*args)
+            return compiled(arrays, static)
 
     return run
 
@@ -48,10 +50,23 @@ def index_dtype() -> DType:
     return np.dtype(jax.dtypes.canonicalize_dtype(np.int64))
 
 
-def array(name: str, value: Any) -> tuple[ArrayLike, ShapedArray]:
-    """`value` in a form that `jax.jit` takes, and its type."""
+def array(
+    name: str, value: Any, narrow: Callable[[Any], Any] | None = None
+) -> tuple[ArrayLike, ShapedArray]:
+    """`value` in a form that `jax.jit` takes, and its type.
+
+    Without x64, JAX would wrap integers that need 64 bits around to 32, so these are refused. An
+    argument that need not keep them exactly can pass `narrow`, which converts them instead.
+    """
     if (unwrap := getattr(value, "__jax_array__", None)) is not None:
         value = unwrap()
+    if (limits := _limits_exceeded(value)) is not None:
+        if narrow is None:
+            raise ValueError(
+                f"{name} must fit {limits.dtype} while x64 is off, got integers from "
+                f"{np.min(value)} to {np.max(value)}. Enable jax_enable_x64, or rescale them."
+            )
+        value = narrow(value)
     try:
         aval = jax.typeof(value)
     except TypeError:
@@ -64,6 +79,17 @@ def array(name: str, value: Any) -> tuple[ArrayLike, ShapedArray]:
             f"{name} must be an array of numbers or bools, got {what}. Convert it with {converter}."
         )
     return value, aval
+
+
+def _limits_exceeded(value: object) -> "np.iinfo[Any] | None":
+    """The range of the type to which JAX would narrow integers on the host, if they exceed it."""
+    if not isinstance(value, int | np.integer | np.ndarray) or index_dtype() == np.int64:
+        return None
+    dtype = np.dtype(np.int64) if isinstance(value, int) else value.dtype
+    if dtype.kind not in "iu" or dtype.itemsize < 8 or np.size(value) == 0:
+        return None
+    limits = np.iinfo(f"{dtype.kind}4")
+    return None if limits.min <= np.min(value) and np.max(value) <= limits.max else limits
 
 
 def concrete(name: str, value: _T) -> _T:
@@ -123,6 +149,12 @@ def flag(name: str, value: object) -> bool:
     return bool(value)
 
 
+def bucket_size(value: object) -> None:
+    """Checks an argument that `jax.ops` has, and that our sums are accurate without."""
+    if value is not None and integer("bucket_size", value) < 1:
+        raise ValueError(f"bucket_size must be positive or None, got {value}.")
+
+
 def implementation(value: object) -> Implementation:
     if value is not None and (not isinstance(value, str) or value not in ("native", "xla")):
         raise ValueError(f'implementation must be "native", "xla" or None, got {value!r}.')
@@ -138,7 +170,7 @@ def fill_value(value: Any, dtype: DType) -> ArrayLike:
         return _int_fill_value(value, dtype)
     on_host = isinstance(value, int | float | np.generic | np.ndarray)
     if type(value) is not float:
-        value, aval = array("fill_value", value)
+        value, aval = array("fill_value", value, narrow=lambda x: x)  # Its range is checked below.
         if aval.shape:
             raise ValueError(
                 f"fill_value must be a scalar, got shape {aval.shape}. "

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from jax_segops._core.shapes import broadcast_along, replace
+from jax_segops._core.shapes import broadcast_along, splice
 from jax_segops._core.unstable import max_dim, min_dim
 
 
@@ -30,7 +30,7 @@ def is_in_range(indices: Array, size: int) -> Array:
 
 
 def split_axis(x: Array, axis: int, blocks: int) -> Array:
-    return x.reshape(replace(x.shape, axis, blocks, x.shape[axis] // blocks))
+    return x.reshape(splice(x.shape, axis, blocks, x.shape[axis] // blocks))
 
 
 def _sort_axes(indices: Array, axis: int) -> tuple[tuple[int, ...], list[int]]:
@@ -79,7 +79,7 @@ def scatter(
 
     `combine` is a scatter function such as `lax.scatter_max`. Indices out of range are dropped.
     """
-    shape = replace(lax.broadcast_shapes(updates.shape, indices.shape), axis, size)
+    shape = splice(lax.broadcast_shapes(updates.shape, indices.shape), axis, size)
     return scatter_into(jnp.full(shape, start, updates.dtype), combine, updates, indices, axis)
 
 
@@ -87,7 +87,7 @@ def scatter_into(
     table: Array, combine: Callable[..., Array], updates: Array, indices: Array, axis: int
 ) -> Array:
     size = table.shape[axis]
-    updates = jnp.broadcast_to(updates, replace(table.shape, axis, indices.shape[axis]))
+    updates = jnp.broadcast_to(updates, splice(table.shape, axis, indices.shape[axis]))
     sliced, indexed = _sort_axes(indices, axis)
     batch = tuple(d for d in indexed if d != axis)
     dimensions = lax.ScatterDimensionNumbers(

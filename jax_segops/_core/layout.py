@@ -1,20 +1,18 @@
 """Gives operands matching sharding types, and derives the sharding type of a result."""
 
-from collections.abc import Collection, Iterable
-from typing import NamedTuple, TypeVar
+from collections.abc import Collection, Iterable, Mapping
 
 import jax
 from jax import Array, lax
 from jax.sharding import AbstractMesh, NamedSharding, PartitionSpec
 
-from jax_segops._core.shapes import DType, Shape, broadcast_along, present, replace
+from jax_segops._core.shapes import DType, Shape, broadcast_along, present, splice
 from jax_segops._core.unstable import ShapedArray
 
 MeshAxes = tuple[str, ...]
 # For each array axis, the Explicit mesh axes that it is sharded over.
 Spec = tuple[str | MeshAxes | None, ...]
 Types = Iterable[ShapedArray | None]
-_Operands = TypeVar("_Operands", bound=NamedTuple)
 
 
 def spec_of(aval: ShapedArray) -> Spec:
@@ -59,27 +57,26 @@ def explicit_sharding(like: Array, spec: Spec) -> NamedSharding | None:
     return NamedSharding(mesh, PartitionSpec(*spec)) if mesh.explicit_axes else None
 
 
-def align(operands: _Operands, axis: int, whole: Collection[str]) -> _Operands:
-    """Reshards operands of equal rank alike, and makes them vary over the same manual axes.
+def align(arrays: Mapping[str, Array], axis: int, whole: Collection[str]) -> dict[str, Array]:
+    """Reshards arrays of equal rank alike, and makes them vary over the same manual axes.
 
-    The operands named in `whole` end up unsharded along `axis`.
+    The arrays named in `whole` end up unsharded along `axis`.
     """
-    avals = {name: jax.typeof(x) for name, x in operands._asdict().items() if x is not None}
+    avals = {name: jax.typeof(x) for name, x in arrays.items()}
 
     def allowed(name: str, spec: Spec) -> Spec:
-        return replace(spec, axis, None) if name in whole else spec
+        return splice(spec, axis, None) if name in whole else spec
 
     common = common_spec(allowed(name, spec_of(aval)) for name, aval in avals.items())
     shape, mesh = broadcast_along(axis, 1, avals.values()), mesh_of(avals.values())
 
-    def align_one(name: str) -> Array:
-        x: Array = getattr(operands, name)
+    def align_one(name: str, x: Array) -> Array:
         if missing := _varying(avals.values()) - avals[name].manual_axis_type.varying:
             x = lax.pcast(x, tuple(missing), to="varying")
         spec = (e if d == axis or x.shape[d] == shape[d] else None for d, e in enumerate(common))
         return with_spec(x, allowed(name, tuple(spec)), mesh)
 
-    return operands._replace(**{name: align_one(name) for name in avals})
+    return {name: align_one(name, x) for name, x in arrays.items()}
 
 
 def gather_all_but_leading(x: Array) -> Array:

@@ -42,9 +42,20 @@ class LoweringContext:
         """Into how many blocks to cut `rows`, so that any Auto sharding keeps each block whole."""
         return math.gcd(rows, self.auto_devices) if isinstance(rows, int) and rows else 1
 
+    def row_blocks_pay(self, rows: int, results: int) -> bool:
+        """Whether the blocks' results, `results` long each, are together no larger than `rows`."""
+        count = self.row_blocks(rows)
+        return count == 1 or (not self.is_symbolic and count * results <= rows)
+
     def mesh_axes(self, operand: str, axis: int) -> layout.MeshAxes:
         """The Explicit mesh axes over which an axis of an operand is sharded."""
         return layout.mesh_axes(layout.spec_of(self.operand_types[operand])[axis])
+
+
+def field_names(tree: Any) -> list[str]:
+    """The name of each array in a named tuple or dataclass that has this pytree structure."""
+    numbered = tree.unflatten(range(tree.num_leaves))
+    return [field.name for (field,), _ in jax.tree.leaves_with_path(numbered)]
 
 
 def _count_auto_devices(ctx: mlir.LoweringRuleContext, mesh: AbstractMesh) -> tuple[int, bool]:
@@ -93,16 +104,14 @@ def _on_each_shard(
 
 
 def register_lowering(primitive: Primitive, per_device: Callable[..., list[Array]]) -> None:
-    """Lowers to `per_device(context, *operands, op=op, names=names)` on each Explicit shard."""
+    """Lowers to `per_device(context, *operands, op=op, tree=tree)` on each Explicit shard."""
 
-    def lower(
-        platform: str | None, ctx: Any, *operands: object, op: object, names: Sequence[str]
-    ) -> Any:
+    def lower(platform: str | None, ctx: Any, *operands: object, op: object, tree: Any) -> Any:
         avals, mesh = (*ctx.avals_in, *ctx.avals_out), layout.mesh_of(ctx.avals_in)
         is_symbolic = any(jax.export.is_symbolic_dim(size) for aval in avals for size in aval.shape)
-        types = dict(zip(names, ctx.avals_in, strict=True))
+        types = dict(zip(field_names(tree), ctx.avals_in, strict=True))
         context = LoweringContext(platform, types, is_symbolic, *_count_auto_devices(ctx, mesh))
-        run = functools.partial(per_device, context, op=op, names=names)
+        run = functools.partial(per_device, context, op=op, tree=tree)
         with contextlib.ExitStack() as settings:
             # The call may have been traced inside `jax.enable_x64`, which has ended by now.
             if any(_needs_x64(aval.dtype) for aval in avals):

@@ -8,7 +8,7 @@ import functools
 import itertools
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, TypeVar
 
 import jax
 from jax import Array
@@ -16,12 +16,11 @@ from jax.extend.core import JaxprEqn, Primitive
 from jax.interpreters import ad, batching, partial_eval, xla
 
 from jax_segops._core import lowering
-from jax_segops._core.shapes import present
-from jax_segops._core.unstable import ShapedArray
+from jax_segops._core.shapes import present, splice
 
 Op = TypeVar("Op")
-Operands = TypeVar("Operands", bound=NamedTuple)
-Results = TypeVar("Results", bound=NamedTuple)
+Operands = TypeVar("Operands")
+Results = TypeVar("Results")
 
 # The arguments of a rule are untyped, because JAX passes other things in place of the arrays, such
 # as their types or batch axes.
@@ -29,7 +28,7 @@ Rule = Callable[..., Any]
 
 
 class NamedPrimitive(Generic[Op, Operands, Results]):
-    """Maps a named tuple of arrays to another. None stands for an absent array.
+    """Maps a named tuple or dataclass of arrays to a pytree. None stands for an absent array.
 
     `op` is the one static value that says what a call asks for. `types(op, operand types)` gives
     the results' types. `per_device(context, op, operands)` computes them, and under Explicit mesh
@@ -39,56 +38,45 @@ class NamedPrimitive(Generic[Op, Operands, Results]):
     def __init__(
         self,
         name: str,
-        operands: type[Operands],
         types: Rule,
         per_device: Callable[[lowering.LoweringContext, Op, Operands], Results],
     ) -> None:
-        self._operands, self._types = operands, types
+        self._types = types
         self._primitive = primitive = Primitive(name)
         primitive.multiple_results = True
         primitive.def_impl(functools.partial(xla.apply_primitive, primitive))
         primitive.def_abstract_eval(
-            lambda *avals, op, names: jax.tree.leaves(types(op, self._named(names, avals)))
+            lambda *avals, op, tree: jax.tree.leaves(types(op, tree.unflatten(avals)))
         )
 
         def run(
-            context: lowering.LoweringContext, *arrays: Array, op: Op, names: Sequence[str]
+            context: lowering.LoweringContext, *arrays: Array, op: Op, tree: Any
         ) -> list[Array]:
-            return jax.tree.leaves(per_device(context, op, self._named(names, arrays)))
+            return jax.tree.leaves(per_device(context, op, tree.unflatten(arrays)))
 
         lowering.register_lowering(primitive, run)
         self.def_jvp(lambda op, primals, _: (self.bind(op, primals), None))
-
-    def _named(self, names: Sequence[str], items: Sequence[object]) -> Operands:
-        given = dict(zip(names, items, strict=True))
-        return self._operands._make(given.get(name) for name in self._operands._fields)
 
     def _structure(self, op: Op, operand_types: Operands) -> Any:
         return jax.tree.structure(self._types(op, operand_types))
 
     def bind(self, op: Op, operands: Operands) -> Results:
-        names = tuple(name for name, x in operands._asdict().items() if x is not None)
-        arrays = self._primitive.bind(*present(operands), op=op, names=names)
+        arrays, tree = jax.tree.flatten(operands)
         structure = self._structure(op, jax.tree.map(jax.typeof, operands))
-        results: Results = structure.unflatten(arrays)
+        results: Results = structure.unflatten(self._primitive.bind(*arrays, op=op, tree=tree))
         return results
 
     def def_batching(self, rule: Rule) -> None:
         """`rule(op, operands, their batch axes)` gives the results, and their batch axes."""
 
         def batch(
-            axis_data: object,
-            arrays: Sequence[Array],
-            axes: Sequence[int | None],
-            *,
-            op: Op,
-            names: Sequence[str],
+            _: object, arrays: Sequence[Array], axes: Sequence[int | None], *, op: Op, tree: Any
         ) -> tuple[list[Array], list[int | None]]:
-            operands = self._named(names, arrays)
+            operands = tree.unflatten(arrays)
             if not present(axes):
                 flat = jax.tree.leaves(self.bind(op, operands))
                 return flat, [None] * len(flat)
-            results, result_axes = rule(op, operands, self._named(names, axes))
+            results, result_axes = rule(op, operands, tree.unflatten(axes))
             return jax.tree.leaves(results), _leaves_matching(results, result_axes)
 
         batching.fancy_primitive_batchers[self._primitive] = batch
@@ -97,16 +85,12 @@ class NamedPrimitive(Generic[Op, Operands, Results]):
         """`rule(op, primals, tangents)` gives the results and their tangents. None is zero."""
 
         def jvp(
-            primals: Sequence[Array], tangents: Sequence[object], *, op: Op, names: Sequence[str]
+            primals: Sequence[Array], tangents: Sequence[object], *, op: Op, tree: Any
         ) -> tuple[list[Array], list[object]]:
-            given = self._named(names, _zeros_as_none(tangents))
-            results, result_tangents = rule(op, self._named(names, primals), given)
+            given = tree.unflatten(_zeros_as_none(tangents))
+            results, changes = rule(op, tree.unflatten(primals), given)
             flat = jax.tree.leaves(results)
-            found = (
-                _leaves_matching(results, result_tangents)
-                if result_tangents
-                else [None] * len(flat)
-            )
+            found = [None] * len(flat) if changes is None else _leaves_matching(results, changes)
             return flat, [
                 ad.Zero(jax.typeof(x).to_tangent_aval()) if tangent is None else tangent
                 for x, tangent in zip(flat, found, strict=True)
@@ -121,62 +105,56 @@ class NamedPrimitive(Generic[Op, Operands, Results]):
             call: JaxprEqn = rest[-1]  # Newer versions of JAX pass one more list before it.
             if not any(used):
                 return [False] * len(call.invars), None
-            op, names = call.params["op"], call.params["names"]
-            structure = self._structure(op, self._named(names, [x.aval for x in call.invars]))
+            op, tree = call.params["op"], call.params["tree"]
+            structure = self._structure(op, tree.unflatten([x.aval for x in call.invars]))
             return [True] * len(call.invars), call.replace(
-                params={"op": rule(op, structure.unflatten(used)), "names": names},
+                params={"op": rule(op, structure.unflatten(used)), "tree": tree},
                 outvars=list(itertools.compress(call.outvars, used)),
             )
 
         partial_eval.dce_rules[self._primitive] = drop
 
-    def def_transpose(self, linear: Sequence[str], rule: Rule) -> None:
-        """Defines the JVP and transpose of a primitive that is linear in each operand of `linear`.
+    def def_transpose(self, rule: Rule) -> None:
+        """Defines the JVP and transpose of a primitive that is linear in each float operand.
 
-        The primitive must have one result, and its other operands are treated as constants.
-        `rule(op, cotangent, name, type, operands)` gives the cotangent of the operand that has this
-        name and type. That operand is None in `operands`.
+        The primitive must have one result. `rule(op, cotangent, name, type, operands)` gives the
+        cotangent of the operand that has this name and type. That operand is None in `operands`.
         """
 
-        def jvp(op: Op, primals: Operands, tangents: Operands) -> tuple[Results, Results | None]:
-            results = self.bind(op, primals)
+        def jvp(
+            primals: Sequence[Array], tangents: Sequence[object], **params: Any
+        ) -> tuple[list[Array], list[object]]:
+            (result,) = self._primitive.bind(*primals, **params)
             terms = [
-                self.bind(op, primals._replace(**{name: tangent}))
-                for name in linear
-                if (tangent := getattr(tangents, name)) is not None
+                self._primitive.bind(*splice(primals, position, tangent), **params)[0]
+                for position, tangent in enumerate(_zeros_as_none(tangents))
+                if tangent is not None
             ]
-            if not terms:
-                return results, None
-            return results, jax.tree.map(lambda *xs: functools.reduce(operator.add, xs), *terms)
+            zero = ad.Zero(jax.typeof(result).to_tangent_aval())
+            return [result], [functools.reduce(operator.add, terms) if terms else zero]
 
         def transpose(
-            cotangents: Sequence[object], *arrays: Any, op: Op, names: Sequence[str]
+            cotangents: Sequence[object], *arrays: Any, op: Op, tree: Any
         ) -> list[Array | None]:
             (cotangent,) = _zeros_as_none(cotangents)
-            known = self._named(names, [None if ad.is_undefined_primal(x) else x for x in arrays])
+            known = tree.unflatten([None if ad.is_undefined_primal(x) else x for x in arrays])
             return [
                 rule(op, cotangent, name, x.aval, known)
                 if cotangent is not None and ad.is_undefined_primal(x)
                 else None
-                for name, x in zip(names, arrays, strict=True)
+                for name, x in zip(lowering.field_names(tree), arrays, strict=True)
             ]
 
-        self.def_jvp(jvp)
+        ad.primitive_jvps[self._primitive] = jvp
         ad.primitive_transposes[self._primitive] = transpose
 
 
-def shared_axes(axis: int, operand: ShapedArray, result: Array) -> list[int]:
-    """The axes besides `axis` along which the operand was broadcast to the shape of the result."""
-    return [d for d, size in enumerate(operand.shape) if d != axis and size != result.shape[d]]
-
-
-def sum_over(axes: Sequence[int], x: Array) -> Array:
-    """The transpose of a broadcast along `axes`."""
-    return x.sum(axes, keepdims=True) if axes else x
-
-
 def _zeros_as_none(tangents: Sequence[Any]) -> list[Array | None]:
-    return [None if isinstance(tangent, ad.Zero) else tangent for tangent in tangents]
+    """The tangent of an integer or a bool is zero too, and has the dtype float0."""
+    return [
+        None if isinstance(x, ad.Zero) or jax.typeof(x).dtype == jax.dtypes.float0 else x
+        for x in tangents
+    ]
 
 
 def _leaves_matching(results: object, others: object) -> list[Any]:

@@ -24,14 +24,14 @@ def present(items: Iterable[_Item | None]) -> list[_Item]:
     return [item for item in items if item is not None]
 
 
-def replace(items: Sequence[_Item], position: int, *new: _Item) -> tuple[_Item, ...]:
+def splice(items: Sequence[_Item], position: int, *new: _Item) -> tuple[_Item, ...]:
     """`items` with the one at `position` replaced by any number of `new` ones."""
     return (*items[:position], *new, *items[position + 1 :])
 
 
 def broadcast_along(axis: int, size: int, arrays: Iterable[Shaped | None]) -> Shape:
     """The shape with `size` along `axis`, to which the arrays' other axes broadcast."""
-    return lax.broadcast_shapes(*(replace(x.shape, axis, size) for x in present(arrays)))
+    return lax.broadcast_shapes(*(splice(x.shape, axis, size) for x in present(arrays)))
 
 
 def broadcasts_to(shape: Shape, target: Shape) -> bool:

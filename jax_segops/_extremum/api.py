@@ -1,4 +1,4 @@
-"""The public segment functions."""
+"""The public functions that find each segment's largest or smallest element."""
 
 from typing import Literal, TypedDict, Unpack, overload
 
@@ -8,7 +8,8 @@ from jax.typing import ArrayLike
 from jax_segops._core import arguments
 from jax_segops._core.arguments import Implementation
 from jax_segops._extremum import call
-from jax_segops._grouping.request import Mode, OutSharding, Request
+from jax_segops._extremum.operation import Reduction
+from jax_segops._grouping.request import Mode, OutSharding, check_request
 
 
 class _Options(TypedDict, total=False):
@@ -56,7 +57,7 @@ def segment_argmax(
             plus one.
         indices_are_sorted: Accepted as in `jax.ops`, and not needed: the kernels notice sorted ids.
         unique_indices: Accepted as in `jax.ops`, and not needed.
-        bucket_size: Accepted as in `jax.ops`. It has no effect on the result.
+        bucket_size: Accepted as in `jax.ops`, and not needed.
         offsets: In place of `segment_ids`, 1-D integers as in a CSR matrix: segment `s` holds the
             rows from `offsets[s]` up to, but not including, `offsets[s + 1]`. `num_segments` is
             then `len(offsets) - 1`. For a batch, shape them by the rule for `segment_ids`.
@@ -93,10 +94,12 @@ def segment_argmax(
         >>> segment_argmax(data, offsets=jnp.array([0, 2, 3]), take=jnp.array([3, 0, 2])).tolist()
         [1, 2]
     """
-    request = Request.among(locals())
-    indices, _ = call.reduce(request, smallest=False, with_indices=True, with_values=False)
-    assert indices is not None
-    return indices
+    request = check_request(
+        data, segment_ids, num_segments, offsets, lengths, axis, where, mode, take, weights
+    )
+    arguments.bucket_size(bucket_size)
+    op = Reduction.checked(skip_nan, implementation, smallest=False)
+    return call.indices(request, op, fill_value, out_sharding)
 
 
 def segment_argmin(
@@ -130,10 +133,12 @@ def segment_argmin(
         >>> segment_argmin(data, ids, 2, skip_nan=True).tolist()
         [2, 3]
     """
-    request = Request.among(locals())
-    indices, _ = call.reduce(request, smallest=True, with_indices=True, with_values=False)
-    assert indices is not None
-    return indices
+    request = check_request(
+        data, segment_ids, num_segments, offsets, lengths, axis, where, mode, take, weights
+    )
+    arguments.bucket_size(bucket_size)
+    op = Reduction.checked(skip_nan, implementation, smallest=True)
+    return call.indices(request, op, fill_value, out_sharding)
 
 
 @overload
@@ -207,13 +212,12 @@ def segment_max(
         >>> jax.grad(lambda x: segment_max(x, ids, 3, fill_value=0).sum())(data).tolist()
         [0.0, 1.0, 0.0, 1.0]
     """
-    return_index = arguments.flag("return_index", return_index)
-    request = Request.among(locals())
-    indices, values = call.reduce(
-        request, smallest=False, with_indices=return_index, with_values=True
+    request = check_request(
+        data, segment_ids, num_segments, offsets, lengths, axis, where, mode, take, weights
     )
-    assert values is not None
-    return values if indices is None else (values, indices)
+    arguments.bucket_size(bucket_size)
+    op = Reduction.checked(skip_nan, implementation, smallest=False)
+    return call.values(request, op, fill_value, out_sharding, return_index)
 
 
 @overload
@@ -273,10 +277,9 @@ def segment_min(
         >>> segment_min(jnp.array([3.0, 2.0, 1.0]), jnp.array([0, 0, 2]), 3).tolist()
         [2.0, inf, 1.0]
     """
-    return_index = arguments.flag("return_index", return_index)
-    request = Request.among(locals())
-    indices, values = call.reduce(
-        request, smallest=True, with_indices=return_index, with_values=True
+    request = check_request(
+        data, segment_ids, num_segments, offsets, lengths, axis, where, mode, take, weights
     )
-    assert values is not None
-    return values if indices is None else (values, indices)
+    arguments.bucket_size(bucket_size)
+    op = Reduction.checked(skip_nan, implementation, smallest=True)
+    return call.values(request, op, fill_value, out_sharding, return_index)

@@ -1,63 +1,57 @@
-"""Checks a public function's arguments, calls the primitive, and arranges its results."""
+"""Calls the primitive for a public function, and arranges its results."""
 
 import jax.numpy as jnp
 from jax import Array
+from jax.typing import ArrayLike
 
 from jax_segops._core import arguments
-from jax_segops._extremum.operation import Reduction, Winners
+from jax_segops._extremum.operation import Reduction
 from jax_segops._extremum.primitives import reduce_p
-from jax_segops._grouping.operands import Arrays, as_operands
-from jax_segops._grouping.request import OutSharding, Request, check_grouping, finished
+from jax_segops._grouping.alignment import as_operands, with_fill
+from jax_segops._grouping.request import OutSharding, Request, compiled, with_fill_value
 
 
-def reduce(
-    request: Request, *, smallest: bool, with_indices: bool, with_values: bool
-) -> Winners[Array]:
-    """`fill_value` applies to the values if there are any, and otherwise to the indices."""
-    op, arrays = check_reduction(
-        request, smallest=smallest, with_indices=with_indices, with_values=with_values
-    )
-    return _reduce(arrays, op, request.out_sharding)
-
-
-@arguments.always_jitted
-def _reduce(arrays: Arrays, op: Reduction, out_sharding: OutSharding) -> Winners[Array]:
-    operands = as_operands(op, arrays if op.with_values else arrays._replace(fill=None))
-    indices, values = reduce_p.bind(op, operands)
-    if arrays.fill is not None and not op.with_values:
-        assert indices is not None
-        indices = jnp.where(
-            indices == operands.rows(op), arrays.fill.astype(op.index_dtype), indices
-        )
-    return finished(Winners(indices, values), out_sharding)
-
-
-def check_reduction(
-    request: Request,
-    *,
-    smallest: bool,
-    with_indices: bool,
-    with_values: bool,
-    data_name: str = "data",
-) -> tuple[Reduction, Arrays]:
-    axis, num_segments, clip_ids, _, dtype, arrays = check_grouping(request, data_name)
-    if dtype.kind == "c":
-        name = data_name if jnp.iscomplexobj(arrays.data) else "weights"
+def check_ordered(request: Request[ArrayLike]) -> None:
+    if request.dtype.kind == "c":
+        name = request.data_name if jnp.iscomplexobj(request.data) else "weights"
         raise TypeError(
-            f"{name} must be ordered, got dtype {dtype}. Pass jnp.abs({name}) or {name}.real."
+            f"{name} must be ordered, got dtype {request.dtype}. Pass jnp.abs({name}) or "
+            f"{name}.real."
         )
-    op = Reduction(
-        axis=axis,
-        num_segments=num_segments,
-        smallest=smallest,
-        skip_nan=arguments.flag("skip_nan", request.skip_nan),
-        clip_ids=clip_ids,
-        with_indices=with_indices,
-        with_values=with_values,
-        index_dtype=arguments.index_dtype(),
-        implementation=arguments.implementation(request.implementation),
-    )
-    if request.fill_value is None:
-        return op, arrays
-    fill = arguments.fill_value(request.fill_value, dtype if with_values else op.index_dtype)
-    return op, arrays.with_fill(fill)
+
+
+def indices(
+    request: Request[ArrayLike], op: Reduction, fill_value: object, out_sharding: OutSharding
+) -> Array:
+    check_ordered(request)
+    return _indices(with_fill_value(request, fill_value, op.index_dtype), out_sharding, op)
+
+
+@compiled
+def _indices(request: Request[Array], op: Reduction) -> Array:
+    operands = as_operands(request)
+    found = reduce_p.bind(op.keeping(values=False), operands)["indices"]
+    if request.fill is None:
+        return found
+    return jnp.where(found == operands.rows, request.fill.astype(op.index_dtype), found)
+
+
+def values(
+    request: Request[ArrayLike],
+    op: Reduction,
+    fill_value: object,
+    out_sharding: OutSharding,
+    return_index: object,
+) -> Array | tuple[Array, Array]:
+    check_ordered(request)
+    request = with_fill_value(request, fill_value, request.dtype)
+    return _values(request, out_sharding, op, arguments.flag("return_index", return_index))
+
+
+@compiled
+def _values(
+    request: Request[Array], op: Reduction, return_index: bool
+) -> Array | tuple[Array, Array]:
+    operands = with_fill(as_operands(request), request.fill)
+    winners = reduce_p.bind(op.keeping(indices=return_index), operands)
+    return (winners["values"], winners["indices"]) if return_index else winners["values"]

@@ -9,8 +9,8 @@ import math
 from jax import Array
 
 from jax_segops._core import ordering
-from jax_segops._extremum.operation import DerivativeOp, DerivativeOperands, Reduction
-from jax_segops._grouping.matrices import varies_in_row, width_of
+from jax_segops._core.shapes import present
+from jax_segops._extremum.operation import Reduction
 from jax_segops._grouping.operands import Operands
 
 # A kernel call takes about a microsecond, and XLA cannot fuse it with the steps around it, so its
@@ -40,9 +40,9 @@ _GPU_MIN_INTEGER_WIDTH = 32
 
 
 def is_small(op: Reduction, operands: Operands[Array]) -> bool:
-    shape = operands.shape(op)
-    elements, slots = math.prod(shape), math.prod(operands.result_shape(op))
-    is_single = width_of(shape, op.axis) == 1 and operands.offsets is None
+    shape = operands.shape
+    elements, slots = math.prod(shape), math.prod(operands.shape_with(operands.num_segments))
+    is_single = operands.width == 1 and operands.offsets is None
     if not op.with_indices and ordering.is_float(operands.data.dtype):
         # The kernels compare wider floats in one instruction, and so catch up sooner.
         is_narrow = operands.data.dtype.itemsize < 4
@@ -72,35 +72,26 @@ def _pays_on_a_gpu(op: Reduction, operands: Operands[Array]) -> bool:
         return True
     # What remains is one exact scatter of integers, in their own width. The kernels can beat that
     # only with fewer atomics: by grouping wide rows, or with a table in shared memory.
-    shape = operands.shape(op)
+    shape = operands.shape
     if math.prod(shape) <= _GPU_SMALL_ELEMENTS:
         return False
-    width = width_of(shape, op.axis)
+    width = operands.width
     if width == 1:
-        has_many_rows = operands.rows(op) >= _MIN_ROWS_TO_SKIP * op.num_segments
-        return has_many_rows and op.num_segments <= _GPU_SHARED_SLOTS
-    has_whole_rows = not any(varies_in_row(x, op.axis) for x in (operands.ids, operands.mask))
+        has_many_rows = operands.rows >= _MIN_ROWS_TO_SKIP * operands.num_segments
+        return has_many_rows and operands.num_segments <= _GPU_SHARED_SLOTS
+    has_whole_rows = not operands.varies_in_row(operands.ids, operands.mask)
     return has_whole_rows and width >= _GPU_MIN_INTEGER_WIDTH
 
 
 def _pays_on_a_cpu(op: Reduction, operands: Operands[Array]) -> bool:
     if is_small(op, operands):
         return False
-    data, _, *extras = operands
-    if op.with_indices or ordering.is_float(data.dtype) or any(x is not None for x in extras):
+    data = operands.data
+    # XLA needs just one scatter for integer values by ids, unless one of these adds work.
+    extras = operands.offsets, operands.take, operands.mask, operands.weights, operands.fill
+    if op.with_indices or ordering.is_float(data.dtype) or present(extras):
         return True
-    width = width_of(operands.shape(op), op.axis)
+    width = operands.width
     return width * data.dtype.itemsize >= _MIN_INTEGER_ROW_BYTES or (
-        width == 1 and operands.rows(op) >= _MIN_ROWS_TO_SKIP * op.num_segments
-    )
-
-
-def gradient_kernel_pays(op: DerivativeOp, operands: DerivativeOperands[Array]) -> bool:
-    rows = op.data_rows if operands.take is None else operands.take.shape[op.axis]
-    width = width_of(operands.x.shape, op.axis)
-    elements = math.prod(operands.x.shape[: op.axis]) * rows * width
-    # With `take`, the kernel first sorts all the rows taken, while plain JAX scatters only the
-    # winners. So the kernel pays only if there are more winners than rows taken.
-    return elements > _SMALL_SINGLE_VALUES and (
-        operands.take is None or operands.x.size > elements // width
+        width == 1 and operands.rows >= _MIN_ROWS_TO_SKIP * operands.num_segments
     )

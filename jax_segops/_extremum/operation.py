@@ -1,65 +1,44 @@
-"""What a segment reduction takes and gives. All code below the public functions uses these."""
+"""What a reduction to each segment's best element asks for, and what it gives."""
 
-from typing import Generic, NamedTuple, TypeVar
+import dataclasses
+from typing import Self, TypeVar
 
+from jax import Array
+
+from jax_segops._core import arguments
 from jax_segops._core.arguments import Implementation
-from jax_segops._core.layout import MeshAxes
-from jax_segops._core.shapes import DType, Shaped
+from jax_segops._core.shapes import DType
 
-# An array, or its type.
-_T = TypeVar("_T", bound=Shaped, covariant=True)
+_T = TypeVar("_T")
+# It holds "indices", "values" or both, as the reduction asks.
+Winners = dict[str, Array]
 
 
-class Reduction(NamedTuple):
-    axis: int
-    num_segments: int
-    smallest: bool
-    skip_nan: bool
-    clip_ids: bool
-    with_indices: bool
-    with_values: bool
-    index_dtype: DType
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Reduction:
+    smallest: bool = False
+    skip_nan: bool = False
+    with_indices: bool = True
+    with_values: bool = True
+    index_dtype: DType = dataclasses.field(default_factory=arguments.index_dtype)
     implementation: Implementation
 
-    def along(self, axis: int) -> "Reduction":
-        return self._replace(axis=axis)
+    @classmethod
+    def checked(cls, skip_nan: object, implementation: object, *, smallest: bool) -> Self:
+        return cls(
+            smallest=smallest,
+            skip_nan=arguments.flag("skip_nan", skip_nan),
+            implementation=arguments.implementation(implementation),
+        )
 
-    def keeping(self, *, indices: bool, values: bool) -> "Reduction":
-        return self._replace(with_indices=indices, with_values=values)
+    def keeping(self, *, indices: bool = True, values: bool = True) -> Self:
+        return dataclasses.replace(self, with_indices=indices, with_values=values)
 
+    def wanted(self, indices: _T, values: _T) -> dict[str, _T]:
+        """Leaves out what this reduction does not ask for. XLA then drops the code for it too."""
+        results = {"indices": indices} if self.with_indices else {}
+        return results | ({"values": values} if self.with_values else {})
 
-class Winners(NamedTuple, Generic[_T]):
-    indices: _T | None
-    values: _T | None
-
-
-class DerivativeOp(NamedTuple):
-    """The static arguments for moving derivatives between the winning rows and their segments."""
-
-    axis: int
-    clip_ids: bool
-    # The length of the data along `axis`, and its sharding there.
-    data_rows: int
-    data_shards: MeshAxes
-    implementation: Implementation
-
-    def along(self, axis: int) -> "DerivativeOp":
-        return self._replace(axis=axis)
-
-
-class DerivativeOperands(NamedTuple, Generic[_T]):
-    """`x` holds the tangents or cotangents to move. The other arrays come from the reduction.
-
-    If ids or offsets are given, a row can be the winner only of its own segment. Without them, any
-    row can be the winner of any segment, and of several segments at once.
-    """
-
-    x: _T
-    indices: _T
-    ids: _T | None
-    offsets: _T | None
-    take: _T | None
-
-
-class Derivative(NamedTuple, Generic[_T]):
-    x: _T
+    @property
+    def kernel_options(self) -> dict[str, int]:
+        return {"smallest": self.smallest, "skip_nan": self.skip_nan}

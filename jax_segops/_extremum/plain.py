@@ -12,9 +12,7 @@ from jax_segops._grouping import membership
 from jax_segops._grouping.operands import Operands
 
 
-def reduce(
-    op: Reduction, operands: Operands[Array], *, pack_keys: bool, is_small: bool
-) -> Winners[Array]:
+def reduce(op: Reduction, operands: Operands[Array], *, pack_keys: bool, is_small: bool) -> Winners:
     """Finds the winners that `op` asks for.
 
     With `pack_keys`, values of up to 32 bits are packed with their rows into 64-bit keys, so that
@@ -24,30 +22,25 @@ def reduce(
     more than it saves on a small problem.
     """
     if operands.weights is not None:
-        operands = membership.with_rows_built(op, operands)
-    shape = operands.result_shape(op)
-    if 0 in operands.shape(op) or 0 in shape or operands.data.size == 0:
-        return winners_at(op, operands, jnp.full(shape, operands.rows(op), op.index_dtype))
+        operands = membership.with_rows_built(operands)
+    shape = operands.shape_with(operands.num_segments)
+    if 0 in operands.shape or 0 in shape or operands.data.size == 0:
+        return winners_at(op, operands, jnp.full(shape, operands.rows, op.index_dtype))
     dtype = operands.data.dtype
     if not op.with_indices and is_small and dtype == np.float64:
         bits = small_float64.find_bits(op, operands, empty_bits(op, operands))
-        return Winners(None, ordering.from_bits(bits, dtype))
+        return {"values": ordering.from_bits(bits, dtype)}
     has_usual_dtype = ordering.widen(operands.data).dtype == dtype
     if not op.with_indices and has_usual_dtype and not (is_small and ordering.is_float(dtype)):
-        return Winners(None, _find_values(op, operands, pack_keys))
+        return {"values": _find_values(op, operands, pack_keys)}
     return winners_at(op, operands, find_indices(op, operands, pack_keys))
 
 
-def winners_at(op: Reduction, operands: Operands[Array], indices: Array) -> Winners[Array]:
+def winners_at(op: Reduction, operands: Operands[Array], indices: Array) -> Winners:
     """What `op` asks for, given the winners' `indices`."""
-    values = None
-    if op.with_values:
-        data, rows = operands.data, membership.sources(operands.take, indices, op.axis)
-        bits = indexing.gather_or_fill(
-            ordering.to_bits(data), rows, op.axis, empty_bits(op, operands)
-        )
-        values = ordering.from_bits(bits, data.dtype)
-    return Winners(indices if op.with_indices else None, values)
+    bits, sources = ordering.to_bits(operands.data), membership.sources(operands, indices)
+    bits = indexing.gather_or_fill(bits, sources, operands.axis, empty_bits(op, operands))
+    return op.wanted(indices, ordering.from_bits(bits, operands.data.dtype))
 
 
 def empty_bits(op: Reduction, operands: Operands[Array]) -> Array:
@@ -57,43 +50,43 @@ def empty_bits(op: Reduction, operands: Operands[Array]) -> Array:
 
 
 def find_indices(op: Reduction, operands: Operands[Array], pack_keys: bool) -> Array:
-    ids = membership.segment_ids(op, operands)
-    data, mask = membership.rows_and_mask(op, operands, skip_nan=op.skip_nan)
-    shape, scores = operands.shape(op), ordering.score(data, op.smallest)
-    inverted_rows = ~lax.broadcasted_iota(np.uint32, shape, op.axis)
+    ids = membership.segment_ids(operands)
+    data, mask = membership.rows_and_mask(operands, skip_nan=op.skip_nan)
+    shape, scores = operands.shape, ordering.score(data, op.smallest)
+    inverted_rows = ~lax.broadcasted_iota(np.uint32, shape, operands.axis)
 
     def best(keys: Array) -> Array:
         """Each segment's highest unsigned key, or 0 where none takes part."""
         keys = jnp.broadcast_to(keys if mask is None else jnp.where(mask, keys, 0), shape)
-        return indexing.scatter(lax.scatter_max, keys, ids, op.axis, op.num_segments)
+        return indexing.scatter(lax.scatter_max, keys, ids, operands.axis, operands.num_segments)
 
     if scores.dtype == np.uint64 or not pack_keys:
         # The barrier makes XLA score the data again, which is cheaper than keeping the scores.
         top, data = lax.optimization_barrier((best(scores), data))
-        is_top = ordering.score(data, op.smallest) == indexing.gather(top, ids, op.axis)
+        is_top = ordering.score(data, op.smallest) == indexing.gather(top, ids, operands.axis)
         winners = best(jnp.where(is_top, inverted_rows, 0))
     else:
         with jax.enable_x64(True):
             keys = scores.astype(np.uint64) << 32 | inverted_rows.astype(np.uint64)
             winners = best(keys).astype(np.uint32)
-    return jnp.minimum(~winners, jnp.asarray(operands.rows(op), np.uint32)).astype(op.index_dtype)
+    return jnp.minimum(~winners, jnp.asarray(operands.rows, np.uint32)).astype(op.index_dtype)
 
 
 def _find_values(op: Reduction, operands: Operands[Array], pack_keys: bool) -> Array:
     """Finds the values with one scatter, and redoes them exactly if their bits may be wrong."""
-    ids = membership.segment_ids(op, operands)
-    data, mask = membership.rows_and_mask(op, operands, skip_nan=op.skip_nan)
+    ids = membership.segment_ids(operands)
+    data, mask = membership.rows_and_mask(operands, skip_nan=op.skip_nan)
     worst = ordering.worst_bits(data.dtype, op.smallest).view(data.dtype)
     if mask is not None and lax.broadcast_shapes(mask.shape, ids.shape) == ids.shape:
         ids, mask = jnp.where(mask, ids, -1), None
     candidates = data if mask is None else jnp.where(mask, data, worst)
     combine = lax.scatter_min if op.smallest else lax.scatter_max
-    found = indexing.scatter(combine, candidates, ids, op.axis, op.num_segments, worst)
+    found = indexing.scatter(combine, candidates, ids, operands.axis, operands.num_segments, worst)
     values = found
     if operands.fill is not None:
         takes_part = jnp.ones_like(ids, bool) if mask is None else mask
         is_used = indexing.scatter(
-            lax.scatter_max, takes_part, ids, op.axis, op.num_segments, False
+            lax.scatter_max, takes_part, ids, operands.axis, operands.num_segments, False
         )
         values = ordering.select_exactly(is_used, found, operands.fill)
     if not ordering.is_float(data.dtype):
@@ -104,8 +97,7 @@ def _find_values(op: Reduction, operands: Operands[Array], pack_keys: bool) -> A
     # that could have made it wrong, which is rarer still.
     def exact_values() -> Array:
         winners = winners_at(op, operands, find_indices(op, operands, pack_keys))
-        assert winners.values is not None
-        return ordering.to_bits(winners.values)
+        return ordering.to_bits(winners["values"])
 
     def if_data_is_awkward() -> Array:
         is_awkward = ordering.is_nan_or_tiny(operands.data) & (ordering.to_bits(operands.data) != 0)

@@ -23,22 +23,22 @@ _INFINITY = _ZERO + np.array(np.inf).view(np.uint64)
 
 
 def find_bits(op: Reduction, operands: Operands[Array], empty: Array) -> Array:
-    data, mask = membership.rows_and_mask(op, operands, skip_nan=op.skip_nan)
-    scores, rows = ordering.score(data, op.smallest), np.uint64(operands.rows(op))
+    data, mask = membership.rows_and_mask(operands, skip_nan=op.skip_nan)
+    scores, rows = ordering.score(data, op.smallest), np.uint64(operands.rows)
     zeros_end, nans_end = _ZERO + rows, _INFINITY + rows + rows
 
-    row = lax.broadcasted_iota(np.uint64, data.shape, op.axis)
+    row = lax.broadcasted_iota(np.uint64, data.shape, operands.axis)
     keys = jnp.where(scores > _ZERO, scores + rows, scores)
     keys = jnp.where(scores == _ZERO, zeros_end - row, keys)
     keys = jnp.where(scores > _INFINITY, nans_end - row, keys)
-    keys = jnp.broadcast_to(keys if mask is None else jnp.where(mask, keys, 0), operands.shape(op))
-    ids = membership.segment_ids(op, operands)
-    found = indexing.scatter(lax.scatter_max, keys, ids, op.axis, op.num_segments)
+    keys = jnp.broadcast_to(keys if mask is None else jnp.where(mask, keys, 0), operands.shape)
+    ids = membership.segment_ids(operands)
+    found = indexing.scatter(lax.scatter_max, keys, ids, operands.axis, operands.num_segments)
 
     is_nan = found > nans_end - rows
     names_a_row = is_nan | (zeros_end - found < rows)
     winners = (jnp.where(is_nan, nans_end, zeros_end) - found).astype(np.int32)
-    looked_up = indexing.gather(ordering.to_bits(data), winners, op.axis)
+    looked_up = indexing.gather(ordering.to_bits(data), winners, operands.axis)
     decoded = jnp.where(found < _ZERO, _ZERO - found | _ZERO, found - rows - _ZERO)
     decoded = decoded ^ _ZERO if op.smallest else decoded
     return jnp.where(found == 0, empty, jnp.where(names_a_row, looked_up, decoded))

@@ -1,44 +1,37 @@
 """The `vmap` rule of every primitive that works along an axis of rows."""
 
-from typing import NamedTuple, Protocol, Self, TypeVar
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
 from jax_segops._core.primitive import NamedPrimitive
-from jax_segops._core.shapes import present
+from jax_segops._grouping.operands import Operands
 
-
-class _AlongAnAxis(Protocol):
-    @property
-    def axis(self) -> int: ...
-    def along(self, axis: int) -> Self: ...
-
-
-_Op = TypeVar("_Op", bound=_AlongAnAxis)
-_Operands = TypeVar("_Operands", bound=NamedTuple)
-_Results = TypeVar("_Results", bound=NamedTuple)
+_Op = TypeVar("_Op")
+_Results = TypeVar("_Results")
 
 
 def batch(
-    primitive: NamedPrimitive[_Op, _Operands, _Results],
+    primitive: NamedPrimitive[_Op, Operands[Array], _Results],
     op: _Op,
-    operands: _Operands,
-    axes: _Operands,
+    operands: Operands[Array],
+    axes: Operands[Any],
+    *,
+    to_front: bool = False,
 ) -> tuple[_Results, _Results]:
-    # If only the data is batched and the other operands have one entry per row, the batch axis can
-    # stay where it is, which saves a transpose. Otherwise it moves to the front.
-    is_shared_by_row = not present(axes[1:]) and all(
-        size == 1 for x in present(operands[1:]) for size in x.shape[op.axis + 1 :]
-    )
-    target = axes[0] if is_shared_by_row else 0
+    # If one array of values is all that is batched, and the other operands have one entry per row,
+    # the batch axis can stay where it is, which saves a transpose. Otherwise it moves to the front.
+    batched: dict[str, int] = axes.arrays()
+    others = [x for name, x in operands.arrays().items() if name not in batched]
+    can_stay = list(batched) in (["data"], ["per_segment"]) and not operands.varies_in_row(*others)
+    target = next(iter(batched.values())) if can_stay and not to_front else 0
 
-    def move(x: Array, axis: int | None) -> Array:
-        return lax.expand_dims(x, [target]) if axis is None else jnp.moveaxis(x, axis, target)
+    def move(name: str, x: Array) -> Array:
+        if name in batched:
+            return jnp.moveaxis(x, batched[name], target)
+        return lax.expand_dims(x, [target])
 
-    moved = operands._make(
-        x if x is None else move(x, a) for x, a in zip(operands, axes, strict=True)
-    )
-    results = primitive.bind(op.along(op.axis + (target <= op.axis)), moved)
+    results = primitive.bind(op, operands.map(move, axis=operands.axis + (target <= operands.axis)))
     return results, jax.tree.map(lambda _: target, results)

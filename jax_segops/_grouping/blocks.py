@@ -4,43 +4,67 @@ Under Explicit mesh axes, a block is one device's shard. Under Auto axes the sha
 yet, so the blocks become a new batch axis, which XLA can split over the devices later.
 """
 
-from collections.abc import Collection
-from typing import NamedTuple, TypeVar
-
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
 from jax_segops._core import indexing
 from jax_segops._core.layout import MeshAxes
-
-_Operands = TypeVar("_Operands", bound=NamedTuple)
-
-
-def first_row_of_shard(shards: MeshAxes, rows: int) -> Array:
-    return lax.axis_index(shards).astype(np.int32) * rows
-
-
-def offsets_from(first_row: Array, offsets: Array | None) -> Array | None:
-    """Shifts the offsets so that they count rows from `first_row`, the start of a block."""
-    return None if offsets is None else jnp.maximum(offsets, 0) - first_row.astype(offsets.dtype)
+from jax_segops._core.lowering import LoweringContext
+from jax_segops._core.shapes import splice
+from jax_segops._dispatch import KernelFit
+from jax_segops._ffi import Kernels
+from jax_segops._grouping.operands import Operands
 
 
-def split_into_blocks(
-    count: int, axis: int, rows: int, operands: _Operands, whole: Collection[str]
-) -> tuple[_Operands, Array]:
-    """Adds an axis of blocks before that of the rows. Also returns each block's first row.
+def row_shards(context: LoweringContext, operands: Operands[Array]) -> MeshAxes:
+    """The Explicit mesh axes over which the rows are sharded."""
+    return context.mesh_axes(operands.row_operand, operands.axis)
 
-    The operands named in `whole` have no entry for each row, so all blocks share them.
-    """
-    arrays = {name: x for name, x in operands._asdict().items() if x is not None}
-    shape = [count if d == axis else 1 for d in range(next(iter(arrays.values())).ndim + 1)]
-    first_row = lax.broadcasted_iota(np.int32, shape, axis) * (rows // count)
 
-    def split(name: str, x: Array) -> Array | None:
-        if name not in whole:
-            return indexing.split_axis(x, axis, count)
-        shared = lax.expand_dims(x, [axis])
-        return offsets_from(first_row, shared) if name == "offsets" else shared
+def own_shard(shards: MeshAxes, operands: Operands[Array]) -> tuple[Operands[Array], Array]:
+    """Restates a call for this device's rows. Also returns the first of those rows."""
+    first_row = lax.axis_index(shards).astype(np.int32) * operands.rows
+    return _counting_from(first_row, operands), first_row
 
-    return operands._replace(**{name: split(name, x) for name, x in arrays.items()}), first_row
+
+def split_into_blocks(count: int, operands: Operands[Array]) -> tuple[Operands[Array], Array]:
+    """Adds an axis of blocks before that of the rows. Also returns each block's first row."""
+    axis = operands.axis
+
+    def split(name: str, x: Array) -> Array:
+        is_shared = name in operands.without_rows
+        return lax.expand_dims(x, [axis]) if is_shared else indexing.split_axis(x, axis, count)
+
+    shape = splice((1,) * operands.data.ndim, axis, count, 1)
+    first_row = lax.broadcasted_iota(np.int32, shape, axis) * (operands.rows // count)
+    return _counting_from(first_row, operands.map(split, axis=axis + 1)), first_row
+
+
+def _counting_from(first_row: Array, operands: Operands[Array]) -> Operands[Array]:
+    """Shifts the operands that hold row numbers, so that rows of other blocks are out of range."""
+    return operands.map(
+        lambda name, x: (
+            jnp.maximum(x, 0) - first_row.astype(x.dtype) if name in ("offsets", "winners") else x
+        )
+    )
+
+
+def fit_under_auto_axes(
+    context: LoweringContext, name: str, operands: Operands[Array]
+) -> KernelFit:
+    """How well XLA can split a kernel that reduces each block of rows to a row per segment."""
+    return KernelFit(
+        name,
+        # XLA would gather sharded features for a kernel. With `take` that is still cheaper than
+        # plain JAX, which builds all the rows taken.
+        can_split=context.row_blocks_pay(operands.rows, operands.num_segments)
+        and (operands.take is not None or operands.width == 1),
+        shares_operands=operands.is_costly_to_broadcast(operands.shape[: operands.axis]),
+    )
+
+
+def count_for(context: LoweringContext, kernels: Kernels, operands: Operands[Array]) -> int:
+    """Into how many blocks to cut the rows for such a kernel."""
+    pays = kernels.partitionable and context.row_blocks_pay(operands.rows, operands.num_segments)
+    return context.row_blocks(operands.rows) if pays else 1

@@ -1,6 +1,7 @@
-"""Brings operands into the form that the kernels take: a batch of matrices [rows, width]."""
+"""The kernels' view of the operands: a batch of matrices [rows, width]."""
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -8,28 +9,13 @@ import numpy as np
 from jax import Array
 
 from jax_segops._core import ordering
-from jax_segops._core.shapes import DType, Shape, replace
+from jax_segops._core.shapes import DType, Shape
 from jax_segops._core.unstable import ShapedArray
 from jax_segops._ffi import Kernels
 from jax_segops._grouping.operands import Operands
 
-# This must match BatchAxes::kMaxAxes in csrc/extremum/problem.h.
+# This must match BatchAxes::kMaxAxes in the kernels.
 _MAX_BATCH_AXES = 8
-
-
-def width_of(shape: Shape, axis: int) -> int:
-    return math.prod(shape[axis + 1 :])
-
-
-def varies_in_row(x: Array | None, axis: int) -> bool:
-    """Whether ids or a mask have an entry per element, and not one for the whole row."""
-    return x is not None and width_of(x.shape, axis) != 1
-
-
-def shared_trailing_axes(shape: Shape, axis: int) -> int:
-    """For weights of this shape, how many of the data's last axes share one weight."""
-    features = shape[axis + 1 :]
-    return next((i for i, size in enumerate(reversed(features)) if size != 1), len(features))
 
 
 def sum_dtype(dtype: DType) -> DType:
@@ -39,54 +25,70 @@ def sum_dtype(dtype: DType) -> DType:
 
 
 class Matrices(NamedTuple):
-    """Views arrays that broadcast to `shape` as matrices, with `axis` for their rows."""
+    """Views arrays that broadcast with `operands` as matrices, and calls a kernel on them."""
 
     kernels: Kernels
-    shape: Shape
-    axis: int
+    operands: Operands[Array]
 
     @property
     def batch(self) -> Shape:
-        return self.shape[: self.axis]
+        return self.operands.shape[: self.operands.axis]
 
-    def of(self, x: Array | None, *, per_element: bool = False) -> Array | None:
-        if x is None:
-            return None
+    @property
+    def features(self) -> Shape:
+        return self.operands.shape[self.operands.axis + 1 :]
+
+    def heads(self, shape: Shape) -> Shape:
+        """The features of the matrix for weights of this shape, which has a column for each head.
+
+        A head is a run of the data's columns that share a weight: those of its last few axes.
+        """
+        own = shape[self.operands.axis + 1 :]
+        varying = max((d + 1 for d, size in enumerate(own) if size != 1), default=0)
+        return self.features[:varying] + own[varying:]
+
+    def of(self, x: Array, features: Shape | None = None) -> Array:
+        """The matrices of `x`, broadcast to `features` or else to those of the data."""
+        axis, features = self.operands.axis, self.features if features is None else features
         # The kernels broadcast along batch axes by themselves. But XLA can split a batch axis over
         # devices only if every operand has its full length.
-        shares_batch = not self.kernels.partitionable and self.axis <= _MAX_BATCH_AXES
-        leading = (*(x.shape[: self.axis] if shares_batch else self.batch), x.shape[self.axis])
-        if per_element or varies_in_row(x, self.axis):
-            features = self.shape[self.axis + 1 :]
-            return jnp.broadcast_to(x, (*leading, *features)).reshape(*leading, math.prod(features))
-        return jnp.broadcast_to(x.reshape(*x.shape[: self.axis + 1], 1), (*leading, 1))
+        shares_batch = not self.kernels.partitionable and axis <= _MAX_BATCH_AXES
+        leading = (*(x.shape[:axis] if shares_batch else self.batch), x.shape[axis])
+        return jnp.broadcast_to(x, (*leading, *features)).reshape(*leading, math.prod(features))
 
-    def heads(self, shared_axes: int) -> "Matrices":
-        """The matrices of weights, which have a column for each head.
+    def of_operands(self, *names: str) -> dict[str, Array]:
+        """The matrices of those operands among `names` that the call has."""
+        operands = self.operands
 
-        A head is a run of the data's columns that share a weight: those of its last `shared_axes`.
-        """
-        return self._replace(shape=self.shape[: len(self.shape) - shared_axes] + (1,) * shared_axes)
+        def of_one(name: str, x: Array) -> Array:
+            if name == "weights":
+                return self.of(x.astype(sum_dtype(x.dtype)), self.heads(x.shape))
+            # Ids with an entry per element need a mask with one too.
+            is_wide = name == "data" or operands.varies_in_row(
+                x, operands.ids if name == "mask" else None
+            )
+            return self.of(x, None if is_wide else (1,) * len(self.features))
 
-    def of_weights(self, weights: Array | None) -> Array | None:
-        if weights is None:
-            return None
-        heads = self.heads(shared_trailing_axes(weights.shape, self.axis))
-        return heads.of(weights.astype(sum_dtype(weights.dtype)))
+        return {name: of_one(name, x) for name, x in operands.arrays().items() if name in names}
 
-    def of_all(self, operands: Operands[Array]) -> dict[str, Array | None]:
-        return {
-            "data": self.of(operands.data, per_element=True),
-            "ids": self.of(operands.ids),
-            "offsets": self.of(operands.offsets),
-            "take": self.of(operands.take),
-            "mask": self.of(operands.mask, per_element=varies_in_row(operands.ids, self.axis)),
-            "fill": self.of(operands.fill),
-            "weights": self.of_weights(operands.weights),
+    def call(
+        self,
+        kernel: str,
+        operands: Mapping[str, Array],
+        results: Mapping[str, tuple[Shape, DType]],
+        options: Mapping[str, int],
+    ) -> dict[str, Array]:
+        """Adds the operands that group the rows, and returns results of these shapes and dtypes."""
+        axis = self.operands.axis
+        types = {
+            name: ShapedArray((*shape[: axis + 1], math.prod(shape[axis + 1 :])), dtype)
+            for name, (shape, dtype) in results.items()
         }
-
-    def result(self, rows: int, dtype: DType) -> ShapedArray:
-        return ShapedArray((*self.batch, rows, width_of(self.shape, self.axis)), dtype)
-
-    def restore(self, result: Array) -> Array:
-        return result.reshape(replace(self.shape, self.axis, result.shape[self.axis]))
+        found = self.kernels.call(
+            kernel,
+            {**operands, **self.of_operands("ids", "offsets", "take", "mask")},
+            types,
+            {**options, "clip_ids": self.operands.clip_ids},
+            self.batch,
+        )
+        return {name: found[name].reshape(shape) for name, (shape, _) in results.items()}

@@ -1,221 +1,124 @@
-"""The arrays of a call that takes segments, and the checks of their shapes."""
+"""The aligned arrays of a call that takes segments. Every such primitive has these operands."""
 
+import dataclasses
 import math
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from collections.abc import Callable, Collection
+from typing import Any, Generic, TypeVar
 
 import jax
 import jax.numpy as jnp
-import numpy as np
-from jax import Array, lax
-from jax.typing import ArrayLike
+from jax import Array
 
-from jax_segops._core import arguments, layout
-from jax_segops._core.shapes import (
-    MAX_INT32,
-    DType,
-    Shape,
-    Shaped,
-    broadcast_along,
-    exceeds_int32,
-    present,
-    replace,
-)
+from jax_segops._core import layout
+from jax_segops._core.shapes import Shape, Shaped, broadcast_along, present, splice
+from jax_segops._core.unstable import ShapedArray
 
 # An array, or its type.
 _T = TypeVar("_T", bound=Shaped, covariant=True)
 
 
-class Grouping(Protocol):
-    """The static arguments that say which rows lie in which segment."""
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Operands(Generic[_T]):
+    """Arrays that have the same rank, and broadcast along all axes but `axis`.
 
-    @property
-    def axis(self) -> int: ...
-    @property
-    def num_segments(self) -> int: ...
-    @property
-    def clip_ids(self) -> bool: ...
-
-
-class Operands(NamedTuple, Generic[_T]):
-    """The arrays of a call. They have the same rank, and broadcast along all but the row axis.
-
-    Exactly one of `ids` and `offsets` is given. With `take`, the rows to reduce are the rows of
-    `data` that `take` lists. The ids, offsets, mask and result indices then refer to positions in
-    `take`, not to rows of `data`.
+    Either `ids` or `offsets` says which rows lie in which segment. With `take`, the rows are those
+    of `data` that `take` lists. The ids, offsets, mask, weights and all indices then refer to
+    positions in `take`, not to rows of `data`.
     """
+
+    axis: int = jax.tree.static()
+    num_segments: int = jax.tree.static()
+    clip_ids: bool = jax.tree.static(default=False)
 
     data: _T
     ids: _T | None = None
     offsets: _T | None = None
     take: _T | None = None
     mask: _T | None = None
-    # An empty segment's value, in the dtype of `data`. It has one entry along the axis of the rows.
-    fill: _T | None = None
-    # They multiply the rows, after `take`, and have the dtype of `data`.
+    # They multiply the rows.
     weights: _T | None = None
+    # An empty segment's value, in the dtype of `data`. It has one entry along the axis.
+    fill: _T | None = None
+    # Values with a row for each segment, such as the cotangent of a sum.
+    per_segment: _T | None = None
+    # For the derivatives of a maximum, the one row that counts in each column of each segment. Ids
+    # and offsets are optional then, and promise that a row wins no segment but its own.
+    winners: _T | None = None
 
+    def arrays(self) -> dict[str, _T]:
+        return {field.name: x for (field,), x in jax.tree.leaves_with_path(self)}
+
+    def map(self, change: Callable[[str, _T], Any], **static: Any) -> "Operands[_T]":
+        """Replaces each array by `change(its name, it)`, and sets the `static` fields."""
+        arrays = {name: change(name, x) for name, x in self.arrays().items()}
+        return dataclasses.replace(self, **arrays, **static)
+
+    @property
     def row_operand(self) -> str:
         """The name of an operand that has an entry for each row."""
         return "data" if self.take is None else "take"
 
-    def without_row_axis(self) -> tuple[str, ...]:
+    @property
+    def without_rows(self) -> tuple[str, ...]:
         """The operands that have no entry for each row, and so are never split by rows."""
-        return ("offsets", "fill") + ("data",) * (self.take is not None)
+        return ("offsets", "fill", "per_segment", "winners") + ("data",) * (self.take is not None)
 
-    def is_costly_to_broadcast(self, op: Grouping, batch: Shape) -> bool:
-        """Whether the entries of `batch` share the offsets, or the data that `take` reads.
+    @property
+    def data_rows(self) -> int:
+        return self.data.shape[self.axis]
 
-        Copying those for each entry could need far more memory than the rows and the result.
-        """
-        shared = [self.offsets, None if self.take is None else self.data]
-        return any(math.prod(x.shape[: op.axis]) != math.prod(batch) for x in present(shared))
-
-    def rows(self, op: Grouping) -> int:
+    @property
+    def rows(self) -> int:
         """The number of rows, which is also an empty segment's index."""
-        return (self.data if self.take is None else self.take).shape[op.axis]
+        return self.data_rows if self.take is None else self.take.shape[self.axis]
 
-    def shape(self, op: Grouping) -> Shape:
-        return broadcast_along(op.axis, self.rows(op), self)
+    @property
+    def shape(self) -> Shape:
+        return self.shape_with(self.rows)
 
-    def result_shape(self, op: Grouping) -> Shape:
-        return broadcast_along(op.axis, op.num_segments, self)
+    def shape_with(self, length: int) -> Shape:
+        """The shape to which the operands broadcast, with `length` along the axis."""
+        return broadcast_along(self.axis, length, jax.tree.leaves(self))
 
+    @property
+    def width(self) -> int:
+        return math.prod(self.shape[self.axis + 1 :])
 
-class Arrays(NamedTuple):
-    """A request's arrays, in the shapes that they were given."""
+    def varies_in_row(self, *arrays: Shaped | None) -> bool:
+        """Whether any of these has an entry per element, and not one for the whole row."""
+        return any(math.prod(x.shape[self.axis + 1 :]) != 1 for x in present(arrays))
 
-    data: Array
-    ids: Array | None
-    offsets: Array | None
-    lengths: Array | None
-    take: Array | None
-    where: Array | None
-    weights: Array | None
-    fill: Array | None
+    def is_costly_to_broadcast(self, batch: Shape) -> bool:
+        """Whether the entries of `batch` share an array whose size does not follow the rows.
 
-    def with_fill(self, fill: ArrayLike) -> "Arrays":
-        return Arrays._make((*self[:-1], fill))
-
-
-def product_dtype(data: ArrayLike, weights: ArrayLike) -> DType:
-    try:
-        with jax.numpy_dtype_promotion("standard"):
-            return np.dtype(jnp.result_type(data, weights))
-    except ValueError:
-        raise TypeError(
-            f"weights must have a dtype that promotes with the {jnp.result_type(data)} of data, "
-            f"got {jnp.result_type(weights)}. Convert one of them with astype."
-        ) from None
+        Copying that for each entry could need far more memory than the rows and the result.
+        """
+        shared = [self.offsets, self.per_segment, None if self.take is None else self.data]
+        return any(math.prod(x.shape[: self.axis]) != math.prod(batch) for x in present(shared))
 
 
-def as_operands(
-    op: Grouping, arrays: Arrays, data_name: str = "data", *, offers_take: bool = True
-) -> Operands[Array]:
-    """Checks the shapes of `arrays`, and gives them one rank and one sharding.
+def aligned(operands: Operands[Array], whole: Collection[str] = ()) -> Operands[Array]:
+    """Shards the operands alike. Those named in `whole` end up unsharded along the axis."""
+    arrays = layout.align(operands.arrays(), operands.axis, (*operands.without_rows, *whole))
+    return operands.map(lambda name, _: arrays[name])
 
-    `offers_take` says whether an error may advise the argument `take`.
+
+def with_axis_at(axis: int, operands: Operands[Array]) -> Operands[Array]:
+    """Moves the axis of the rows back, which turns the feature axes that it passes into a batch."""
+    return operands.map(lambda _, x: jnp.moveaxis(x, operands.axis, axis), axis=axis)
+
+
+def result_type(
+    operands: Operands[ShapedArray], length: int, like: str | None = None
+) -> ShapedArray:
+    """The type of an array with `length` along the axis, and the dtype of the data.
+
+    That axis is sharded as in the operand named `like`, or not at all.
     """
-    if arrays.take is not None and arrays.take.ndim != 1:
-        raise ValueError(
-            f"take must be 1-D, got shape {arrays.take.shape}. For a batch of graphs, use "
-            "jax.vmap. For an [N, k] table of neighbours, pass take=table.ravel() and "
-            "lengths=jnp.full(N, k)."
-        )
-    data, ids, offsets, lengths, take, where, weights, fill = _broadcast_over_ids(arrays, op.axis)
-    if weights is not None:
-        dtype = product_dtype(data, weights)
-        data, weights = data.astype(dtype), weights.astype(dtype)
-    shape = data.shape if take is None else replace(data.shape, op.axis, *take.shape)
-    for name, rows in {data_name: data.shape[op.axis], "take": shape[op.axis]}.items():
-        if exceeds_int32(rows):
-            raise ValueError(
-                f"{name} must have at most 2**31 - 1 entries along axis, got {rows}. "
-                "Split the call."
-            )
-    of = data_name if take is None else "the rows taken"
-
-    def advice(name: str, x: Array) -> str:
-        if name in ("offsets", "lengths"):
-            return f" For a batch of {name}, that is usually {name}.ndim - 1."
-        sets_rows = name == "segment_ids" or ids is None
-        if offers_take and take is None and data_name == "data" and sets_rows and x.ndim == 1:
-            return " If it has an entry per edge, and data one per node, pass the senders as take=."
-        return ""
-
-    def fit(name: str, x: Array | None, length: int) -> Array | None:
-        return (
-            x if x is None else _fit_to_data(name, x, length, of, shape, op.axis, advice(name, x))
-        )
-
-    rows = shape[op.axis]
-    operands = Operands(
-        data=data,
-        ids=fit("segment_ids", _as_signed(ids), rows),
-        offsets=fit("offsets", _as_signed(offsets), op.num_segments + 1),
-        take=fit("take", _as_signed(take), rows),
-        mask=fit("where", where, rows),
-        weights=fit("weights", weights, rows),
-    )
-    if (lengths := fit("lengths", _as_signed(lengths), op.num_segments)) is not None:
-        operands = operands._replace(offsets=_offsets_of_lengths(lengths, op.axis))
-    if fill is not None:
-        operands = operands._replace(fill=lax.broadcast_to_rank(fill.astype(data.dtype), data.ndim))
-    return layout.align(operands, op.axis, whole=operands.without_row_axis())
-
-
-def _broadcast_over_ids(arrays: Arrays, axis: int) -> Arrays:
-    """Repeats a scalar or a single row once for each id, as `jax.ops` does."""
-    if arrays.data.ndim == 0:
-        if arrays.ids is None or arrays.take is not None:
-            raise ValueError("data must have an axis for offsets, lengths or take, got a scalar.")
-        if arrays.weights is not None:
-            arguments.check_broadcast("weights", arrays.weights, "segment_ids", arrays.ids.shape)
-            arrays = arrays._replace(weights=jnp.broadcast_to(arrays.weights, arrays.ids.shape))
-        arrays = jax.tree.map(jnp.ravel, arrays)
-    data, ids, take = arrays.data, arrays.ids, arrays.take
-    if ids is not None and (ids.ndim == 1 or ids.ndim > axis):
-        rows = ids.shape[min(axis, ids.ndim - 1)]
-        if take is None and data.shape[axis] == 1:
-            data = jnp.broadcast_to(data, replace(data.shape, axis, rows))
-        elif take is not None and take.shape == (1,):
-            take = jnp.broadcast_to(take, rows)
-    return arrays._replace(data=data, take=take)
-
-
-def _as_signed(x: Array | None) -> Array | None:
-    """Converts integers to int32 unless they are int32 or int64 already.
-
-    A value too large for int32 is clamped, so that it stays too large instead of wrapping around.
-    """
-    if x is None or x.dtype in (np.int32, np.int64):
-        return x
-    return (jnp.minimum(x, MAX_INT32) if x.dtype.itemsize >= 4 else x).astype(np.int32)
-
-
-def _offsets_of_lengths(lengths: Array, axis: int) -> Array:
-    """The running sums of the lengths, starting with 0.
-
-    No length exceeds 2**31 - 1, so an unsigned sum must pass that limit before it can wrap around.
-    That offset is clamped to the limit, and the later ones count as no lower than it.
-    """
-    lengths = layout.with_spec(lengths, replace(layout.spec_of(jax.typeof(lengths)), axis, None))
-    widths = [(int(d == axis), 0) for d in range(lengths.ndim)]
-    steps = jnp.pad(jnp.clip(lengths, 0, MAX_INT32).astype(np.uint32), widths)
-    return jnp.minimum(lax.cumsum(steps, axis), MAX_INT32).astype(np.int32)
-
-
-def _fit_to_data(
-    name: str, x: Array, length: int, of: str, shape: Shape, axis: int, advice: str
-) -> Array:
-    """Gives `x` the rank of `shape`, and `length` along `axis`."""
-    if x.shape == (length,):
-        return lax.expand_dims(x, replace(range(len(shape)), axis))
-    sizes = zip(x.shape, replace(shape, axis, length), strict=False)
-    if axis < x.ndim <= len(shape) and all(n in (1, full) for n, full in sizes):
-        x = lax.expand_dims(x, range(x.ndim, len(shape)))
-        return jnp.broadcast_to(x, replace(x.shape, axis, length))
-    raise ValueError(
-        f"{name} must have shape {(length,)}, or broadcast to the leading axes, up to axis at "
-        f"least, of the shape {shape} of {of}; got shape {x.shape}. Check that axis={axis} is the "
-        f"axis to reduce.{advice}"
+    types, axis = operands.arrays(), operands.axis
+    spec = layout.common_spec(map(layout.spec_of, types.values()))
+    spec = splice(spec, axis, None if like is None else layout.spec_of(types[like])[axis])
+    return layout.result_type(
+        types.values(), operands.shape_with(length), operands.data.dtype, spec
     )

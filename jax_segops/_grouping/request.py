@@ -1,8 +1,9 @@
-"""Checks the arguments that all segment functions share."""
+"""What the user gave: the arguments that all segment functions share, checked one by one."""
 
+import dataclasses
 import math
-from collections.abc import Mapping
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable
+from typing import Concatenate, Generic, ParamSpec, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -14,92 +15,121 @@ from jax.typing import ArrayLike
 from jax_segops._core import arguments
 from jax_segops._core.shapes import MAX_INT32, DType, Shape, exceeds_int32
 from jax_segops._core.unstable import eval_context
-from jax_segops._grouping.operands import Arrays, product_dtype
 
 Mode = lax.GatherScatterMode | str | None
 OutSharding = NamedSharding | PartitionSpec | None
+
+# Any kind of array outside `compiled`, and a JAX array inside it.
+_A = TypeVar("_A", bound=ArrayLike)
+_Static = ParamSpec("_Static")
 _Results = TypeVar("_Results")
 
 
-class Request(NamedTuple):
-    """The arguments that the segment functions share, not yet checked."""
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Request(Generic[_A]):
+    """The arrays have the shapes that they were given."""
 
-    data: object
-    segment_ids: object = None
-    num_segments: object = None
-    offsets: object = None
-    lengths: object = None
-    take: object = None
-    weights: object = None
-    axis: object = 0
-    where: object = None
-    skip_nan: object = False
-    fill_value: object = None
-    bucket_size: object = None
-    mode: Mode = None
-    out_sharding: OutSharding = None
-    implementation: object = None
+    # What the function calls its data, for error messages.
+    data_name: str = jax.tree.static()
+    # That of the data, or of its products with the weights.
+    dtype: DType = jax.tree.static()
+    axis: int = jax.tree.static()
+    num_segments: int = jax.tree.static()
+    clip_ids: bool = jax.tree.static()
 
-    @classmethod
-    def among(cls, given: Mapping[str, Any]) -> "Request":
-        """Picks the shared arguments out of a public function's `locals()`."""
-        return cls._make(map(given.get, cls._fields, _DEFAULTS))
+    data: _A
+    ids: _A | None
+    offsets: _A | None
+    lengths: _A | None
+    take: _A | None
+    weights: _A | None
+    where: _A | None
+    fill: _A | None = None
 
 
-_DEFAULTS = Request(data=None)
-
-
-class Checked(NamedTuple):
-    axis: int
-    num_segments: int
-    clip_ids: bool
-    bucket_size: int | None
-    # With weights, this is the type of the products.
-    data_dtype: DType
-    # `arrays.fill` is still None here, because its dtype depends on the operation.
-    arrays: Arrays
-
-
-def check_grouping(request: Request, data_name: str) -> Checked:
-    """Checks the shared arguments, apart from whether the arrays' shapes match.
+def check_request(
+    data: object,
+    segment_ids: object,
+    num_segments: object,
+    offsets: object,
+    lengths: object,
+    axis: object,
+    where: object,
+    mode: Mode,
+    take: object = None,
+    weights: object = None,
+    data_name: str = "data",
+) -> Request[ArrayLike]:
+    """Checks all but whether the arrays' shapes match.
 
     `as_operands` checks that. It runs under `jit`, so a repeated eager call does not pay for it.
     """
-    data, data_type = arguments.array(data_name, request.data)
-    ids = integers("segment_ids", request.segment_ids)
-    offsets, lengths = integers("offsets", request.offsets), integers("lengths", request.lengths)
-    if (ids is None) + (offsets is None) + (lengths is None) != 2:
-        ways = ("segment_ids", "offsets", "lengths")
-        given = " and ".join(name for name in ways if getattr(request, name) is not None)
+    data, data_type = arguments.array(data_name, data)
+    ways = {"segment_ids": segment_ids, "offsets": offsets, "lengths": lengths}
+    given = {name: integers(name, x) for name, x in ways.items() if x is not None}
+    if len(given) != 1:
         raise TypeError(
-            f"Pass exactly one of segment_ids, offsets and lengths, got {given or 'none'}."
+            "Pass exactly one of segment_ids, offsets and lengths, got "
+            f"{' and '.join(given) or 'none'}."
         )
-    size = request.bucket_size
-    bucket_size = None if size is None else arguments.integer("bucket_size", size)
-    if not isinstance(request.out_sharding, OutSharding):
-        raise TypeError(
-            "out_sharding must be a NamedSharding, a PartitionSpec or None, got "
-            f"{request.out_sharding!r}."
-        )
-    axis = arguments.axis(request.axis, data_name, data_type.shape or (1,))
-    num_segments = _count_segments(request.num_segments, axis, ids, offsets, lengths)
-    clip_ids = _clips(request.mode) and ids is not None
-    weights, dtype = None, data_type.dtype
-    if request.weights is not None:
-        weights, _ = arguments.array("weights", request.weights)
-        dtype = product_dtype(data, weights)
-    indices = map(_without_wrapping, (ids, offsets, lengths, integers("take", request.take)))
-    arrays = Arrays._make((data, *indices, _mask(request.where), weights, None))
-    return Checked(axis, num_segments, clip_ids, bucket_size, dtype, arrays)
+    axis = arguments.axis(axis, data_name, data_type.shape or (1,))
+    weights = None if weights is None else arguments.array("weights", weights)[0]
+    return Request(
+        data_name=data_name,
+        dtype=data_type.dtype if weights is None else _product_dtype(data, weights),
+        axis=axis,
+        num_segments=_count_segments(num_segments, axis, *next(iter(given.items()))),
+        clip_ids=_clips(mode) and segment_ids is not None,
+        data=data,
+        ids=given.get("segment_ids"),
+        offsets=given.get("offsets"),
+        lengths=given.get("lengths"),
+        take=None if take is None else integers("take", take),
+        weights=weights,
+        where=None if where is None else _mask(where),
+    )
 
 
-def finished(results: _Results, out_sharding: OutSharding) -> _Results:
-    """The last step of every segment function."""
-    if out_sharding is None:
-        results = jax.tree.map(_as_constant_if_vast_and_empty, results)
-    else:
-        results = jax.tree.map(lambda x: jax.sharding.reshard(x, out_sharding), results)
-    return results
+def with_fill_value(request: Request[ArrayLike], value: object, dtype: DType) -> Request[ArrayLike]:
+    """Checks that the fill value suits a result of `dtype`, and adds it to the request."""
+    if value is None:
+        return request
+    return dataclasses.replace(request, fill=arguments.fill_value(value, dtype))
+
+
+def compiled(
+    function: Callable[Concatenate[Request[Array], _Static], _Results],
+) -> Callable[Concatenate[Request[ArrayLike], OutSharding, _Static], _Results]:
+    """Runs `function(request, *static arguments)` under `jit`, and shards its results."""
+
+    def finish(
+        request: Request[Array], sharding: OutSharding, /, *args: _Static.args, **_: _Static.kwargs
+    ) -> _Results:
+        results = function(request, *args, **_)
+        if sharding is None:
+            results = jax.tree.map(_as_constant_if_vast_and_empty, results)
+        else:
+            results = jax.tree.map(lambda x: jax.sharding.reshard(x, sharding), results)
+        return results
+
+    finish.__name__ = function.__name__
+    jitted = arguments.always_jitted(finish)
+
+    def run(
+        request: Request[ArrayLike],
+        sharding: OutSharding,
+        /,
+        *args: _Static.args,
+        **_: _Static.kwargs,
+    ) -> _Results:
+        if not isinstance(sharding, OutSharding):
+            raise TypeError(
+                f"out_sharding must be a NamedSharding, a PartitionSpec or None, got {sharding!r}."
+            )
+        return jitted(request, sharding, *args, **_)
+
+    return run
 
 
 def _as_constant_if_vast_and_empty(x: Array) -> Array:
@@ -113,10 +143,22 @@ def _as_constant_if_vast_and_empty(x: Array) -> Array:
     return jnp.zeros_like(x) if x.size == 0 and is_vast and jax.typeof(x).sharding.mesh.empty else x
 
 
-def integers(name: str, value: object) -> ArrayLike | None:
-    if value is None:
-        return None
-    array, aval = arguments.array(name, value)
+def _product_dtype(data: ArrayLike, weights: ArrayLike) -> DType:
+    try:
+        with jax.numpy_dtype_promotion("standard"):
+            return np.dtype(jnp.result_type(data, weights))
+    except ValueError:
+        raise TypeError(
+            f"weights must have a dtype that promotes with the {jnp.result_type(data)} of data, "
+            f"got {jnp.result_type(weights)}. Convert one of them with astype."
+        ) from None
+
+
+def integers(name: str, value: object) -> ArrayLike:
+    # An id or offset that needs 64 bits is out of range, and stays so if it is clamped.
+    array, aval = arguments.array(
+        name, value, narrow=lambda x: np.clip(np.float64(x), -1, MAX_INT32).astype(np.int32)
+    )
     if not jnp.issubdtype(aval.dtype, jnp.integer):
         is_mask = name == "take" and aval.dtype == np.bool_
         advice = "Pass a mask as where" if is_mask else "Use astype(int)"
@@ -124,58 +166,36 @@ def integers(name: str, value: object) -> ArrayLike | None:
     return array
 
 
-def _without_wrapping(array: ArrayLike | None) -> ArrayLike | None:
-    """Clamps 64-bit NumPy integers, which JAX would wrap around to 32 bits when x64 is off."""
-    if isinstance(array, np.ndarray) and array.dtype.itemsize > arguments.index_dtype().itemsize:
-        clipped: ArrayLike = np.clip(array, -1 if array.dtype.kind == "i" else 0, MAX_INT32)
-        return clipped
-    return array
-
-
-def _mask(where: object) -> ArrayLike | None:
-    if where is None:
-        return None
+def _mask(where: object) -> ArrayLike:
     array, aval = arguments.array("where", where)
     if aval.dtype != np.bool_:
         raise TypeError(f"where must be bool, got dtype {aval.dtype}. Use astype(bool).")
     return array
 
 
-def _length_along(name: str, array: ArrayLike, axis: int) -> int:
-    shape: Shape = np.shape(array)
-    if len(shape) != 1 and len(shape) <= axis:
-        raise ValueError(
-            f"{name} must be 1-D, or have the axes of data up to axis={axis} at least; got shape "
-            f"{shape}."
-        )
-    return shape[min(axis, len(shape) - 1)]
-
-
-def _count_segments(
-    num_segments: object,
-    axis: int,
-    ids: ArrayLike | None,
-    offsets: ArrayLike | None,
-    lengths: ArrayLike | None,
-) -> int:
-    if ids is None:
-        if lengths is not None:
-            implied, rule = _length_along("lengths", lengths, axis), "len(lengths)"
-        else:
-            assert offsets is not None
-            implied, rule = _length_along("offsets", offsets, axis) - 1, "len(offsets) - 1"
-            if implied == -1:
-                raise ValueError(
-                    "offsets must have one more entry than there are segments, got shape "
-                    f"{np.shape(offsets)}. For no segments, pass [0]."
-                )
+def _count_segments(num_segments: object, axis: int, name: str, array: ArrayLike) -> int:
+    """`array` is the argument `name`: the segment ids, the offsets or the lengths."""
+    if name != "segment_ids":
+        shape: Shape = np.shape(array)
+        if len(shape) != 1 and len(shape) <= axis:
+            raise ValueError(
+                f"{name} must be 1-D, or have the axes of data up to axis={axis} at least; got "
+                f"shape {shape}."
+            )
+        implied = shape[min(axis, len(shape) - 1)] - (name == "offsets")
+        if implied == -1:
+            raise ValueError(
+                f"offsets must have one more entry than there are segments, got shape {shape}. "
+                "For no segments, pass [0]."
+            )
         if num_segments is not None and arguments.length("num_segments", num_segments) != implied:
+            rule = "len(offsets) - 1" if name == "offsets" else "len(lengths)"
             raise ValueError(
                 f"num_segments must be {rule} = {implied}, got {num_segments}. Leave it out."
             )
         num_segments = implied
     elif num_segments is None:
-        ids = arguments.concrete("num_segments", ids)
+        ids = arguments.concrete("num_segments", array)
         with eval_context():
             num_segments = max(int(np.max(ids)) + 1, 0) if np.size(ids) else 0
     count = arguments.length("num_segments", num_segments)

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
@@ -31,7 +32,7 @@ class Request(NamedTuple):
 
 def find(form: Form, request: Request) -> Indices | tuple[Indices, Array]:
     """What the public function named `form` returns."""
-    a, aval = arguments.array("a", request.a)
+    a, aval = arguments.array("a", request.a, narrow=np.bool_)
     if form == "nonzero" and not aval.shape:
         raise ValueError("a must have at least one axis, got a scalar. Use jnp.atleast_1d.")
     dims = (math.prod(aval.shape),) if form == "flatnonzero" or not aval.shape else aval.shape
@@ -80,7 +81,9 @@ def _check_fill(fill: object, shape: Shape, num_axes: int) -> tuple[list[ArrayLi
         raise ValueError(
             f"fill_value must be a scalar or have one entry per axis ({num_axes}), got {fill!r}."
         )
-    for value, aval in (arguments.array("fill_value", x) for x in fills if type(x) is not int):
+    for value, aval in (
+        arguments.array("fill_value", x) for x in fills if not isinstance(x, int | np.integer)
+    ):
         if ordering.is_float(aval.dtype):
             with jax.numpy_dtype_promotion("standard"):
                 dtype = jnp.result_type(dtype, value)

@@ -5,12 +5,13 @@ from typing import Literal, TypedDict, TypeGuard, Unpack, overload
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jax_segops._core import arguments, indexing, layout
 from jax_segops._core.arguments import Implementation
-from jax_segops._core.shapes import broadcasts_to, replace
+from jax_segops._core.shapes import broadcasts_to, splice
 from jax_segops._core.unstable import eval_context, max_dim
 from jax_segops._nonzero.api import flatnonzero
 
@@ -84,7 +85,7 @@ def compress(
             f"a must be one array, got {type(a).__name__}. To compress each of its arrays, use "
             "jax.tree.map. To make one array of its numbers, use jnp.asarray."
         )
-    condition, condition_type = arguments.array("condition", condition)
+    condition, condition_type = arguments.array("condition", condition, narrow=np.bool_)
     a, a_type = arguments.array("a", a)
     fill_value, fill_type = arguments.array("fill_value", fill_value)
     if condition_type.ndim != 1:
@@ -126,7 +127,7 @@ def _compress_keys(
     if not _is_keys(fill_value):
         fill = jnp.expand_dims(arguments.array("fill_value", fill_value)[0], -1)
     elif fill_value.dtype == keys.dtype and broadcasts_to(
-        fill_value.shape, replace(keys.shape, axis)
+        fill_value.shape, splice(keys.shape, axis)
     ):
         fill = jax.random.key_data(fill_value)
     else:
@@ -162,7 +163,7 @@ def _compress(
     condition, a, fill = arrays
     if axis is None:
         a, axis = layout.gather_all_but_leading(jnp.atleast_1d(a)).ravel(), 0
-    rows, one_slice = a.shape[axis], replace(a.shape, axis)
+    rows, one_slice = a.shape[axis], splice(a.shape, axis)
     # `jax.numpy` also accepts a fill value with an extra leading axis, which stands for `axis`.
     if fill.ndim == a.ndim and fill.shape[0] == 1:
         fill = fill[0]
@@ -183,13 +184,13 @@ def _compress(
     else:
         found = flatnonzero(condition, **options)
 
-    sharding = layout.explicit_sharding(a, replace(layout.spec_of(jax.typeof(a)), axis, None))
+    sharding = layout.explicit_sharding(a, splice(layout.spec_of(jax.typeof(a)), axis, None))
     kept = (
         indexing.not_empty(a, axis)
         .at[(slice(None),) * axis + (jnp.minimum(found, max_dim(rows - 1, 0)),)]
         .get(mode="clip", wrap_negative_indices=False, out_sharding=sharding)
     )
-    is_kept = lax.expand_dims(found < rows, replace(range(a.ndim), axis))
+    is_kept = lax.expand_dims(found < rows, splice(range(a.ndim), axis))
     fill = lax.expand_dims(lax.broadcast_to_rank(fill.astype(a.dtype), a.ndim - 1), [axis])
     kept = jnp.where(is_kept, kept, fill)
     return (kept, count) if return_count else kept

@@ -18,7 +18,7 @@ def _types(op: Search, operands: Operands[ShapedArray]) -> Hits[ShapedArray]:
     return Hits(count, (coordinates,) * op.num_axes)
 
 
-search_p = NamedPrimitive("sized_nonzero", Operands, _types, lowering.search)
+search_p = NamedPrimitive("sized_nonzero", _types, lowering.search)
 
 
 def _batch(

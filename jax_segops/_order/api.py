@@ -1,11 +1,15 @@
 """The public functions that order each segment, or a whole axis."""
 
+from dataclasses import replace
+
 from jax import Array
 from jax.typing import ArrayLike
 
+from jax_segops._core import arguments
 from jax_segops._core.arguments import Implementation
-from jax_segops._grouping.request import Mode, OutSharding, Request
+from jax_segops._grouping.request import Mode, OutSharding, check_request, integers
 from jax_segops._order import call
+from jax_segops._order.operation import Order, TopK
 
 
 def segment_top_k(
@@ -49,8 +53,11 @@ def segment_top_k(
         >>> values.tolist(), indices.tolist()
         ([[9.0, 9.0], [1.0, -inf]], [[1, 2], [3, 4]])
     """
-    request = Request.among(locals())
-    return call.top_k(request, k=k, largest=largest)
+    request = check_request(
+        data, segment_ids, num_segments, offsets, lengths, axis, where, mode, take
+    )
+    op = TopK.checked(skip_nan, implementation, smallest=not arguments.flag("largest", largest))
+    return call.top_k(request, op, k, fill_value, out_sharding)
 
 
 def segment_rank(
@@ -96,8 +103,19 @@ def segment_rank(
         >>> segment_rank(None, jnp.array([[0, 1], [1, 9]]), 2, axis=None, fill_value=-1).tolist()
         [[0, 0], [1, -1]]
     """
-    request = Request.among(locals())
-    return call.rank(request, largest=largest)
+    op = Order.checked(skip_nan, implementation, smallest=not arguments.flag("largest", largest))
+    name, along = "data", 0 if axis is None else axis
+    if data is None:
+        if segment_ids is None:
+            raise TypeError("segment_ids must be given if data is None, since they give the shape.")
+        if take is not None:
+            raise TypeError("take needs data to take from, but data is None. Leave take out.")
+        name, data = "segment_ids", integers("segment_ids", segment_ids)
+        op = replace(op, by_position=True)
+    request = check_request(
+        data, segment_ids, num_segments, offsets, lengths, along, where, mode, take, data_name=name
+    )
+    return call.rank(request, op, fill_value, out_sharding, flatten=axis is None)
 
 
 def top_k(
@@ -105,6 +123,7 @@ def top_k(
     k: int,
     *,
     axis: int = -1,
+    is_stable: bool = True,
     largest: bool = True,
     where: ArrayLike | None = None,
     skip_nan: bool = False,
@@ -120,6 +139,7 @@ def top_k(
     Args:
         operand: Bools, integers or real floats, with at least one axis.
         k: The static number of results. It may be 0, or exceed the axis.
+        is_stable: Accepted as in `jax.lax.top_k`, and not needed: ties always keep their order.
         where: Bools that broadcast to `operand` as in NumPy. Elements are ignored where it is
             false.
 
@@ -134,4 +154,8 @@ def top_k(
         >>> values.tolist(), indices.tolist()
         ([[1.0, 3.0], [2.0, 3.0]], [[2, 1], [2, 0]])
     """
-    return call.dense_top_k(Request.among(locals() | {"data": operand}), k=k, largest=largest)
+    request = check_request(
+        operand, None, None, call.WHOLE_AXIS, None, axis, where, None, data_name="operand"
+    )
+    op = TopK.checked(skip_nan, implementation, smallest=not arguments.flag("largest", largest))
+    return call.dense_top_k(request, op, k, fill_value)

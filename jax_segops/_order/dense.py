@@ -25,16 +25,16 @@ def top_k(op: TopK, operands: Operands[Array], *, as_floats: bool) -> Array:
     `as_floats` hands 32-bit scores over as the float32s that have the same order. On a CPU, XLA
     selects among those by their bits, and would sort any other type.
     """
-    reduction, shape = op.reduction, operands.shape(op.reduction)
-    rows = shape[op.axis]
-    data, mask = membership.rows_and_mask(reduction, operands, skip_nan=reduction.skip_nan)
-    scores = ordering.score(data, reduction.smallest)
+    shape = operands.shape
+    rows = shape[operands.axis]
+    data, mask = membership.rows_and_mask(operands, skip_nan=op.skip_nan)
+    scores = ordering.score(data, op.smallest)
     scores = jnp.broadcast_to(scores if mask is None else jnp.where(mask, scores, 0), shape)
     keys = scores
     if as_floats and scores.dtype == np.uint32:
         keys = ordering.from_bits(jnp.where(scores >= _SIGN, scores ^ _SIGN, ~scores), _FLOAT32)
-    _, indices = lax.top_k(keys, min(op.k, rows), axis=op.axis)
+    _, indices = lax.top_k(keys, min(op.k, rows), axis=operands.axis)
     if mask is not None:
-        indices = jnp.where(indexing.gather(scores, indices, op.axis) == 0, rows, indices)
-    widths = [(0, max(op.k - rows, 0) * (d == op.axis)) for d in range(len(shape))]
-    return jnp.pad(indices, widths, constant_values=rows).astype(reduction.index_dtype)
+        indices = jnp.where(indexing.gather(scores, indices, operands.axis) == 0, rows, indices)
+    widths = [(0, max(op.k - rows, 0) * (d == operands.axis)) for d in range(len(shape))]
+    return jnp.pad(indices, widths, constant_values=rows).astype(op.index_dtype)

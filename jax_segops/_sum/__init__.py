@@ -1,1 +1,1 @@
-"""Sums over segments, and what is built from them: means and softmax."""
+"""Sums and means over segments, and the primitive behind all derivatives."""

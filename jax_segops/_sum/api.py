@@ -3,8 +3,9 @@
 from jax import Array
 from jax.typing import ArrayLike
 
+from jax_segops._core import arguments
 from jax_segops._core.arguments import Implementation
-from jax_segops._grouping.request import Mode, OutSharding, Request
+from jax_segops._grouping.request import Mode, OutSharding, check_request, with_fill_value
 from jax_segops._sum import call
 
 
@@ -32,13 +33,12 @@ def segment_sum(
     then build no array of the rows taken, in the forward pass or in the backward pass. A row that
     takes no part adds nothing to the result or to a gradient, even if it holds a NaN.
 
-    Floats add up in at least float32, and each implementation may round them differently. Arguments
-    that are not listed below mean the same as in `segment_argmax`.
+    However long a segment is, a float32 sum is within 1e-4 of the sum of its terms' magnitudes.
+    Narrower floats add up in float32. Arguments that are not listed below mean the same as in
+    `segment_argmax`.
 
     Args:
         data: Integers, whose sums wrap around, or real or complex floats.
-        bucket_size: If given, each run of this many rows is added up separately first, which makes
-            long sums more accurate. Each bucket takes as much memory as the result.
 
     Returns:
         The sums, and 0 for an empty segment. The shape is that of `data`, with `num_segments` along
@@ -51,7 +51,11 @@ def segment_sum(
         >>> segment_sum(jnp.arange(5), lengths=jnp.array([2, 0, 3])).tolist()
         [1, 0, 9]
     """
-    return call.segment_sum(Request.among(locals()))
+    request = check_request(
+        data, segment_ids, num_segments, offsets, lengths, axis, where, mode, take, weights
+    )
+    arguments.bucket_size(bucket_size)
+    return call.segment_sum(request, out_sharding, arguments.implementation(implementation))
 
 
 def segment_mean(
@@ -88,34 +92,9 @@ def segment_mean(
         >>> segment_mean(jnp.array([1, 2, 6]), jnp.array([0, 0, 2]), 3).tolist()
         [1.5, 0.0, 6.0]
     """
-    return call.segment_mean(Request.among(locals()))
-
-
-def segment_softmax(
-    data: ArrayLike,
-    segment_ids: ArrayLike | None = None,
-    num_segments: int | None = None,
-    *,
-    offsets: ArrayLike | None = None,
-    lengths: ArrayLike | None = None,
-    axis: int = 0,
-    where: ArrayLike | None = None,
-    mode: Mode = None,
-    out_sharding: OutSharding = None,
-    implementation: Implementation = None,
-) -> Array:
-    """Computes a softmax over each segment, without overflow.
-
-    An element that takes no part gets 0, and so does each element of a segment that holds only
-    -inf. Their gradients are 0 too, so edges can be padded with ids that are out of range. A NaN or
-    +inf makes its own segment NaN, and no other. The arguments are those of `segment_argmax`, and
-    `data` must be real floats.
-
-    Returns:
-        Each element's share of its segment, with the shape and the dtype of `data`.
-
-    Examples:
-        >>> segment_softmax(jnp.array([1.0, 1.0, 5.0, 0.0]), jnp.array([0, 0, 1, 3]), 3).tolist()
-        [0.5, 0.5, 1.0, 0.0]
-    """
-    return call.segment_softmax(Request.among(locals()))
+    request = check_request(
+        data, segment_ids, num_segments, offsets, lengths, axis, where, mode, take, weights
+    )
+    arguments.bucket_size(bucket_size)
+    request = with_fill_value(request, fill_value, call.mean_dtype(request.dtype))
+    return call.segment_mean(request, out_sharding, arguments.implementation(implementation))

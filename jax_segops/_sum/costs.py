@@ -1,15 +1,16 @@
 """Decides whether `implementation=None` uses a kernel, or plain JAX because that is faster.
 
 XLA's own scatter and gather of rows are about as fast as memory allows. The kernels gain where they
-spare it an array of the rows, or a search for each row's segment.
+spare it an array of the rows, a search for each row's segment, or the spare rows of a long sum.
 """
 
 import math
 
 from jax import Array
 
-from jax_segops._grouping.matrices import width_of
-from jax_segops._sum.operation import Factors, Product
+from jax_segops._grouping.operands import Operands
+from jax_segops._sum import spare_rows
+from jax_segops._sum.operation import Product
 
 # Up to this size, the cost of calling a kernel outweighs what it saves.
 _SMALL_ELEMENTS = 4096
@@ -19,23 +20,32 @@ _MIN_TAKEN_WIDTH = 8
 _MIN_WIDTH = 32
 
 
-def is_small(op: Product, factors: Factors[Array]) -> bool:
-    return math.prod(factors.shape(op)) <= _SMALL_ELEMENTS
+def is_small(operands: Operands[Array]) -> bool:
+    return math.prod(operands.shape) <= _SMALL_ELEMENTS
 
 
-def kernel_pays(op: Product, factors: Factors[Array]) -> bool:
-    if is_small(op, factors):
-        return False
-    if factors.offsets is not None:
+def kernel_pays(op: Product, operands: Operands[Array]) -> bool:
+    if not op.result_has_rows(operands) and spare_rows.are_needed(op.dtype, operands.rows):
         return True
-    width = width_of(factors.shape(op), op.axis)
+    if is_small(operands) or operands.varies_in_row(operands.ids, operands.mask):
+        return False
+    if operands.offsets is not None:
+        return True
     if op.result == "weights":
         # Plain JAX builds the products before it adds them up, unless there is nothing to add.
-        return width > width_of(factors.result_shape(op), op.axis)
-    if factors.take is not None:
-        return width >= _MIN_TAKEN_WIDTH
+        return -1 in op.summed_axes
+    if operands.take is not None:
+        return operands.width >= _MIN_TAKEN_WIDTH
     # It also builds the rows that it scatters, if it has to weight or convert them first.
-    builds_rows = factors.data is not None and (
-        factors.weights is not None or factors.data.dtype != op.dtype
+    builds_rows = op.result == "per_segment" and (
+        operands.weights is not None or operands.data.dtype != op.dtype
     )
-    return builds_rows and width >= _MIN_WIDTH
+    return builds_rows and operands.width >= _MIN_WIDTH
+
+
+def winners_kernel_pays(operands: Operands[Array]) -> bool:
+    # With `take`, the kernel first sorts all the rows taken, while plain JAX scatters only the
+    # winners. So the kernel pays only if there are more winners than rows taken.
+    return not is_small(operands) and (
+        operands.take is None or operands.num_segments * operands.width > operands.rows
+    )

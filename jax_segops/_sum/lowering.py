@@ -1,66 +1,86 @@
 """Computes the primitive, once the platform and the devices are known."""
 
 import functools
-import math
+from dataclasses import replace
 
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jax_segops._core import ordering
 from jax_segops._core.lowering import LoweringContext
-from jax_segops._core.unstable import max_dim
 from jax_segops._dispatch import KernelFit, choose
 from jax_segops._ffi import Kernels
-from jax_segops._grouping.matrices import width_of
-from jax_segops._sum import blocks, costs, kernel, plain
-from jax_segops._sum.operation import Factors, Product, Result
+from jax_segops._grouping import blocks
+from jax_segops._grouping.matrices import sum_dtype
+from jax_segops._grouping.operands import Operands
+from jax_segops._sum import costs, kernel, plain, winners
+from jax_segops._sum.operation import Product
 
 
-def product(context: LoweringContext, op: Product, factors: Factors[Array]) -> Result[Array]:
-    op, factors = blocks.own_shard(op, factors)
-    if 0 in (*factors.shape(op), op.data_rows, op.summation.num_segments):
-        result = jnp.zeros(factors.result_shape(op), op.dtype)
+def product(context: LoweringContext, op: Product, operands: Operands[Array]) -> Array:
+    if shards := blocks.row_shards(context, operands):
+        operands, _ = blocks.own_shard(shards, operands)
+    if 0 in (*operands.shape, operands.data_rows, operands.num_segments):
+        result = jnp.zeros(op.result_shape(operands), op.dtype)
+    elif operands.winners is None:
+        result = _of_all_rows(context, op, operands)
+    elif op.result == "per_segment":
+        result = winners.look_up(operands, operands.winners)
     else:
-        multiply = functools.partial(_on_one_device, context)
-        size = op.summation.bucket_size
-        if op.result == "sums" and size is not None and max_dim(factors.rows(op), size) != size:
-            result = blocks.in_buckets(multiply, size, op, factors)
-        else:
-            result = multiply(op, factors)
+        result = _to_winners(context, op, operands, operands.winners)
+    if op.summed_axes:
+        result = result.sum(op.summed_axes, result.dtype, keepdims=True)
 
     # A device has only part of a sum if the sum runs along a sharded axis.
-    shards = () if factors.result_has_rows(op) else op.row_shards
-    for axis in range(-op.summed_axes, 0):
-        shards += context.mesh_axes("sums", axis)
-    return Result(lax.psum(result, shards) if shards else result)
+    shards = () if op.result_has_rows(operands) else shards
+    for axis in op.summed_axes:
+        shards += max(context.mesh_axes(name, axis) for name in context.operand_types)
+    result = lax.psum(result, shards) if shards else result
+    return jnp.broadcast_to(result.astype(op.dtype), op.result_shape(operands))
 
 
-def _on_one_device(context: LoweringContext, op: Product, factors: Factors[Array]) -> Array:
-    shape, rows = factors.shape(op), factors.rows(op)
-    count = context.row_blocks(rows)
-    # Each block of rows gets a full-size copy of the sums, so split the rows only if these together
-    # are no larger than the input.
-    blocks_pay = count == 1 or (
-        not context.is_symbolic and count * op.summation.num_segments <= rows
-    )
-    unsplit = [getattr(factors, name) for name in factors.without_row_axis()]
-    fit = KernelFit(
-        kernel.NAMES[op.result],
+def _of_all_rows(context: LoweringContext, op: Product, operands: Operands[Array]) -> Array:
+    fit = replace(
+        blocks.fit_under_auto_axes(context, kernel.NAMES[op.result], operands),
         platforms=("cpu",),
-        is_supported=kernel.is_supported(op, factors),
-        pays=lambda: costs.kernel_pays(op, factors),
-        # XLA would gather sharded features for a kernel. With `take` that is still cheaper than
-        # plain JAX, which builds all the rows taken.
-        can_split=blocks_pay and (factors.take is not None or width_of(shape, op.axis) == 1),
-        shares_operands=any(
-            x is not None and math.prod(x.shape[: op.axis]) != math.prod(shape[: op.axis])
-            for x in unsplit
-        ),
+        is_supported=kernel.is_supported(op, operands),
+        pays=lambda: costs.kernel_pays(op, operands),
     )
 
-    def with_kernels(kernels: Kernels, op: Product, factors: Factors[Array]) -> Array:
-        multiply = functools.partial(kernel.product, kernels)
-        is_split = blocks_pay and kernels.partitionable
-        return blocks.in_blocks(multiply, count if is_split else 1, op, factors)
+    def with_kernels(kernels: Kernels, op: Product, operands: Operands[Array]) -> Array:
+        count = blocks.count_for(context, kernels, operands)
+        if count == 1:
+            return kernel.product(kernels, op, operands)
+        parts = kernel.product(kernels, op, blocks.split_into_blocks(count, operands)[0])
+        if op.result_has_rows(operands):
+            return lax.collapse(parts, operands.axis, operands.axis + 2)
+        return parts.sum(operands.axis, op.dtype)
 
-    implementation = op.summation.implementation
-    return choose(context, implementation, fit, with_kernels, plain.product)(op, factors)
+    return choose(context, op.implementation, fit, with_kernels, plain.product)(op, operands)
+
+
+def _to_winners(
+    context: LoweringContext, op: Product, operands: Operands[Array], winning_rows: Array
+) -> Array:
+    values = op.factors(operands)["per_segment"]
+    has_segments = operands.ids is not None or operands.offsets is not None
+    if operands.take is not None or op.summed_axes or not has_segments:
+        # One row can then receive many values, so add them up in at least float32.
+        values = values.astype(sum_dtype(values.dtype))
+    fit = KernelFit(
+        "segment_gradient",
+        platforms=("cpu",),
+        is_supported=has_segments
+        and not op.summed_axes
+        and not operands.varies_in_row(operands.ids, operands.offsets)
+        and ordering.widen(values).dtype == values.dtype
+        # Auto axes may shard the rows, which XLA would gather for a kernel.
+        and context.auto_devices == 1,
+        pays=lambda: costs.winners_kernel_pays(operands),
+    )
+    a_sum = Product("per_segment", values.dtype, op.implementation)
+    in_plain_jax = functools.partial(
+        winners.put_back, functools.partial(_of_all_rows, context, a_sum)
+    )
+    put_back = choose(context, op.implementation, fit, kernel.put_back, in_plain_jax)
+    return put_back(op, replace(operands, per_segment=values), winning_rows)

@@ -1,52 +1,85 @@
-"""The primitive, with its rules for types, batching and differentiation."""
+"""The primitive with its rules, and the three ways in which operations call it."""
 
+from dataclasses import replace
+from typing import Any
+
+import jax
 import jax.numpy as jnp
 from jax import Array
 
 from jax_segops._core import layout
-from jax_segops._core.primitive import NamedPrimitive, shared_axes, sum_over
-from jax_segops._core.shapes import present, replace
+from jax_segops._core.arguments import Implementation
+from jax_segops._core.primitive import NamedPrimitive
+from jax_segops._core.shapes import splice
 from jax_segops._core.unstable import ShapedArray
 from jax_segops._grouping.batching import batch
-from jax_segops._grouping.matrices import shared_trailing_axes
+from jax_segops._grouping.matrices import sum_dtype
+from jax_segops._grouping.operands import Operands, aligned, result_type
 from jax_segops._sum import lowering
-from jax_segops._sum.operation import Factor, Factors, Product, Result
+from jax_segops._sum.operation import Factor, Product
 
 
-def _result_type(op: Product, factors: Factors[ShapedArray]) -> Result[ShapedArray]:
-    spec = layout.common_spec(map(layout.spec_of, present(factors)))
-    shards = op.row_shards if factors.result_has_rows(op) else ()
-    spec = replace(spec, op.axis, shards or None)
-    spec = spec[: len(spec) - op.summed_axes] + (None,) * op.summed_axes
-    return Result(layout.result_type(factors, factors.result_shape(op), op.dtype, spec))
+def _result_type(op: Product, operands: Operands[ShapedArray]) -> ShapedArray:
+    like = operands.row_operand if op.result_has_rows(operands) else None
+    unsummed = result_type(operands, op.unsummed_shape(operands)[operands.axis], like)
+    entries = enumerate(layout.spec_of(unsummed), -unsummed.ndim)
+    spec = tuple(None if d in op.summed_axes else entry for d, entry in entries)
+    return layout.result_type([unsummed], op.result_shape(operands), op.dtype, spec)
 
 
-product_p = NamedPrimitive("segment_product", Factors, _result_type, lowering.product)
+product_p = NamedPrimitive("segment_product", _result_type, lowering.product)
 
 
-def _batch(
-    op: Product,
-    factors: Factors[Array],
-    axes: Factors[int],  # type: ignore[type-var]
-) -> tuple[Result[Array], Result[Array]]:
-    if op.summed_axes and factors.data is not None and axes.data is not None:
-        # The batch axis must not stay among the axes that are summed.
-        factors = factors._replace(data=jnp.moveaxis(factors.data, axes.data, 0))
-        axes = axes._replace(data=0)
-    return batch(product_p, op, factors, axes)
+def add_up(operands: Operands[Array], implementation: Implementation) -> Array:
+    """Each segment's weighted sum, in the type that it adds up in."""
+    dtype = sum_dtype(operands.data.dtype)
+    if operands.weights is not None:
+        operands = replace(operands, weights=operands.weights.astype(dtype))
+    return product_p.bind(Product("per_segment", dtype, implementation), operands)
+
+
+def spread(operands: Operands[Array], per_segment: Array, implementation: Implementation) -> Array:
+    """Gives each element of the data its segment's value, or 0 if it takes no part."""
+    operands = _with_stand_in(jax.typeof(operands.data), replace(operands, per_segment=per_segment))
+    return product_p.bind(Product("data", per_segment.dtype, implementation), operands)
+
+
+def at_winners(operands: Operands[Array], winners: Array, implementation: Implementation) -> Array:
+    """Each winner's element of the data, and 0 for an empty segment."""
+    op = Product("per_segment", operands.data.dtype, implementation)
+    return product_p.bind(
+        op, replace(operands, winners=winners, mask=None, weights=None, fill=None)
+    )
+
+
+def _with_stand_in(data: ShapedArray, operands: Operands[Array]) -> Operands[Array]:
+    """Replaces the data by an array that has only its length and sharding along the axis."""
+    axis, rank = operands.axis, data.ndim
+    stand_in = jnp.zeros(splice((1,) * rank, axis, data.shape[axis]), bool)
+    spec = splice((None,) * rank, axis, layout.spec_of(data)[axis])
+    return aligned(replace(operands, data=layout.with_spec(stand_in, spec, data.sharding.mesh)))
+
+
+def _batch(op: Product, operands: Operands[Array], axes: Operands[Any]) -> tuple[Array, Array]:
+    # Only a batch axis in front leaves the numbers of the summed axes as they are.
+    return batch(product_p, op, operands, axes, to_front=bool(op.summed_axes))
 
 
 def _transpose(
-    op: Product, cotangent: Array, name: Factor, factor: ShapedArray, others: Factors[Array]
+    op: Product, cotangent: Array, name: Factor, factor: ShapedArray, others: Operands[Array]
 ) -> Array:
     """The cotangent takes the place of the old result, and the factor becomes the new result."""
-    summed_axes = shared_trailing_axes(factor.shape, op.axis) if name == "weights" else 0
-    result = product_p.bind(
-        op._replace(result=name, summed_axes=summed_axes),
-        others._replace(**{op.result: cotangent}),
-    ).x
-    return sum_over(shared_axes(op.axis, factor, result), result).astype(factor.dtype)
+    operands = replace(others, **{op.result: cotangent})  # type: ignore[arg-type]
+    if name == "data":
+        operands = _with_stand_in(factor, operands)
+    # The transpose of a broadcast is a sum.
+    sizes = enumerate(
+        zip(factor.shape, operands.shape_with(factor.shape[others.axis]), strict=True)
+    )
+    summed_axes = tuple(d - factor.ndim for d, (own, full) in sizes if own != full)
+    result = product_p.bind(op._replace(result=name, summed_axes=summed_axes), operands)
+    return result.astype(factor.dtype)
 
 
 product_p.def_batching(_batch)
-product_p.def_transpose(["data", "weights", "sums"], _transpose)
+product_p.def_transpose(_transpose)

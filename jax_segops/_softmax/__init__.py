@@ -1,0 +1,1 @@
+"""A softmax within each segment, composed of a maximum and sums."""
