@@ -1,4 +1,4 @@
-#include "extremum/inputs.h"
+#include "grouping/inputs.h"
 #include "order/problem.h"
 
 namespace segops::testing {
