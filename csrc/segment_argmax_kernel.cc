@@ -16,82 +16,79 @@
 namespace segops::cpu {
 namespace {
 
-// In the order of kSegmentStrategies.
+// In the order of kExtremumStrategies.
 enum Strategy { kKeyTable, kRowTable, kValueTable, kGroupedRows, kOutputTable };
 
-bool CanRun(Strategy strategy, const SegmentProblem& problem) {
-  const SegmentShape& shape = problem.shape;
-  if (shape.Elements() == 0 || shape.Slots() == 0 || shape.data_rows == 0) {
+bool CanRun(Strategy strategy, const ExtremumProblem& problem) {
+  if (problem.Elements() == 0 || problem.Slots() == 0 || problem.grouping.data_rows == 0) {
     return strategy == kOutputTable;
   }
-  if (shape.heads > 0 && strategy != kGroupedRows) return false;
+  if (problem.heads > 0 && strategy != kGroupedRows) return false;
   if (strategy == kOutputTable) return true;
-  if (strategy == kKeyTable) return KeyTableCanRun(shape);
-  if (strategy == kRowTable) return RowTableCanRun(shape);
+  if (strategy == kKeyTable) return KeyTableCanRun(problem);
+  if (strategy == kRowTable) return RowTableCanRun(problem);
   if (strategy == kValueTable) return ValueTableCanRun(problem);
-  return !shape.ids_per_element;
+  return !problem.grouping.ids_per_element;
 }
 
-bool KeysFilterBetter(const SegmentProblem& problem) {
-  const SegmentShape& shape = problem.shape;
-  const bool is_half = problem.ordering.type.kind == Kind::kFloat && shape.value_bytes == 2;
+bool KeysFilterBetter(const ExtremumProblem& problem) {
+  const bool is_half = problem.ordering.type.kind == Kind::kFloat && problem.ValueBytes() == 2;
   const int64_t min_rows = is_half ? kMinHalfFloatsToFilter : kMinRowsToFilter;
-  return shape.width == 1 && shape.rows >= min_rows * shape.segments;
+  return problem.width == 1 && problem.grouping.rows >= min_rows * problem.grouping.segments;
 }
 
-bool RowTablePays(const SegmentShape& shape) {
+bool RowTablePays(const ExtremumProblem& problem) {
   // With so few slots, the key table skips most blocks of narrow rows without reading their ids.
-  if (shape.width < kMinGroupedWidth && shape.Slots() <= kMaxSlotsForSkipping) return false;
+  if (problem.width < kMinGroupedWidth && problem.Slots() <= kMaxSlotsForSkipping) return false;
   // Threads cannot share a row table. So if there is enough work for two threads, there must also
   // be enough rows to repay two tables.
-  const int64_t min_tables = shape.Elements() < 2 * kElementsPerThread ? 1 : 2;
-  const TableKind kind = RowTableKind(shape);
-  return shape.width > 1 && shape.segments * kind.segment_bytes <= kMaxRowTableBytes &&
-         TablesPaidFor(shape, kind) >= min_tables;
+  const int64_t min_tables = problem.Elements() < 2 * kElementsPerThread ? 1 : 2;
+  const TableKind kind = RowTableKind(problem);
+  return problem.width > 1 && problem.grouping.segments * kind.segment_bytes <= kMaxRowTableBytes &&
+         TablesPaidFor(problem, kind) >= min_tables;
 }
 
-bool KeyTablePays(const SegmentProblem& problem) {
-  const SegmentShape& shape = problem.shape;
+bool KeyTablePays(const ExtremumProblem& problem) {
   const int64_t index_bytes = problem.indices.is_64bit ? 8 : 4;
-  const int64_t output = shape.Slots() * (shape.has_indices ? index_bytes : shape.value_bytes);
+  const int64_t slot_bytes = problem.has_indices ? index_bytes : problem.ValueBytes();
+  const int64_t table_bytes = problem.grouping.segments * KeyTableKind(problem).segment_bytes;
   // The second condition keeps the documented limit on scratch.
-  return shape.segments <= kMaxSegmentsPerRowForKeys * shape.rows &&
-         shape.segments * KeyTableKind(shape).segment_bytes <= 2 * (shape.InputBytes() + output);
+  return problem.grouping.segments <= kMaxSegmentsPerRowForKeys * problem.grouping.rows &&
+         table_bytes <= 2 * (problem.InputBytes() + problem.Slots() * slot_bytes);
 }
 
-Strategy Fastest(const SegmentProblem& problem) {
-  const SegmentShape& shape = problem.shape;
+Strategy Fastest(const ExtremumProblem& problem) {
   const auto can_run = [&](Strategy strategy) { return CanRun(strategy, problem); };
-  if (shape.heads > 0 && can_run(kGroupedRows)) return kGroupedRows;
+  if (problem.heads > 0 && can_run(kGroupedRows)) return kGroupedRows;
   // Offsets need no sort, so grouping wins as soon as a segment has enough elements to repay the
   // steps that it takes to start and finish one.
-  if (shape.has_offsets && shape.width > 1 && can_run(kGroupedRows) &&
-      shape.rows >= kMinRunLength * shape.segments) {
+  if (problem.grouping.has_offsets && problem.width > 1 && can_run(kGroupedRows) &&
+      problem.grouping.rows >= kMinRunLength * problem.grouping.segments) {
     return kGroupedRows;
   }
   if (can_run(kValueTable) && !KeysFilterBetter(problem)) return kValueTable;
-  if (can_run(kRowTable) && RowTablePays(shape)) return kRowTable;
-  const bool is_narrow = shape.width < kMinGroupedWidth && can_run(kKeyTable);
+  if (can_run(kRowTable) && RowTablePays(problem)) return kRowTable;
+  const bool is_narrow = problem.width < kMinGroupedWidth && can_run(kKeyTable);
   if (can_run(kGroupedRows) && !is_narrow) return kGroupedRows;
   return can_run(kKeyTable) && KeyTablePays(problem) ? kKeyTable : kOutputTable;
 }
 
-TableKind TableKindOf(Strategy strategy, const SegmentShape& shape) {
-  if (strategy == kKeyTable) return KeyTableKind(shape);
-  return strategy == kRowTable ? RowTableKind(shape) : ValueTableKind(shape);
+TableKind TableKindOf(Strategy strategy, const ExtremumProblem& problem) {
+  if (strategy == kKeyTable) return KeyTableKind(problem);
+  return strategy == kRowTable ? RowTableKind(problem) : ValueTableKind(problem);
 }
 
-int64_t StrategyScratchBytes(Strategy strategy, const SegmentShape& shape) {
-  if (strategy == kGroupedRows) return GroupedRowsScratchBytes(shape);
-  if (strategy == kOutputTable) return OutputTableScratchBytes(shape);
-  return TableScratchBytes(shape, TableKindOf(strategy, shape));
+int64_t StrategyScratchBytes(Strategy strategy, const ExtremumProblem& problem) {
+  if (strategy == kGroupedRows) return GroupedRowsScratchBytes(problem);
+  if (strategy == kOutputTable) return OutputTableScratchBytes(problem);
+  return TableScratchBytes(problem, TableKindOf(strategy, problem));
 }
 
 // Scratch starts on a cache line.
-void Reduce(Strategy strategy, const SegmentProblem& problem, char* scratch, Threads threads) {
+void Reduce(Strategy strategy, const ExtremumProblem& problem, char* scratch, Threads threads) {
   if (strategy == kGroupedRows) return ReduceWithGroupedRows(problem, scratch, threads);
   if (strategy == kOutputTable) return ReduceWithOutputTable(problem, scratch, threads);
-  ReduceInTables(problem, TableKindOf(strategy, problem.shape), scratch, threads);
+  ReduceInTables(problem, TableKindOf(strategy, problem), scratch, threads);
 }
 
 // A joined problem keeps its scratch on the stack. When XLA splits a batch over devices, ordinary
@@ -104,63 +101,62 @@ struct Plan {
   bool joins_entries;
 };
 
-Plan PlanFor(const SegmentBatch& batch) {
-  const auto choose = [&](const SegmentProblem& problem) {
-    return ForcedOr(Fastest(problem), batch.forced_strategy, kSegmentStrategies,
+Plan PlanFor(const ExtremumBatch& batch) {
+  const auto choose = [&](const ExtremumProblem& problem) {
+    return ForcedOr(Fastest(problem), batch.forced_strategy, kExtremumStrategies,
                     [&](Strategy strategy) { return CanRun(strategy, problem); });
   };
   if (const int64_t count = EntriesToJoin(batch); count > 1) {
-    const SegmentProblem joined = WithJoinedShape(batch.first, count);
+    const ExtremumProblem joined = WithJoinedShape(batch.first, count);
     const std::optional<Strategy> strategy = choose(joined);
-    if (strategy && StrategyScratchBytes(*strategy, joined.shape) <= kJoinedScratchBytes) {
+    if (strategy && StrategyScratchBytes(*strategy, joined) <= kJoinedScratchBytes) {
       return {strategy, true};
     }
   }
   return {choose(batch.first), false};
 }
 
-EntryPlan EntriesOf(const SegmentBatch& batch, Plan plan) {
-  const SegmentShape& shape = batch.first.shape;
+EntryPlan EntriesOf(const ExtremumBatch& batch, Plan plan) {
+  const ExtremumProblem& first = batch.first;
   const bool by_rows = plan.strategy == kGroupedRows || plan.strategy == kValueTable;
-  const int64_t scattered = by_rows ? shape.rows : shape.Elements();
-  const int64_t slot_bytes = shape.has_indices ? sizeof(int32_t) : shape.value_bytes;
-  const int64_t bytes = shape.Elements() * shape.value_bytes + shape.Slots() * slot_bytes;
+  const int64_t scattered = by_rows ? first.grouping.rows : first.Elements();
+  const int64_t slot_bytes = first.has_indices ? sizeof(int32_t) : first.ValueBytes();
+  const int64_t bytes = first.Elements() * first.ValueBytes() + first.Slots() * slot_bytes;
   const int64_t scratch_bytes =
-      plan.joins_entries || shape.Slots() == 0
+      plan.joins_entries || first.Slots() == 0
           ? 0
-          : CleanOffsetsBytes(shape) + StrategyScratchBytes(*plan.strategy, shape);
+          : CleanOffsetsBytes(first.grouping) + StrategyScratchBytes(*plan.strategy, first);
   return {batch.size, scratch_bytes, UsefulThreads(batch.size * scattered, batch.size * bytes)};
 }
 
 }  // namespace
 
-int64_t ScratchBytes(const SegmentBatch& batch) {
+int64_t ScratchBytes(const ExtremumBatch& batch) {
   const Plan plan = PlanFor(batch);
   return plan.strategy ? EntriesOf(batch, plan).ScratchBytes() : kDeclined;
 }
 
-void Run(const SegmentBatch& batch, void* scratch, Threads threads) {
-  const SegmentShape& shape = batch.first.shape;
-  if (shape.Slots() == 0) return;
+void Run(const ExtremumBatch& batch, void* scratch, Threads threads) {
+  if (batch.first.Slots() == 0) return;
   const Plan plan = PlanFor(batch);
   const EntryPlan entries = EntriesOf(batch, plan);
   if (plan.joins_entries) {
     return entries.ForEachRange(scratch, threads, [&](Range some, char*, Threads within) {
       alignas(kCacheLine) char memory[kJoinedScratchBytes];
-      ReduceJoined(batch, some, [&](const SegmentProblem& joined) {
+      ReduceJoined(batch, some, [&](const ExtremumProblem& joined) {
         Reduce(*plan.strategy, joined, memory, within.AtMost(1));
       });
     });
   }
   entries.ForEachEntry(scratch, threads, [&](int64_t entry, char* memory, Threads within) {
     Reduce(*plan.strategy, WithCleanOffsets(batch[entry], memory),
-           memory + CleanOffsetsBytes(shape), within);
+           memory + CleanOffsetsBytes(batch.first.grouping), within);
   });
 }
 
-std::string Describe(const SegmentBatch& batch) {
+std::string Describe(const ExtremumBatch& batch) {
   const Plan plan = PlanFor(batch);
-  return std::string(kSegmentStrategies[plan.strategy.value()]) +
+  return std::string(kExtremumStrategies[plan.strategy.value()]) +
          (plan.joins_entries ? ", on joined entries" : "");
 }
 

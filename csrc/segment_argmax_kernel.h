@@ -1,7 +1,6 @@
 // The CPU entry point of the segment reductions.
 #pragma once
 
-#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -10,13 +9,13 @@
 
 namespace segops::cpu {
 
-inline constexpr std::string_view kSegmentStrategies[] = {"key table", "row table", "value table",
-                                                          "grouped rows", "output table"};
+inline constexpr std::string_view kExtremumStrategies[] = {"key table", "row table", "value table",
+                                                           "grouped rows", "output table"};
 
 // Enough for any number of threads.
-int64_t ScratchBytes(const SegmentBatch& batch);
-void Run(const SegmentBatch& batch, void* scratch, Threads threads);
+int64_t ScratchBytes(const ExtremumBatch& batch);
+void Run(const ExtremumBatch& batch, void* scratch, Threads threads);
 // The name of the strategy that Run takes.
-std::string Describe(const SegmentBatch& batch);
+std::string Describe(const ExtremumBatch& batch);
 
 }  // namespace segops::cpu

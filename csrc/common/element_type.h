@@ -39,6 +39,7 @@ inline constexpr ElementType kComplex64{Kind::kComplex, 8};
 inline ElementType SumTypeOf(ElementType type) {
   return type == kFloat16 || type == kBFloat16 ? kFloat32 : type;
 }
+SEGOPS_INLINE int SumBytesOf(ElementType type) { return Max(type.bytes, 4); }
 
 SEGOPS_INLINE uint64_t LoadBits(const void* array, int64_t i, int bytes) {
   return bytes == 1   ? static_cast<const uint8_t*>(array)[i]

@@ -17,6 +17,9 @@ struct Ordering {
   bool smallest;
   bool skip_nan;
 
+  // The size of a value's score, which is an int32 for all but 64-bit values.
+  SEGOPS_INLINE int64_t ScoreBytes() const { return Max(type.bytes, 4); }
+
   // The bits of the worst value of the type, such as -inf when looking for the largest float.
   SEGOPS_INLINE uint64_t WorstBits() const {
     const uint64_t sign = uint64_t{1} << (8 * type.bytes - 1);

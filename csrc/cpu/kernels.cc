@@ -12,7 +12,7 @@ namespace segops::cpu {
 
 std::span<const Kernel<Threads>> Kernels() {
   static constexpr Kernel<Threads> kKernels[] = {
-      Export<Threads, SegmentBatch, ScratchBytes, Run, Describe>(kSegmentStrategies),
+      Export<Threads, ExtremumBatch, ScratchBytes, Run, Describe>(kExtremumStrategies),
       Export<Threads, GradientBatch, ScratchBytes, Run>(),
       Export<Threads, SumBatch, ScratchBytes, Run>(),
       Export<Threads, SpreadBatch, ScratchBytes, Run>(),

@@ -9,7 +9,7 @@ namespace segops::cuda {
 
 std::span<const Kernel<cudaStream_t>> Kernels() {
   static constexpr Kernel<cudaStream_t> kKernels[] = {
-      Export<cudaStream_t, SegmentBatch, ScratchBytes, Run>(),
+      Export<cudaStream_t, ExtremumBatch, ScratchBytes, Run>(),
       Export<cudaStream_t, TopKBatch, ScratchBytes, Run>(),
       Export<cudaStream_t, NonzeroProblem, ScratchBytes, Run>(),
   };

@@ -44,6 +44,8 @@ class Call {
   Array Operand(std::string_view name) const;
   Array Result(std::string_view name) const;
   int64_t Option(std::string_view name) const;
+  // Tests and benchmarks can ask for a strategy by its number. It is -1 in all other calls.
+  int64_t ForcedStrategy() const { return FindOption("strategy").value_or(-1); }
 
  protected:
   ~Call() = default;

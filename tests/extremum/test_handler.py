@@ -72,7 +72,7 @@ def test_segment_handler(changes, message):
 
 GRADIENT = {
     "operands": {
-        "data": ((4, 2), "f4"),
+        "cotangents": ((4, 2), "f4"),
         "winners": ((4, 2), "i4"),
         "ids": ((9, 1), "i4"),
         "take": ((9, 1), "i4"),
@@ -86,9 +86,9 @@ GRADIENT = {
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"winners": ((3, 2), "i4")}, "shape of data"),
+        ({"winners": ((3, 2), "i4")}, "shape of cotangents"),
         ({"gradient": ((3, 1), "f4")}, "dtype and the width"),
-        ({"data": ((4, 2), "f2"), "gradient": ((3, 2), "f2")}, "float32 or float64"),
+        ({"cotangents": ((4, 2), "f2"), "gradient": ((3, 2), "f2")}, "float32 or float64"),
         ({"ids": ((9, 2), "i4")}, "an id per row"),
         ({"take": None}, "per row or per element"),
     ],

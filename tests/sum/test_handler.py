@@ -10,7 +10,7 @@ pytestmark = pytest.mark.cpu_kernels
 DATA, WEIGHTS, SUMS = ((3, 4), "f4"), ((5, 2), "f4"), ((2, 4), "f4")
 FACTORS = {
     "segment_sum": ({"data": DATA, "weights": WEIGHTS}, SUMS),
-    "segment_spread": ({"data": SUMS, "weights": WEIGHTS}, DATA),
+    "segment_spread": ({"sums": SUMS, "weights": WEIGHTS}, DATA),
     "segment_dot": ({"data": DATA, "sums": SUMS}, WEIGHTS),
 }
 
@@ -18,14 +18,15 @@ FACTORS = {
 @pytest.mark.parametrize(
     ("kernel", "changes", "message"),
     [
-        ("segment_sum", {"data": ((3, 4), "i1")}, "must have the dtype of data"),
+        ("segment_sum", {"data": ((3, 4), "i1")}, "floats or int32"),
         ("segment_sum", {"result": ((2, 4), "f2")}, "result must have the dtype"),
         ("segment_sum", {"result": ((2, 5), "f4")}, "one width"),
         ("segment_sum", {"weights": ((4, 2), "f4")}, "weights must have a row per row"),
+        ("segment_sum", {"weights": ((5, 2), "f2")}, "weights must have the dtype"),
         ("segment_spread", {"weights": ((5, 3), "f4")}, "divides the width"),
         ("segment_spread", {"ids": ((5, 4), "i4")}, "ids and a mask per row"),
         ("segment_dot", {"sums": ((2, 4), "f2")}, "sums must have the dtype"),
-        ("segment_dot", {"result": ((4, 2), "f4")}, "result must have a row per row"),
+        ("segment_dot", {"result": ((4, 2), "f4")}, "must have a row per row"),
         ("segment_dot", {"result": ((5, 0), "f4")}, "divides the width"),
     ],
 )

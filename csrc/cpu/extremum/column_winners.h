@@ -72,9 +72,9 @@ struct ScoredWinners {
   Lanes scores, bits, is_empty;
   RowNumbers<Lane> rows;
 
-  SEGOPS_INLINE static ScoredWinners Empty(const SegmentProblem& problem) {
+  SEGOPS_INLINE static ScoredWinners Empty(const ExtremumProblem& problem) {
     return {Splat(Scorer::kLowest), Splat<Lane>(problem.empty_value), ~Lanes{},
-            RowNumbers<Lane>::All(problem.shape.rows)};
+            RowNumbers<Lane>::All(problem.grouping.rows)};
   }
 
   SEGOPS_INLINE void Offer(Scorer scorer, Lanes new_bits, const RowNumbers<Lane>& row,
@@ -109,11 +109,11 @@ struct FloatWinners {
   Floats best;
   RowNumbers<Lane> rows;
 
-  SEGOPS_INLINE static FloatWinners Empty(const SegmentProblem& problem) {
-    return {Floats(Splat<Lane>(problem.empty_value)), RowNumbers<Lane>::All(problem.shape.rows)};
+  SEGOPS_INLINE static FloatWinners Empty(const ExtremumProblem& problem) {
+    return {Floats(Splat<Lane>(problem.empty_value)), RowNumbers<Lane>::All(problem.grouping.rows)};
   }
 
-  SEGOPS_INLINE static FloatWinners Before(const SegmentProblem& problem, int64_t first_row) {
+  SEGOPS_INLINE static FloatWinners Before(const ExtremumProblem& problem, int64_t first_row) {
     return {Floats(Splat<Lane>(problem.ordering.WorstBits())), RowNumbers<Lane>::All(first_row)};
   }
 

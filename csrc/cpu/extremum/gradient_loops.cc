@@ -13,9 +13,9 @@ struct Cotangents {
   using Lanes = Vector<Lane, kStep>;
 
   SEGOPS_INLINE explicit Cotangents(const GradientProblem& problem)
-      : values(static_cast<const Lane*>(problem.rows.data)),
+      : values(static_cast<const Lane*>(problem.cotangents)),
         winners(static_cast<const Index*>(problem.winners.data)),
-        slots(problem.rows.shape.Slots()) {}
+        slots(problem.grouping.segments * problem.width) {}
 
   // The bits of the value in `slot` if `row` won it, and otherwise zero.
   SEGOPS_INLINE Lane WonBy(int64_t row, int64_t slot) const {
@@ -42,13 +42,13 @@ template <class Lane, class Index>
 void PutRows(const GradientProblem& problem, Range rows, Lane* gradient) {
   const Cotangents<Lane, Index> cotangents(problem);
   constexpr int kStep = cotangents.kStep;
-  const int64_t width = problem.rows.shape.width, last_segment = problem.rows.shape.segments - 1;
+  const int64_t width = problem.width, last_segment = problem.grouping.segments - 1;
   // A row's last vector may spill into the next row, which then overwrites it.
   const int64_t padded = RoundUp(width, kStep);
   int32_t segments[kRowBlock];
   for (int64_t first = rows.begin; first < rows.end; first += kRowBlock) {
     const int64_t count = Min(kRowBlock, rows.end - first);
-    OwnLoops<RowIdLoops>().segments_of_rows(problem.rows, first, count, segments);
+    OwnLoops<RowIdLoops>().segments_of_rows(problem.grouping, first, count, segments);
     // A dropped row has won no slot, so it gets zeros from any segment. It is sent to the last one
     // to keep its reads in bounds.
     for (int64_t i = 0; i < count; ++i) segments[i] = Min<int32_t>(segments[i], last_segment);
@@ -70,23 +70,25 @@ void PutRows(const GradientProblem& problem, Range rows, Lane* gradient) {
   }
 }
 
-void Put(const GradientProblem& problem, Range rows, void* gradient) {
-  VisitBits(problem.rows.shape.value_bytes, [&]<class Bits>(Bits) {
+void Put(const GradientProblem& problem, Range rows) {
+  VisitBits(problem.value_bytes, [&]<class Bits>(Bits) {
     using Lane = std::make_signed_t<Bits>;
     problem.winners.Visit([&]<class Index>(Index*) {
-      PutRows<Lane, Index>(problem, rows, static_cast<Lane*>(gradient));
+      PutRows<Lane, Index>(problem, rows, static_cast<Lane*>(problem.gradient));
     });
   });
 }
 
 // Each column adds its rows up in their order, so the instruction set does not change a sum.
 template <class Float, class Lane, class Index>
-void AddUpSpan(const GradientProblem& problem, const int32_t* segments, Groups groups,
-               const GroupSpan& span, Float* sums) {
+void AddUpSpan(const GradientProblem& problem, const BySource& sources, const GroupSpan& span,
+               Float* sums) {
+  const int32_t* const segments = sources.segments;
+  const Groups groups = sources.groups;
   const Cotangents<Lane, Index> cotangents(problem);
   constexpr int kStep = cotangents.kStep;
   using Floats = Vector<Float, kStep>;
-  const int64_t width = problem.rows.shape.width, last_segment = problem.rows.shape.segments - 1;
+  const int64_t width = problem.width, last_segment = problem.grouping.segments - 1;
   const int64_t last_position = span.positions.end - 1;
   const auto slot_at = [&](int64_t position) __attribute__((always_inline)) {
     return Min<int64_t>(segments[groups.RowAt(Min(position, last_position))], last_segment) * width;
@@ -109,14 +111,13 @@ void AddUpSpan(const GradientProblem& problem, const int32_t* segments, Groups g
   }
 }
 
-void AddUp(const GradientProblem& problem, const int32_t* segments, Groups groups,
-           const GroupSpan& span, void* sums) {
+void AddUp(const GradientProblem& problem, const BySource& sources, const GroupSpan& span,
+           void* sums) {
   problem.winners.Visit([&]<class Index>(Index*) {
-    if (problem.rows.shape.value_bytes == sizeof(float)) {
-      AddUpSpan<float, int32_t, Index>(problem, segments, groups, span, static_cast<float*>(sums));
+    if (problem.value_bytes == sizeof(float)) {
+      AddUpSpan<float, int32_t, Index>(problem, sources, span, static_cast<float*>(sums));
     } else {
-      AddUpSpan<double, int64_t, Index>(problem, segments, groups, span,
-                                        static_cast<double*>(sums));
+      AddUpSpan<double, int64_t, Index>(problem, sources, span, static_cast<double*>(sums));
     }
   });
 }

@@ -3,8 +3,6 @@
 // rows, and needs an id per row.
 #pragma once
 
-#include <cstdint>
-
 #include "cpu/grouping/groups.h"
 #include "cpu/threads.h"
 #include "extremum/problem.h"
@@ -12,8 +10,8 @@
 namespace segops::cpu {
 
 // Scratch starts on a cache line.
-int64_t GroupedRowsScratchBytes(const SegmentShape& shape);
-void ReduceWithGroupedRows(const SegmentProblem& problem, char* scratch, Threads threads);
+int64_t GroupedRowsScratchBytes(const ExtremumProblem& problem);
+void ReduceWithGroupedRows(const ExtremumProblem& problem, char* scratch, Threads threads);
 
 // Matrices with a row for each segment of a span. Either may be null.
 struct SpanResults {
@@ -23,7 +21,7 @@ struct SpanResults {
 
 struct GroupedRowsLoops {
   // Reduces the tile of columns that starts at `first_column`.
-  void (*reduce)(const SegmentProblem&, Groups, const GroupSpan&, int64_t first_column,
+  void (*reduce)(const ExtremumProblem&, Groups, const GroupSpan&, int64_t first_column,
                  SpanResults);
 };
 

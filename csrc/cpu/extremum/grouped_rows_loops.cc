@@ -26,7 +26,7 @@ class TileReducer {
 
   // Reduces the segments from `first` up to `end`. Winners that compare floats stop at a segment
   // with a NaN. Returns that segment, or `end` if there was none.
-  __attribute__((noinline)) static int64_t Reduce(const SegmentProblem& problem, const Tile& tile,
+  __attribute__((noinline)) static int64_t Reduce(const ExtremumProblem& problem, const Tile& tile,
                                                   int64_t first, int64_t end, RowWindow& window) {
     WeightedRows products;
     TileReducer reducer(problem, tile, window, products);
@@ -43,24 +43,23 @@ class TileReducer {
     RowValues values;
   };
 
-  SEGOPS_INLINE TileReducer(const SegmentProblem& problem, const Tile& tile, RowWindow& window,
+  SEGOPS_INLINE TileReducer(const ExtremumProblem& problem, const Tile& tile, RowWindow& window,
                             WeightedRows& products)
       : shared_(problem),
         problem_(problem),
         scorer_(problem.ordering),
         tile_(tile),
         window_(window),
-        batch_rows_(NeedsProducts() ? WeightedRows::Capacity(problem.shape, tile.columns)
-                                    : kRowBatch),
+        batch_rows_(NeedsProducts() ? WeightedRows::Capacity(problem, tile.columns) : kRowBatch),
         products_(products) {}
 
   // Winners that compare floats apply a row's only weight as they load it, which keeps the memory
   // busy all the time. All other weights are applied beforehand, to a batch of rows.
   SEGOPS_INLINE bool ScalesRows() const {
-    return kMayWeigh && kComparesFloats && problem_.shape.heads == 1;
+    return kMayWeigh && kComparesFloats && problem_.heads == 1;
   }
   SEGOPS_INLINE bool NeedsProducts() const {
-    return kMayWeigh && problem_.shape.heads > 0 && !ScalesRows();
+    return kMayWeigh && problem_.heads > 0 && !ScalesRows();
   }
 
   // Multiplies `bits` by the weight of the window's row `i`.
@@ -76,11 +75,11 @@ class TileReducer {
 
   SEGOPS_INLINE bool ReduceSegment(int64_t segment) {
     Range left = tile_.span.PositionsOf(tile_.groups, segment);
-    Batch batch = {
-        {}, (segment - tile_.span.segments.begin) * problem_.shape.width, true, false, {}};
+    Batch batch = {{}, (segment - tile_.span.segments.begin) * problem_.width, true, false, {}};
     while (!batch.is_last) {
       if (left.begin < left.end && !window_.positions.Contains(left.begin)) {
-        window_.MoveTo(left.begin, tile_.span.positions.end, shared_, tile_.groups);
+        window_.MoveTo(left.begin, tile_.span.positions.end, shared_.grouping, shared_.width,
+                       tile_.groups);
       }
       const int64_t count =
           Clamp(Min(left.end, window_.positions.end) - left.begin, 0, batch_rows_);
@@ -96,7 +95,7 @@ class TileReducer {
       if (batch.is_first && batch.rows.begin == batch.rows.end && !batch.is_last) continue;
       batch.values = NeedsProducts()
                          ? products_.Multiply(shared_, window_, batch.rows, tile_.columns)
-                         : RowValues{problem_.data, problem_.shape.data_rows * problem_.shape.width,
+                         : RowValues{problem_.data, problem_.grouping.data_rows * problem_.width,
                                      window_.starts + batch.rows.begin};
 
       constexpr int kVectors = Winners::kVectors;
@@ -124,7 +123,6 @@ class TileReducer {
   // next row, but writes only the real columns.
   template <int kCount>
   SEGOPS_INLINE void Offer(const Batch& batch, int64_t column, Lanes& nans) {
-    const SegmentShape& shape = problem_.shape;
     Winners* const saved = saved_ + (column - tile_.columns.begin) / kStep;
     Winners best[kCount];
 #pragma GCC unroll 4
@@ -146,9 +144,9 @@ class TileReducer {
         if (ScalesRows()) bits = Scaled(bits, i);
         Lanes unmasked = ~Lanes{};
         if constexpr (Winners::kMasked) {
-          const int64_t first = window_.rows[i] * shape.width + column + v * kStep;
-          unmasked = LoadAtMost<Lane>(problem_.mask + first,
-                                      kCount > 1 ? kStep : shape.Elements() - first) != 0;
+          const int64_t first = window_.rows[i] * problem_.width + column + v * kStep;
+          unmasked = LoadAtMost<Lane>(problem_.grouping.mask + first,
+                                      kCount > 1 ? kStep : problem_.Elements() - first) != 0;
         }
         if constexpr (kComparesFloats)
           nans |= Lanes(typename Winners::Floats(bits) != typename Winners::Floats(bits));
@@ -174,8 +172,8 @@ class TileReducer {
     if (Winners::kKeep.indices && to.indices.data) best.rows.Write(to.indices + slot, count);
   }
 
-  const SegmentProblem& shared_;
-  const SegmentProblem problem_;  // A copy, so the compiler knows that no store changes it.
+  const ExtremumProblem& shared_;
+  const ExtremumProblem problem_;  // A copy, so the compiler knows that no store changes it.
   const typename Winners::Scorer scorer_;
   const Tile tile_;
   RowWindow& window_;
@@ -189,34 +187,34 @@ constexpr auto kReduce = TileReducer<Winners, kMayWeigh>::Reduce;
 
 // These loops are so short that even checking for weights would slow down small segments.
 template <class Scorer, bool kIndices, bool kSmallest>
-auto ReduceFloatsFor(const SegmentShape& shape) {
+auto ReduceFloatsFor(const ExtremumProblem& problem) {
   using Winners = FloatWinners<Scorer, kIndices, kSmallest>;
-  return shape.heads == 0 ? kReduce<Winners, false> : kReduce<Winners, true>;
+  return problem.heads == 0 ? kReduce<Winners, false> : kReduce<Winners, true>;
 }
 
 template <class Scorer>
-void ReduceTile(const SegmentProblem& problem, const Tile& tile) {
+void ReduceTile(const ExtremumProblem& problem, const Tile& tile) {
   // `exact` handles any call. `quick` tracks only the results that are wanted, and compares floats
   // directly where it can. If it stops at a NaN, `exact` takes over for a few segments.
   const bool has_indices = tile.results.indices.data != nullptr;
-  auto exact = problem.shape.mask_per_element
+  auto exact = problem.grouping.mask_per_element
                    ? kReduce<ScoredWinners<Scorer, Keep{true, true}, true>>
                    : kReduce<ScoredWinners<Scorer, Keep{true, true}>>;
   auto quick = exact;
   if constexpr (kComparesAsFloats<Scorer>) {
     if (problem.ordering.smallest) {
-      quick = has_indices ? ReduceFloatsFor<Scorer, true, true>(problem.shape)
-                          : ReduceFloatsFor<Scorer, false, true>(problem.shape);
+      quick = has_indices ? ReduceFloatsFor<Scorer, true, true>(problem)
+                          : ReduceFloatsFor<Scorer, false, true>(problem);
     } else {
-      quick = has_indices ? ReduceFloatsFor<Scorer, true, false>(problem.shape)
-                          : ReduceFloatsFor<Scorer, false, false>(problem.shape);
+      quick = has_indices ? ReduceFloatsFor<Scorer, true, false>(problem)
+                          : ReduceFloatsFor<Scorer, false, false>(problem);
     }
   } else if (!has_indices) {
     quick = kReduce<ScoredWinners<Scorer, Keep{false, true}>>;
   } else if constexpr (Scorer::kIsFloat) {
     if (tile.results.values == nullptr) quick = kReduce<ScoredWinners<Scorer, Keep{true, false}>>;
   }
-  if (problem.shape.mask_per_element) quick = exact;
+  if (problem.grouping.mask_per_element) quick = exact;
 
   RowWindow window;
   const int64_t end = tile.span.segments.end;
@@ -226,10 +224,10 @@ void ReduceTile(const SegmentProblem& problem, const Tile& tile) {
   }
 }
 
-void ReduceGroups(const SegmentProblem& problem, Groups groups, const GroupSpan& span,
+void ReduceGroups(const ExtremumProblem& problem, Groups groups, const GroupSpan& span,
                   int64_t first_column, SpanResults results) {
   const KeepSubnormals keep_subnormals;
-  const Range columns = {first_column, Min(first_column + kColumnTile, problem.shape.width)};
+  const Range columns = {first_column, Min(first_column + kColumnTile, problem.width)};
   VisitScorer(problem.ordering, [&]<class Wide>(Wide) {
     ReduceTile<typename Wide::Narrow>(problem, {groups, span, columns, results});
   });

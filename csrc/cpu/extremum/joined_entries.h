@@ -10,14 +10,14 @@
 namespace segops::cpu {
 
 // How many entries to join at a time. It is 1 for a batch that cannot be joined.
-int64_t EntriesToJoin(const SegmentBatch& batch);
+int64_t EntriesToJoin(const ExtremumBatch& batch);
 
 // `problem` with the shape of `count` such entries joined. Its arrays are left as they were.
-SegmentProblem WithJoinedShape(SegmentProblem problem, int64_t count);
+ExtremumProblem WithJoinedShape(ExtremumProblem problem, int64_t count);
 
 // Joins `entries` into larger problems and calls `reduce` on each. It then converts the resulting
 // indices back, so that each counts from the first row of its own entry.
-void ReduceJoined(const SegmentBatch& batch, Range entries,
-                  const std::function<void(const SegmentProblem&)>& reduce);
+void ReduceJoined(const ExtremumBatch& batch, Range entries,
+                  const std::function<void(const ExtremumProblem&)>& reduce);
 
 }  // namespace segops::cpu

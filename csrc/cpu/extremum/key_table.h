@@ -8,15 +8,16 @@ namespace segops::cpu {
 
 struct KeyTableLoops : TableLoops {};
 
-inline bool KeyTableCanRun(const SegmentShape& shape) {
+inline bool KeyTableCanRun(const ExtremumProblem& problem) {
   // Element numbers and slot numbers must fit in 31 bits.
-  if (shape.Elements() > kMaxInt32 || shape.Slots() + shape.width > kMaxInt32) return false;
-  if (shape.width == 1) return true;
-  return !shape.has_take && (shape.ids_per_element || shape.width <= kMinGroupedWidth);
+  if (problem.Elements() > kMaxInt32 || problem.Slots() + problem.width > kMaxInt32) return false;
+  if (problem.width == 1) return true;
+  return !problem.grouping.has_take &&
+         (problem.grouping.ids_per_element || problem.width <= kMinGroupedWidth);
 }
 
-inline TableKind KeyTableKind(const SegmentShape& shape) {
-  const int64_t bytes = shape.width * 2 * shape.ScoreBytes();  // A key is twice a score's size.
+inline TableKind KeyTableKind(const ExtremumProblem& problem) {
+  const int64_t key_bytes = 2 * problem.ordering.ScoreBytes(), bytes = problem.width * key_bytes;
   return {LoopsAt<KeyTableLoops>(), bytes, bytes, kMinRangeBytes, /*has_indices=*/true};
 }
 

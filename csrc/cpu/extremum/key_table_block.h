@@ -37,11 +37,11 @@ class TableBlock {
   using Lanes = Vector<Score>;
   static constexpr int kStep = kLanes<Score>;
 
-  SEGOPS_INLINE TableBlock(const SegmentProblem& problem, Scorer scorer, const KeyTable& table,
+  SEGOPS_INLINE TableBlock(const ExtremumProblem& problem, Scorer scorer, const KeyTable& table,
                            int64_t first, const Bits* data, const int32_t* slots)
       : scorer_(scorer),
         data_(data),
-        mask_(problem.shape.mask_per_element ? problem.mask + first : nullptr),
+        mask_(problem.grouping.mask_per_element ? problem.grouping.mask + first : nullptr),
         slots_(slots),
         first_(first),
         keys_(static_cast<Key*>(table.keys)),

@@ -22,20 +22,20 @@ struct SlotBuffer {
 };
 
 // The table slot, segment * width + column, of each of `count` elements.
-const int32_t* SlotsOfElements(const SegmentProblem& problem, int64_t first, int64_t count,
+const int32_t* SlotsOfElements(const ExtremumProblem& problem, int64_t first, int64_t count,
                                SlotBuffer& buffer) {
-  const uint32_t width = problem.shape.width, segments = problem.shape.segments;
+  const uint32_t width = problem.width, segments = problem.grouping.segments;
   const RowIdLoops& id_loops = OwnLoops<RowIdLoops>();
-  if (width == 1 && (problem.shape.has_offsets || problem.shape.has_take)) {
-    id_loops.segments_of_rows(problem, first, count, buffer.segments);
+  if (width == 1 && (problem.grouping.has_offsets || problem.grouping.has_take)) {
+    id_loops.segments_of_rows(problem.grouping, first, count, buffer.segments);
     return buffer.segments;
   }
-  if (width == 1) return id_loops.narrow_ids(problem, first, count, buffer.segments);
+  if (width == 1) return id_loops.narrow_ids(problem.grouping, first, count, buffer.segments);
 
   int32_t* slots = buffer.slots + SlotBuffer::kMargin;
   const uint32_t first_column = first % width;
-  if (problem.shape.ids_per_element) {
-    const int32_t* ids = id_loops.narrow_ids(problem, first, count, buffer.segments);
+  if (problem.grouping.ids_per_element) {
+    const int32_t* ids = id_loops.narrow_ids(problem.grouping, first, count, buffer.segments);
     const OffsetDivider rows(first_column, width);
     for (int32_t i = 0; i < static_cast<int32_t>(count); ++i) {
       const uint32_t column = first_column + i - rows.Quotient(i) * width;
@@ -44,7 +44,7 @@ const int32_t* SlotsOfElements(const SegmentProblem& problem, int64_t first, int
     return slots;
   }
   const int64_t rows = CeilDiv(first_column + count, width);
-  id_loops.segments_of_rows(problem, first / width, rows, buffer.segments);
+  id_loops.segments_of_rows(problem.grouping, first / width, rows, buffer.segments);
   int32_t* row_slots = slots - first_column;
   for (int64_t row = 0; row < rows; ++row, row_slots += width) {
     const uint32_t slot = buffer.segments[row] * width;
@@ -58,12 +58,12 @@ const int32_t* SlotsOfElements(const SegmentProblem& problem, int64_t first, int
 // Returns `count` elements from `first` on. With `take` they are gathered into `buffer`, and the
 // width is 1.
 template <class Bits>
-__attribute__((noinline)) const Bits* ValuesOfElements(const SegmentProblem& problem, int64_t first,
-                                                       int64_t count, Bits* buffer) {
+__attribute__((noinline)) const Bits* ValuesOfElements(const ExtremumProblem& problem,
+                                                       int64_t first, int64_t count, Bits* buffer) {
   const Bits* data = static_cast<const Bits*>(problem.data);
-  if (!problem.shape.has_take) return data + first;
+  if (!problem.grouping.has_take) return data + first;
   int32_t sources[kRowBlock];
-  OwnLoops<RowIdLoops>().sources_of_rows(problem, first, count, sources);
+  OwnLoops<RowIdLoops>().sources_of_rows(problem.grouping, first, count, sources);
   for (int64_t i = 0; i < count; ++i) buffer[i] = data[sources[i]];
   return buffer;
 }
@@ -87,7 +87,7 @@ SEGOPS_INLINE bool StartsWithRuns(const int32_t* slots, int64_t count) {
 }
 
 template <class Scorer>
-__attribute__((noinline)) void FoldBlocks(const SegmentProblem& problem, Scorer scorer,
+__attribute__((noinline)) void FoldBlocks(const ExtremumProblem& problem, Scorer scorer,
                                           int64_t begin, int64_t end, int64_t seen,
                                           const KeyTable& table) {
   if (seen == 0) {
@@ -98,7 +98,7 @@ __attribute__((noinline)) void FoldBlocks(const SegmentProblem& problem, Scorer 
   // Against an empty table the filter would let every element through, so it starts only once the
   // table has seen enough elements. A table for only some of the segments filters from the start,
   // because the filter also drops the elements of the other segments.
-  const bool drops_others = table.slots < problem.shape.Slots() && !problem.shape.has_offsets;
+  const bool drops_others = table.slots < problem.Slots() && !problem.grouping.has_offsets;
   int64_t unfiltered_blocks =
       drops_others ? 0 : CeilDiv(table.slots * kFilterSelectivity - seen, kRowBlock);
 
@@ -135,8 +135,8 @@ __attribute__((noinline)) void FoldBlocks(const SegmentProblem& problem, Scorer 
   }
 }
 
-void Fold(const SegmentProblem& problem, Range rows, int64_t rows_seen, Table table) {
-  const int64_t width = problem.shape.width;
+void Fold(const ExtremumProblem& problem, Range rows, int64_t rows_seen, Table table) {
+  const int64_t width = problem.width;
   VisitScorer(problem.ordering, [&](auto scorer) {
     FoldBlocks(problem, scorer, rows.begin * width, rows.end * width, rows_seen * width,
                {table, width});
@@ -150,20 +150,20 @@ SEGOPS_INLINE auto* KeysFrom(int64_t segment, Table table, int64_t width) {
          (segment - table.segments.begin) * width;
 }
 
-void Merge(const SegmentProblem& problem, Range segments, Table first, Table later) {
-  const int64_t width = problem.shape.width, count = (segments.end - segments.begin) * width;
-  VisitBits(problem.shape.value_bytes, [&]<class Bits>(Bits) {
+void Merge(const ExtremumProblem& problem, Range segments, Table first, Table later) {
+  const int64_t width = problem.width, count = (segments.end - segments.begin) * width;
+  VisitBits(problem.ValueBytes(), [&]<class Bits>(Bits) {
     auto* keys = KeysFrom<Bits>(segments.begin, first, width);
     const auto* others = KeysFrom<Bits>(segments.begin, later, width);
     for (int64_t i = 0; i < count; ++i) Raise(keys[i], others[i]);
   });
 }
 
-void Write(const SegmentProblem& problem, Range segments, Table table) {
-  const int64_t width = problem.shape.width, count = (segments.end - segments.begin) * width;
+void Write(const ExtremumProblem& problem, Range segments, Table table) {
+  const int64_t width = problem.width, count = (segments.end - segments.begin) * width;
   const int64_t first_slot = segments.begin * width;
-  const uint32_t none = problem.shape.Elements();
-  VisitBits(problem.shape.value_bytes, [&]<class Bits>(Bits) {
+  const uint32_t none = problem.Elements();
+  VisitBits(problem.ValueBytes(), [&]<class Bits>(Bits) {
     const auto* keys = KeysFrom<Bits>(segments.begin, table, width);
     // A key holds an element's number, which must be divided by the width to give a row. Doing that
     // in doubles is exact for 31-bit numbers, and unlike an integer division it vectorises.
@@ -174,9 +174,9 @@ void Write(const SegmentProblem& problem, Range segments, Table table) {
         indices[i] = width == 1 ? element : static_cast<int32_t>((element + 0.5) * reciprocal);
       }
     };
-    if (problem.shape.has_indices) (problem.indices + first_slot).Visit(write_indices);
+    if (problem.has_indices) (problem.indices + first_slot).Visit(write_indices);
     if (problem.values == nullptr) return;
-    if (problem.shape.has_take) {
+    if (problem.grouping.has_take) {
       for (int64_t i = 0; i < count; ++i)
         problem.SetValue<Bits>(first_slot + i, 0, IndexOfKey(keys[i], none));
       return;

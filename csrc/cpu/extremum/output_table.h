@@ -3,20 +3,18 @@
 // run.
 #pragma once
 
-#include <cstdint>
-
 #include "cpu/threads.h"
 #include "extremum/problem.h"
 
 namespace segops::cpu {
 
 // Scratch holds the indices if the caller wants none.
-int64_t OutputTableScratchBytes(const SegmentShape& shape);
-void ReduceWithOutputTable(const SegmentProblem& problem, char* scratch, Threads threads);
+int64_t OutputTableScratchBytes(const ExtremumProblem& problem);
+void ReduceWithOutputTable(ExtremumProblem problem, char* scratch, Threads threads);
 
 struct OutputTableLoops {
   // Computes a part of the output.
-  void (*reduce)(const SegmentProblem&, Range segments, Range columns);
+  void (*reduce)(const ExtremumProblem&, Range segments, Range columns);
 };
 
 }  // namespace segops::cpu

@@ -20,23 +20,24 @@ __attribute__((noinline)) void FillPart(T* result, T value, Range segments, Rang
 
 // Offers each element of `row` in `columns` to its segment, which is segment_of(element).
 template <class Scorer, class SegmentOf>
-SEGOPS_INLINE void OfferRow(const SegmentProblem& problem, Scorer scorer, int64_t row,
+SEGOPS_INLINE void OfferRow(const ExtremumProblem& problem, Scorer scorer, int64_t row,
                             Range columns, SegmentOf segment_of) {
   using Bits = typename Scorer::Bits;
-  const SegmentShape& shape = problem.shape;
+  const Grouping& grouping = problem.grouping;
   SEGOPS_NO_UNROLL
   for (int64_t column = columns.begin; column < columns.end; ++column) {
-    const int64_t element = row * shape.width + column, segment = segment_of(element);
-    if (segment < 0 || (shape.mask_per_element && !problem.mask[element])) continue;
+    const int64_t element = row * problem.width + column, segment = segment_of(element);
+    if (segment < 0 || (grouping.mask_per_element && !grouping.mask[element])) continue;
     const auto score = scorer(problem.Element<Bits>(row, column));
     if (!Scorer::TakesPart(score)) continue;
-    const int64_t slot = segment * shape.width + column, rival = problem.indices.Get(slot);
+    const int64_t slot = segment * problem.width + column, rival = problem.indices.Get(slot);
     int64_t winner = row;
-    if (rival != shape.rows) {
+    if (rival != grouping.rows) {
       const bool wins = score > scorer(problem.Element<Bits>(rival, column));
       winner = rival + ((row - rival) & -int64_t{wins});
     }
-    problem.SetWinner<Bits>(slot, column, winner);
+    problem.indices.Set(slot, winner);
+    if (problem.values != nullptr) problem.SetValue<Bits>(slot, column, winner);
   }
 }
 
@@ -44,13 +45,13 @@ SEGOPS_INLINE void OfferRow(const SegmentProblem& problem, Scorer scorer, int64_
 // this function gives them the slot without a branch. It lists the rows whose slot was already
 // taken in `contested`, and returns how many there are.
 template <class Bits, class Index>
-__attribute__((noinline)) int64_t ClaimSlots(const SegmentProblem& problem, Range own,
+__attribute__((noinline)) int64_t ClaimSlots(const ExtremumProblem& problem, Range own,
                                              int64_t first, int32_t count, const int32_t* segments,
                                              int32_t* contested) {
   Index* const indices = static_cast<Index*>(problem.indices.data);
   Bits* const values = static_cast<Bits*>(problem.values);
   const Bits* const data = static_cast<const Bits*>(problem.data);
-  const Index none = problem.shape.rows;
+  const Index none = problem.grouping.rows;
   int64_t own_rows = 0, listed = 0;
   for (int32_t i = 0; i < count; ++i) {
     contested[own_rows] = i;
@@ -67,29 +68,29 @@ __attribute__((noinline)) int64_t ClaimSlots(const SegmentProblem& problem, Rang
 }
 
 template <class Scorer>
-__attribute__((noinline)) void Reduce(const SegmentProblem& shared, Scorer scorer, Range own,
+__attribute__((noinline)) void Reduce(const ExtremumProblem& shared, Scorer scorer, Range own,
                                       Range columns) {
   using Bits = typename Scorer::Bits;
   // With a local copy, the compiler knows that no store changes the problem.
-  const SegmentProblem problem = shared;
-  const SegmentShape& shape = problem.shape;
+  const ExtremumProblem problem = shared;
+  const Grouping& grouping = problem.grouping;
   problem.indices.Visit([&]<class Index>(Index* indices) {
-    FillPart<Index>(indices, shape.rows, own, columns, shape.width);
+    FillPart<Index>(indices, grouping.rows, own, columns, problem.width);
   });
   if (Bits* values = static_cast<Bits*>(problem.values))
-    FillPart<Bits>(values, problem.empty_value, own, columns, shape.width);
+    FillPart<Bits>(values, problem.empty_value, own, columns, problem.width);
 
-  if (shape.ids_per_element) {
-    for (int64_t row = 0; row < shape.rows; ++row) {
-      if (problem.SourceOf(row) < 0) continue;
+  if (grouping.ids_per_element) {
+    for (int64_t row = 0; row < grouping.rows; ++row) {
+      if (grouping.SourceOf(row) < 0) continue;
       OfferRow(problem, scorer, row, columns, [&](int64_t element) __attribute__((always_inline)) {
-        const int64_t segment = problem.SegmentOf(problem.ids.Get(element));
+        const int64_t segment = grouping.SegmentOf(grouping.ids.Get(element));
         return own.Contains(segment) ? segment : -1;
       });
     }
     return;
   }
-  const bool can_claim = shape.width == 1 && !shape.has_take && !problem.ordering.skip_nan;
+  const bool can_claim = problem.width == 1 && !grouping.has_take && !problem.ordering.skip_nan;
   const auto claim =
       problem.indices.is_64bit ? ClaimSlots<Bits, int64_t> : ClaimSlots<Bits, int32_t>;
   const auto offer_block = [&](int64_t first, int64_t count, const int32_t* segments) {
@@ -101,10 +102,10 @@ __attribute__((noinline)) void Reduce(const SegmentProblem& shared, Scorer score
       OfferRow(problem, scorer, first + i, columns, [&](int64_t) { return segments[i]; });
     }
   };
-  ForEachRowBlock(OwnLoops<RowIdLoops>(), shared, {0, shape.rows}, offer_block);
+  ForEachRowBlock(OwnLoops<RowIdLoops>(), shared.grouping, {0, grouping.rows}, offer_block);
 }
 
-void ReducePart(const SegmentProblem& problem, Range segments, Range columns) {
+void ReducePart(const ExtremumProblem& problem, Range segments, Range columns) {
   VisitScorer(problem.ordering, [&](auto scorer) { Reduce(problem, scorer, segments, columns); });
 }
 

@@ -8,14 +8,14 @@ namespace segops::cpu {
 
 struct RowTableLoops : TableLoops {};
 
-inline bool RowTableCanRun(const SegmentShape& shape) {
+inline bool RowTableCanRun(const ExtremumProblem& problem) {
   static_assert(2 * kMaxRowTableWidth * sizeof(int64_t) <= Table::kSpareBytes);
-  return !shape.ids_per_element && shape.width <= kMaxRowTableWidth;
+  return !problem.grouping.ids_per_element && problem.width <= kMaxRowTableWidth;
 }
 
-inline TableKind RowTableKind(const SegmentShape& shape) {
+inline TableKind RowTableKind(const ExtremumProblem& problem) {
   // Each slot has a score and a row number of the same size, and rows are padded to whole vectors.
-  const int64_t scores = shape.width * shape.ScoreBytes();
+  const int64_t scores = problem.width * problem.ordering.ScoreBytes();
   const int64_t bytes =
       2 * RoundUp(scores, scores <= kAvx2VectorBytes ? kAvx2VectorBytes : kWidestVectorBytes);
   // Dropping a row costs as much as offering it, so threads gain nothing by splitting the segments.

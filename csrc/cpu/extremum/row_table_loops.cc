@@ -14,14 +14,14 @@ class RowTable {
   using Lanes = Vector<Score>;
   static constexpr int kStep = kLanes<Score>;
 
-  SEGOPS_INLINE RowTable(const SegmentProblem& problem, void* memory)
+  SEGOPS_INLINE RowTable(const ExtremumProblem& problem, void* memory)
       : problem_(problem),
         winners_(static_cast<Winners<Scorer>*>(memory)),
-        vectors_(CeilDiv(problem.shape.width, kStep)),
-        none_(Splat<Score>(problem.shape.rows)) {}
+        vectors_(CeilDiv(problem.width, kStep)),
+        none_(Splat<Score>(problem.grouping.rows)) {}
 
   SEGOPS_INLINE void Clear() const {
-    Fill(winners_, (problem_.shape.segments + 1) * vectors_, Winners<Scorer>::Empty(none_));
+    Fill(winners_, (problem_.grouping.segments + 1) * vectors_, Winners<Scorer>::Empty(none_));
   }
 
   // Offers `count` rows from `first` on to their `segments`. With `take`, `sources` says which rows
@@ -29,13 +29,13 @@ class RowTable {
   SEGOPS_INLINE void Offer(Scorer scorer, int64_t first, int64_t count, const int32_t* segments,
                            const int32_t* sources) const {
     const Bits* data = static_cast<const Bits*>(problem_.data);
-    const uint8_t* mask = problem_.shape.mask_per_element ? problem_.mask : nullptr;
-    const int64_t width = problem_.shape.width, vectors = vectors_;
-    const int64_t readable = problem_.shape.data_rows * width;
+    const uint8_t* mask = problem_.grouping.mask_per_element ? problem_.grouping.mask : nullptr;
+    const int64_t width = problem_.width, vectors = vectors_;
+    const int64_t readable = problem_.grouping.data_rows * width;
     // A row's last vector reads on into the next row, and the surplus lanes are ignored. So the
     // last rows of the data need the second loop, which checks where the data ends.
     const int64_t unchecked =
-        mask || sources ? 0 : Min(count, problem_.shape.rows - first - CeilDiv(kStep, width));
+        mask || sources ? 0 : Min(count, problem_.grouping.rows - first - CeilDiv(kStep, width));
     const Lanes none = none_;
     for (int64_t v = 0; v < vectors; ++v) {
       Winners<Scorer>* const best = winners_ + v;
@@ -48,7 +48,7 @@ class RowTable {
       for (; i < count; ++i, row += 1, element += width) {
         const int64_t from = sources ? sources[i] * width + v * kStep : element;
         const Lanes score = scorer.OfLanes(LoadAtMost<Score>(data + from, readable - from));
-        const int64_t left = problem_.shape.Elements() - element;
+        const int64_t left = problem_.Elements() - element;
         const Lanes unmasked = mask ? LoadAtMost<Score>(mask + element, left) != 0 : ~Lanes{};
         best[segments[i] * vectors].OfferWhere(unmasked, score, row, none);
       }
@@ -62,7 +62,7 @@ class RowTable {
   }
 
   SEGOPS_INLINE void WriteResults(Range segments) const {
-    const int64_t width = problem_.shape.width;
+    const int64_t width = problem_.width;
     const auto write_indices = [&]<class Index>(Index* indices) __attribute__((always_inline)) {
       const Winners<Scorer>* best = winners_ + segments.begin * vectors_;
       for (int64_t row_start = segments.begin * width; row_start < segments.end * width;
@@ -77,7 +77,7 @@ class RowTable {
         }
       }
     };
-    if (problem_.shape.has_indices) problem_.indices.Visit(write_indices);
+    if (problem_.has_indices) problem_.indices.Visit(write_indices);
     if (problem_.values == nullptr) return;
     for (int64_t segment = segments.begin; segment < segments.end; ++segment) {
       SEGOPS_NO_UNROLL
@@ -89,34 +89,35 @@ class RowTable {
   }
 
  private:
-  const SegmentProblem problem_;  // A copy, so the compiler knows that no store changes it.
+  const ExtremumProblem problem_;  // A copy, so the compiler knows that no store changes it.
   Winners<Scorer>* const winners_;
   const int64_t vectors_;
   const Lanes none_;
 };
 
-void Fold(const SegmentProblem& problem, Range rows, int64_t rows_seen, Table memory) {
+void Fold(const ExtremumProblem& problem, Range rows, int64_t rows_seen, Table memory) {
   VisitScorer(problem.ordering, [&]<class Scorer>(Scorer scorer) {
     const RowTable<Scorer> table(problem, memory.memory);
     if (rows_seen == 0) table.Clear();
     const RowIdLoops& ids = OwnLoops<RowIdLoops>();
-    ForEachRowBlock(ids, problem, rows, [&](int64_t first, int64_t count, const int32_t* segments) {
+    const Grouping& grouping = problem.grouping;
+    ForEachRowBlock(ids, grouping, rows, [&](int64_t first, int64_t count, int32_t* segments) {
       int32_t sources[kRowBlock];
-      if (problem.shape.has_take) ids.sources_of_rows(problem, first, count, sources);
-      table.Offer(scorer, first, count, segments, problem.shape.has_take ? sources : nullptr);
+      if (grouping.has_take) ids.sources_of_rows(grouping, first, count, sources);
+      table.Offer(scorer, first, count, segments, grouping.has_take ? sources : nullptr);
     });
   });
 }
 
 // Merging and writing use only the sizes of values and scores, so integers stand in for floats.
-void Merge(const SegmentProblem& problem, Range segments, Table first, Table later) {
-  VisitBits(problem.shape.value_bytes, [&]<class Bits>(Bits) {
+void Merge(const ExtremumProblem& problem, Range segments, Table first, Table later) {
+  VisitBits(problem.ValueBytes(), [&]<class Bits>(Bits) {
     RowTable<Scorer<Bits, false>>(problem, first.memory).Merge({problem, later.memory}, segments);
   });
 }
 
-void Write(const SegmentProblem& problem, Range segments, Table first) {
-  VisitBits(problem.shape.value_bytes, [&]<class Bits>(Bits) {
+void Write(const ExtremumProblem& problem, Range segments, Table first) {
+  VisitBits(problem.ValueBytes(), [&]<class Bits>(Bits) {
     RowTable<Scorer<Bits, false>>(problem, first.memory).WriteResults(segments);
   });
 }

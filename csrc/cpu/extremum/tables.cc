@@ -12,13 +12,11 @@ namespace {
 // Where each range of each table lies in scratch.
 class Layout {
  public:
-  Layout(const SegmentShape& shape, const TableKind& kind) : shape_(shape), kind_(kind) {}
-
-  int64_t MaxTables() const { return TableCount(TablesPaidFor(shape_, kind_), shape_.Elements()); }
+  Layout(int64_t segments, const TableKind& kind) : segments_(segments), kind_(kind) {}
 
   int64_t MaxRanges() const {
-    const int64_t paid_for = shape_.segments * kind_.segment_bytes / kind_.min_range_bytes;
-    return Clamp(Min(paid_for, shape_.segments), 1, kMaxRanges);
+    const int64_t paid_for = segments_ * kind_.segment_bytes / kind_.min_range_bytes;
+    return Clamp(Min(paid_for, segments_), 1, kMaxRanges);
   }
 
   int64_t StartOf(int64_t table) const {
@@ -26,7 +24,7 @@ class Layout {
   }
 
   Table At(char* scratch, int64_t table, int64_t range, int64_t ranges) const {
-    const Range segments = ShareOf(shape_.segments, range, ranges);
+    const Range segments = ShareOf(segments_, range, ranges);
     return {scratch + StartOf(table) + Offset(table, segments.begin, range), segments, table == 0};
   }
 
@@ -37,24 +35,28 @@ class Layout {
     return RoundUp(segment * bytes, kCacheLine) + range * (Table::kSpareBytes + kCacheLine);
   }
 
-  int64_t Bytes(int64_t table) const { return Offset(table, shape_.segments, MaxRanges()); }
+  int64_t Bytes(int64_t table) const { return Offset(table, segments_, MaxRanges()); }
 
-  const SegmentShape& shape_;
+  const int64_t segments_;
   const TableKind& kind_;
 };
 
+int64_t MaxTables(const ExtremumProblem& problem, const TableKind& kind) {
+  return TableCount(TablesPaidFor(problem, kind), problem.Elements());
+}
+
 // Offsets tell where the rows of some segments lie, so a thread need not read the other rows.
-Range RowsThatMayBelongTo(Range segments, const SegmentProblem& problem) {
-  if (!problem.shape.has_offsets) return {0, problem.shape.rows};
-  return {problem.ids.Get(segments.begin), problem.ids.Get(segments.end)};
+Range RowsThatMayBelongTo(Range segments, const Grouping& grouping) {
+  if (!grouping.has_offsets) return {0, grouping.rows};
+  return {grouping.offsets.Get(segments.begin), grouping.offsets.Get(segments.end)};
 }
 
 // Reduces one range of segments. `table_at(i)` is that range of table i, for each of the threads.
 template <class TableAt>
-void ReduceRange(const SegmentProblem& problem, const TableKind& kind, TableAt table_at,
+void ReduceRange(const ExtremumProblem& problem, const TableKind& kind, TableAt table_at,
                  Threads threads) {
   const Table first = table_at(0);
-  const Range rows = RowsThatMayBelongTo(first.segments, problem);
+  const Range rows = RowsThatMayBelongTo(first.segments, problem.grouping);
   const bool is_balanced = kind.has_indices && threads.count() > 1;
   const int64_t chunks = threads.count() * (is_balanced ? kChunksPerThread : 1);
   int64_t rows_seen[kMaxThreads];
@@ -75,25 +77,24 @@ void ReduceRange(const SegmentProblem& problem, const TableKind& kind, TableAt t
     kind.loops.write(problem, segments, first);
   };
   threads.AtMost(tables * first.Length() * kind.segment_bytes / kBytesPerThread)
-      .ForEachRange(first.Length(), CeilDiv(kMergeBlock, problem.shape.width), merge_and_write);
+      .ForEachRange(first.Length(), CeilDiv(kMergeBlock, problem.width), merge_and_write);
 }
 
 }  // namespace
 
-int64_t TablesPaidFor(const SegmentShape& shape, const TableKind& kind) {
-  return Min(shape.rows / (kRowsPerSegmentPerTable * shape.segments),
-             2 * shape.InputBytes() / ((shape.segments + 1) * kind.segment_bytes));
+int64_t TablesPaidFor(const ExtremumProblem& problem, const TableKind& kind) {
+  return Min(problem.grouping.rows / (kRowsPerSegmentPerTable * problem.grouping.segments),
+             2 * problem.InputBytes() / ((problem.grouping.segments + 1) * kind.segment_bytes));
 }
 
-int64_t TableScratchBytes(const SegmentShape& shape, const TableKind& kind) {
-  const Layout layout(shape, kind);
-  return layout.StartOf(layout.MaxTables());
+int64_t TableScratchBytes(const ExtremumProblem& problem, const TableKind& kind) {
+  return Layout(problem.grouping.segments, kind).StartOf(MaxTables(problem, kind));
 }
 
-void ReduceInTables(const SegmentProblem& problem, const TableKind& kind, char* scratch,
+void ReduceInTables(const ExtremumProblem& problem, const TableKind& kind, char* scratch,
                     Threads threads) {
-  const Layout layout(problem.shape, kind);
-  const Threads by_rows = threads.AtMost(layout.MaxTables());
+  const Layout layout(problem.grouping.segments, kind);
+  const Threads by_rows = threads.AtMost(MaxTables(problem, kind));
   const Threads by_segments = threads.Split(by_rows.count()).AtMost(layout.MaxRanges());
   const int64_t ranges = by_segments.count();
   by_segments.ForEach(ranges, [&](int64_t range, int64_t) {

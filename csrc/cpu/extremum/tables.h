@@ -2,8 +2,6 @@
 // and the value table. This is what they share: sizing tables, and spreading them over threads.
 #pragma once
 
-#include <cstdint>
-
 #include "cpu/extremum/thresholds.h"
 #include "cpu/threads.h"
 #include "extremum/problem.h"
@@ -26,11 +24,11 @@ struct TableLoops {
   // Offers the table those of `rows` that belong to its segments. `rows_seen` is the number of rows
   // that earlier calls passed for this table, all of which must come before `rows`. If it is zero,
   // the table is cleared first.
-  void (*fold)(const SegmentProblem&, Range rows, int64_t rows_seen, Table);
+  void (*fold)(const ExtremumProblem&, Range rows, int64_t rows_seen, Table);
   // Merges the winners of `later` into `first`, for `segments` only.
-  void (*merge)(const SegmentProblem&, Range segments, Table first, Table later);
+  void (*merge)(const ExtremumProblem&, Range segments, Table first, Table later);
   // Writes the results of some `segments` of the first table.
-  void (*write)(const SegmentProblem&, Range segments, Table first);
+  void (*write)(const ExtremumProblem&, Range segments, Table first);
 };
 
 struct TableKind {
@@ -50,9 +48,9 @@ struct TableKind {
 
 // How many threads can have a table of their own. Each table needs enough rows to repay clearing
 // and merging it, and all tables together may take at most twice the memory of the input.
-int64_t TablesPaidFor(const SegmentShape& shape, const TableKind& kind);
-int64_t TableScratchBytes(const SegmentShape& shape, const TableKind& kind);
-void ReduceInTables(const SegmentProblem& problem, const TableKind& kind, char* scratch,
+int64_t TablesPaidFor(const ExtremumProblem& problem, const TableKind& kind);
+int64_t TableScratchBytes(const ExtremumProblem& problem, const TableKind& kind);
+void ReduceInTables(const ExtremumProblem& problem, const TableKind& kind, char* scratch,
                     Threads threads);
 
 }  // namespace segops::cpu

@@ -12,20 +12,19 @@ struct ValueTableLoops : TableLoops {};
 // that value. A flag for each segment tells them apart. One flag is enough only if all elements of
 // a row take part together. That rules out ids or a mask per element, and it rules out skipping
 // NaNs if empty slots must get a fill value.
-inline bool ValueTableCanRun(const SegmentProblem& problem) {
-  const SegmentShape& shape = problem.shape;
-  const bool splits_rows = shape.ids_per_element || (shape.mask_per_element && shape.width > 1) ||
-                           (problem.ordering.skip_nan && shape.has_fill);
-  return !shape.has_indices && !splits_rows && shape.RowBytes() <= kMaxValueRowBytes;
+inline bool ValueTableCanRun(const ExtremumProblem& problem) {
+  const bool splits_rows =
+      !problem.grouping.KeepsRowsWhole() || (problem.ordering.skip_nan && problem.has_fill);
+  return !problem.has_indices && !splits_rows && problem.RowBytes() <= kMaxValueRowBytes;
 }
 
-inline TableKind ValueTableKind(const SegmentShape& shape) {
-  const int64_t flag_bytes = shape.has_fill;
+inline TableKind ValueTableKind(const ExtremumProblem& problem) {
+  const int64_t flag_bytes = problem.has_fill;
   // A thread that owns a range of segments must pick out its rows by their ids, which takes about
   // as long as offering them. Splitting into ranges therefore pays only for a larger table, unless
   // offsets give each range's rows directly.
-  const int64_t min_range_bytes = shape.has_offsets ? kMinRangeBytes : 4 * kMinRangeBytes;
-  return {LoopsAt<ValueTableLoops>(), shape.RowBytes() + flag_bytes, flag_bytes, min_range_bytes,
+  const int64_t min_range_bytes = kMinRangeBytes * (problem.grouping.has_offsets ? 1 : 4);
+  return {LoopsAt<ValueTableLoops>(), problem.RowBytes() + flag_bytes, flag_bytes, min_range_bytes,
           /*has_indices=*/false};
 }
 

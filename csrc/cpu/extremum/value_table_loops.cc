@@ -46,8 +46,8 @@ SEGOPS_INLINE Lanes BetterBits(Scorer scorer, Lanes earlier, Lanes later) {
 // The first table keeps its values in the output, and the others in their own memory. The flags
 // come after that, and are needed only if empty segments get something else than the worst value.
 struct ValueTable {
-  SEGOPS_INLINE ValueTable(const SegmentProblem& problem, Table table) {
-    const int64_t row_bytes = problem.shape.RowBytes();
+  SEGOPS_INLINE ValueTable(const ExtremumProblem& problem, Table table) {
+    const int64_t row_bytes = problem.RowBytes();
     char* output = static_cast<char*>(problem.values) + table.segments.begin * row_bytes;
     values = table.is_first ? output : table.memory;
     char* flags = table.memory + (table.is_first ? 0 : table.Length() * row_bytes);
@@ -93,7 +93,7 @@ void OfferNans(uint32_t width, Block block, Range segments, char* values) {
 // down noticeably. The float comparisons in this loop ignore NaNs, and a second pass handles them
 // if there were any.
 template <class Scorer, int kBytes, bool kSmallest>
-SEGOPS_INLINE void OfferConsecutiveRows(const SegmentProblem& problem, Block block, Range segments,
+SEGOPS_INLINE void OfferConsecutiveRows(const ExtremumProblem& problem, Block block, Range segments,
                                         char* values) {
   using Lanes = Piece<typename Scorer::Score, kBytes>;
   const Scorer scorer(problem.ordering);
@@ -118,16 +118,16 @@ SEGOPS_INLINE void OfferConsecutiveRows(const SegmentProblem& problem, Block blo
     }
   };
   // A row of exactly one piece gets a loop of its own, in which all sizes are constants.
-  problem.shape.RowBytes() == kBytes ? offer(kBytes) : offer(problem.shape.RowBytes());
+  problem.RowBytes() == kBytes ? offer(kBytes) : offer(problem.RowBytes());
   if constexpr (kComparesAsFloats<Scorer>) {
     if (Any(nans) && !problem.ordering.skip_nan)
-      OfferNans<FloatOf<Scorer>>(problem.shape.width, block, segments, values);
+      OfferNans<FloatOf<Scorer>>(problem.width, block, segments, values);
   }
 }
 
 // Only floats depend on kSmallest.
 template <class Scorer, int kBytes, bool kSmallest>
-void OfferBlock(const SegmentProblem& problem, Block block, Range segments, char* values) {
+void OfferBlock(const ExtremumProblem& problem, Block block, Range segments, char* values) {
   if (block.sources == nullptr) {
     return OfferConsecutiveRows<Scorer, kBytes, kSmallest>(problem, block, segments, values);
   }
@@ -135,7 +135,7 @@ void OfferBlock(const SegmentProblem& problem, Block block, Range segments, char
   const auto better = [&](auto earlier, auto later) __attribute__((always_inline)) {
     return BetterBits<kSmallest>(scorer, earlier, later);
   };
-  const int64_t row_bytes = problem.shape.RowBytes();
+  const int64_t row_bytes = problem.RowBytes();
   const bool misses_cache = (segments.end - segments.begin) * row_bytes >= kMinRangeBytes;
   for (int64_t i = 0; i < block.count; ++i) {
     if (misses_cache && i + kRowsAhead < block.count) {
@@ -177,18 +177,18 @@ Block WithoutDroppedRows(Block block, Range segments, int32_t* ids, int32_t* sou
 }
 
 // A value table gets all its rows in one call.
-void Fold(const SegmentProblem& problem, Range rows, int64_t, Table memory) {
-  const SegmentShape& shape = problem.shape;
+void Fold(const ExtremumProblem& problem, Range rows, int64_t, Table memory) {
+  const Grouping& grouping = problem.grouping;
   const ValueTable table(problem, memory);
-  VisitBits(shape.value_bytes, [&]<class Bits>(Bits) {
-    Fill<Bits>(reinterpret_cast<Bits*>(table.values), memory.Length() * shape.width,
+  VisitBits(problem.ValueBytes(), [&]<class Bits>(Bits) {
+    Fill<Bits>(reinterpret_cast<Bits*>(table.values), memory.Length() * problem.width,
                problem.ordering.WorstBits());
   });
   if (table.is_used) Fill<char>(table.is_used, memory.Length(), false);
 
   const auto offer = VisitScorer(problem.ordering, [&]<class Wide>(Wide) {
     using Scorer = typename Wide::Narrow;
-    return VisitPieceSize<Scorer>(shape.RowBytes(), [&]<int kBytes> {
+    return VisitPieceSize<Scorer>(problem.RowBytes(), [&]<int kBytes> {
       return problem.ordering.smallest ? OfferBlock<Scorer, kBytes, kComparesAsFloats<Scorer>>
                                        : OfferBlock<Scorer, kBytes, false>;
     });
@@ -199,16 +199,16 @@ void Fold(const SegmentProblem& problem, Range rows, int64_t, Table memory) {
   for (int64_t first = rows.begin; first < rows.end; first += kRowBlock) {
     Block block = {Min(kRowBlock, rows.end - first), static_cast<const char*>(problem.data),
                    sources, ids};
-    if (shape.has_take) {
-      loops.sources_of_rows(problem, first, block.count, sources);
+    if (grouping.has_take) {
+      loops.sources_of_rows(grouping, first, block.count, sources);
     } else {
-      block.data += first * shape.RowBytes();
+      block.data += first * problem.RowBytes();
       block.sources = nullptr;
     }
-    if (shape.has_take || shape.has_offsets || shape.has_mask) {
-      loops.segments_of_rows(problem, first, block.count, ids);
+    if (grouping.has_take || grouping.has_offsets || grouping.HasMask()) {
+      loops.segments_of_rows(grouping, first, block.count, ids);
     } else {
-      block.ids = loops.narrow_ids(problem, first, block.count, ids);
+      block.ids = loops.narrow_ids(grouping, first, block.count, ids);
     }
     block = WithoutDroppedRows(block, memory.segments, ids, sources);
     offer(problem, block, memory.segments, table.values);
@@ -219,7 +219,7 @@ void Fold(const SegmentProblem& problem, Range rows, int64_t, Table memory) {
   }
 }
 
-void Merge(const SegmentProblem& problem, Range segments, Table first, Table later) {
+void Merge(const ExtremumProblem& problem, Range segments, Table first, Table later) {
   const ValueTable into(problem, first), from(problem, later);
   const int64_t begin = segments.begin - first.segments.begin,
                 end = segments.end - first.segments.begin;
@@ -227,7 +227,7 @@ void Merge(const SegmentProblem& problem, Range segments, Table first, Table lat
     const typename Wide::Narrow scorer(problem.ordering);
     auto* best = reinterpret_cast<typename Wide::Bits*>(into.values);
     const auto* rivals = reinterpret_cast<const typename Wide::Bits*>(from.values);
-    const int64_t width = problem.shape.width;
+    const int64_t width = problem.width;
     for (int64_t i = begin * width; i < end * width; ++i) {
       best[i] = scorer(rivals[i]) > scorer(best[i]) ? rivals[i] : best[i];
     }
@@ -236,13 +236,13 @@ void Merge(const SegmentProblem& problem, Range segments, Table first, Table lat
 }
 
 // The values are in place already, so this only gives empty segments their fill value.
-void Write(const SegmentProblem& problem, Range segments, Table first) {
+void Write(const ExtremumProblem& problem, Range segments, Table first) {
   const char* is_used = ValueTable(problem, first).is_used;
   if (is_used == nullptr) return;
-  VisitBits(problem.shape.value_bytes, [&]<class Bits>(Bits) {
+  VisitBits(problem.ValueBytes(), [&]<class Bits>(Bits) {
     Bits* const values = static_cast<Bits*>(problem.values);
     const Bits empty = problem.empty_value;
-    const int64_t width = problem.shape.width;
+    const int64_t width = problem.width;
     for (int64_t s = segments.begin; s < segments.end; ++s) {
       if (width == 1) {
         values[s] = is_used[s - first.segments.begin] ? values[s] : empty;

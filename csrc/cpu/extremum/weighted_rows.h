@@ -20,12 +20,12 @@ struct RowValues {
 class WeightedRows {
  public:
   // How many rows fit.
-  SEGOPS_INLINE static int64_t Capacity(const SegmentShape& shape, Range columns) {
-    return Min(kRowBatch, kBytes / ((columns.end - columns.begin) * shape.value_bytes));
+  SEGOPS_INLINE static int64_t Capacity(const ExtremumProblem& problem, Range columns) {
+    return Min(kRowBatch, kBytes / ((columns.end - columns.begin) * problem.ValueBytes()));
   }
 
   // Multiplies `columns` of the window's `rows`, and rounds the products to the type of the data.
-  __attribute__((noinline)) RowValues Multiply(const SegmentProblem& problem,
+  __attribute__((noinline)) RowValues Multiply(const ExtremumProblem& problem,
                                                const RowWindow& window, Range rows, Range columns) {
     VisitNumber(problem.ordering.type, [&]<class Value>(Value) __attribute__((always_inline)) {
       MultiplyAs<Value>(problem, window, rows, columns);
@@ -37,32 +37,32 @@ class WeightedRows {
   static constexpr int64_t kBytes = 4 * kColumnTile * sizeof(double);
 
   template <class Value>
-  SEGOPS_INLINE void MultiplyAs(const SegmentProblem& problem, const RowWindow& window, Range rows,
+  SEGOPS_INLINE void MultiplyAs(const ExtremumProblem& problem, const RowWindow& window, Range rows,
                                 Range columns) {
     using Sum = SumOf<Value>;
     constexpr int kStep = kLanes<Sum>;
-    const SegmentShape shape = problem.shape;
     const auto* const data = static_cast<const Value*>(problem.data);
     const auto* const weights = static_cast<const Sum*>(problem.weights);
-    const int64_t data_size = shape.data_rows * shape.width, count = columns.end - columns.begin;
-    const bool is_per_element = shape.heads == shape.width;
-    const int64_t head_width = shape.HeadWidth(), first_head = columns.begin / head_width;
+    const int64_t width = problem.width, heads = problem.heads, elements = problem.Elements();
+    const int64_t data_size = problem.grouping.data_rows * width,
+                  count = columns.end - columns.begin;
+    const bool is_per_element = heads == width;
+    const int64_t head_width = width / heads, first_head = columns.begin / head_width;
     Value* const products = reinterpret_cast<Value*>(products_);
 
     // A store may spill over into the next head or row, which then overwrites it.
     for (int64_t i = rows.begin; i < rows.end; ++i) {
       const int64_t to = starts_[i - rows.begin] = (i - rows.begin) * count - columns.begin;
-      const int64_t from = window.starts[i], row = window.rows[i] * shape.heads;
+      const int64_t from = window.starts[i], row = window.rows[i] * heads;
       if (from < 0) continue;
-      __builtin_prefetch(weights + window.rows[window.Ahead(i)] * shape.heads + first_head);
+      __builtin_prefetch(weights + window.rows[window.Ahead(i)] * heads + first_head);
       const auto multiply = [&](int64_t c, Vector<Sum> weight,
                                 int64_t readable) __attribute__((always_inline)) {
         StoreRounded(products + (to + c), weight * LoadNumbers(data + from + c, readable));
       };
       if (is_per_element) {
         for (int64_t c = columns.begin; c < columns.end; c += kStep) {
-          multiply(c, LoadNumbers(weights + row + c, shape.Elements() - row - c),
-                   data_size - from - c);
+          multiply(c, LoadNumbers(weights + row + c, elements - row - c), data_size - from - c);
         }
         continue;
       }

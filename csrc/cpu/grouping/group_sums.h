@@ -2,37 +2,36 @@
 #pragma once
 
 #include <algorithm>
-#include <cstdint>
 
 #include "cpu/grouping/groups.h"
 #include "cpu/grouping/thresholds.h"
 #include "cpu/threads.h"
-#include "extremum/problem.h"
+#include "grouping/grouping.h"
 
 namespace segops::cpu {
 
 // Where a float sum is split decides how it rounds. So the number of chunks follows from the shape
 // alone.
-inline int64_t ChunksOfSums(const SegmentShape& shape) {
-  const int64_t rows_per_chunk = Clamp(kElementsPerChunkOfSums / Max<int64_t>(shape.width, 1),
+inline int64_t ChunksOfSums(int64_t rows, int64_t segments, int64_t width) {
+  const int64_t rows_per_chunk = Clamp(kElementsPerChunkOfSums / Max<int64_t>(width, 1),
                                        kMinRowsPerChunk, kMaxRowsPerChunkOfSums);
-  return Clamp((shape.rows + shape.segments) / rows_per_chunk, 1, kMaxThreads * kChunksPerThread);
+  return Clamp((rows + segments) / rows_per_chunk, 1, kMaxThreads * kChunksPerThread);
 }
 
 // The scratch for the partial sums of the segments that span several chunks.
-inline int64_t PartialSumsBytes(const SegmentShape& shape) {
-  const int64_t chunks = ChunksOfSums(shape);
-  return chunks == 1 ? 0 : 2 * chunks * shape.width * shape.SumBytes();
+inline int64_t PartialSumsBytes(int64_t rows, int64_t segments, int64_t width, int64_t sum_bytes) {
+  const int64_t chunks = ChunksOfSums(rows, segments, width);
+  return chunks == 1 ? 0 : 2 * chunks * width * sum_bytes;
 }
 
 // Fills sums[segments, width]. `add_up(span, to)` must write a row of sums for each segment of the
 // span.
 template <class Sum, class AddUp>
-void AddUpGroups(const SegmentShape& shape, Groups groups, Sum* sums, char* scratch,
+void AddUpGroups(const Grouping& grouping, Groups groups, int64_t width, Sum* sums, char* scratch,
                  Threads threads, const AddUp& add_up) {
   Sum* const parts = reinterpret_cast<Sum*>(scratch);
-  const GroupWalk walk(groups, shape.segments);
-  const int64_t chunks = ChunksOfSums(shape), width = shape.width;
+  const GroupWalk walk(groups, grouping.segments);
+  const int64_t chunks = ChunksOfSums(grouping.rows, grouping.segments, width);
   threads.ForEach(chunks, [&](int64_t number, int64_t) {
     const auto [head, whole, tail] = walk.Chunk(number, chunks);
     add_up(whole, sums + whole.segments.begin * width);

@@ -4,13 +4,12 @@
 namespace segops::cpu {
 namespace {
 
-const int32_t* NarrowIds(const SegmentProblem& problem, int64_t first, int64_t count,
-                         int32_t* buffer) {
-  if (!problem.ids.is_64bit && !problem.clip_ids) {
-    return static_cast<const int32_t*>(problem.ids.data) + first;
+const int32_t* NarrowIds(const Grouping& grouping, int64_t first, int64_t count, int32_t* buffer) {
+  if (!grouping.ids.is_64bit && !grouping.clip_ids) {
+    return static_cast<const int32_t*>(grouping.ids.data) + first;
   }
-  // With a local copy, the compiler knows that stores to `buffer` do not change the problem.
-  const SegmentProblem local = problem;
+  // With a local copy, the compiler knows that stores to `buffer` do not change the grouping.
+  const Grouping local = grouping;
   local.ids.Visit([&](const auto* ids) {
     for (int64_t i = 0; i < count; ++i) buffer[i] = local.SegmentOf(ids[first + i]);
   });
@@ -30,10 +29,9 @@ SEGOPS_INLINE int64_t CountUpTo(int64_t row, const int32_t* offsets, int64_t cou
 // last get the number of segments. Each segment writes at least one whole vector, and the next
 // segment overwrites the excess, so short segments need no unpredictable branch. `ids` must
 // therefore have room for one vector more than `count`.
-const int32_t* ExpandOffsets(const SegmentProblem& problem, int64_t first, int64_t count,
-                             int32_t* ids) {
-  const int32_t* offsets = static_cast<const int32_t*>(problem.ids.data);
-  const int64_t offset_count = problem.shape.segments + 1;
+const int32_t* ExpandOffsets(const Grouping& grouping, int64_t first, int64_t count, int32_t* ids) {
+  const int32_t* offsets = static_cast<const int32_t*>(grouping.offsets.data);
+  const int64_t offset_count = grouping.segments + 1;
   int64_t next = CountUpTo(first, offsets, offset_count);
   Vector<uint32_t> id = Splat<uint32_t>(next - 1);
   int64_t begin = 0;
@@ -52,43 +50,41 @@ const int32_t* ExpandOffsets(const SegmentProblem& problem, int64_t first, int64
   return ids;
 }
 
-void SegmentsOfRows(const SegmentProblem& problem, int64_t first, int64_t count,
-                    int32_t* segments) {
-  const SegmentShape shape = problem.shape;
+void SegmentsOfRows(const Grouping& grouping, int64_t first, int64_t count, int32_t* segments) {
   int32_t buffer[kRowBlock + kLanes<int32_t>];
   const int32_t* ids =
-      (shape.has_offsets ? ExpandOffsets : NarrowIds)(problem, first, count, buffer);
-  const uint32_t dropped = shape.segments;
+      (grouping.has_offsets ? ExpandOffsets : NarrowIds)(grouping, first, count, buffer);
+  const uint32_t dropped = grouping.segments;
   for (int64_t i = 0; i < count; ++i) segments[i] = Min<uint32_t>(ids[i], dropped);
-  if (shape.has_take) {
-    (problem.take + first).Visit([=]<class Index>(const Index* take) {
+  if (grouping.has_take) {
+    (grouping.take + first).Visit([=, rows = grouping.data_rows]<class Index>(const Index* take) {
       using Unsigned = std::make_unsigned_t<Index>;
       for (int64_t i = 0; i < count; ++i) {
-        segments[i] = Unsigned(take[i]) < Unsigned(shape.data_rows) ? segments[i] : dropped;
+        segments[i] = Unsigned(take[i]) < Unsigned(rows) ? segments[i] : dropped;
       }
     });
   }
-  if (!shape.HasMaskPerRow()) return;
-  const uint8_t* mask = problem.mask + first;
+  if (!grouping.mask_per_row) return;
+  const uint8_t* mask = grouping.mask + first;
   for (int64_t i = 0; i < count; ++i) segments[i] = mask[i] ? segments[i] : dropped;
 }
 
-void SourcesOfRows(const SegmentProblem& problem, int64_t first, int64_t count, int32_t* sources) {
-  (problem.take + first).Visit([=, rows = problem.shape.data_rows]<class Index>(const Index* take) {
+void SourcesOfRows(const Grouping& grouping, int64_t first, int64_t count, int32_t* sources) {
+  (grouping.take + first).Visit([=, rows = grouping.data_rows]<class Index>(const Index* take) {
     using Unsigned = std::make_unsigned_t<Index>;
     for (int64_t i = 0; i < count; ++i)
       sources[i] = Unsigned(take[i]) < Unsigned(rows) ? take[i] : 0;
   });
 }
 
-bool FindEnds(const SegmentProblem& problem, Range rows, Range segments, int32_t* ends) {
+bool FindEnds(const Grouping& grouping, Range rows, Range segments, int32_t* ends) {
   constexpr int kStep = kLanes<int32_t>;
   // The first entry is the segment of the row before the block, so that every row has a neighbour.
   int32_t block[1 + kRowBlock + kStep];
   block[0] = segments.begin;
   for (int64_t first = rows.begin; first < rows.end; first += kRowBlock) {
     const int64_t count = Min(kRowBlock, rows.end - first);
-    SegmentsOfRows(problem, first, count, block + 1);
+    SegmentsOfRows(grouping, first, count, block + 1);
     Fill(block + 1 + count, kStep, block[count]);
     for (int64_t i = 0; i < count; i += kStep) {
       uint64_t changes = ToBits(Load<int32_t>(block + i) != Load<int32_t>(block + i + 1));

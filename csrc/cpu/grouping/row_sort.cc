@@ -30,15 +30,15 @@ struct Sorted {
   int32_t* rows;
 };
 
-void SortPart(const SegmentProblem& problem, Range rows, Sorted part) {
+void SortPart(const Grouping& grouping, Range rows, Sorted part) {
   const auto& loops = LoopsAt<RowIdLoops>();
   std::fill(part.ends - 1, part.rows, 0);
-  ForEachRowBlock(loops, problem, rows, [&](int64_t, int64_t count, int32_t* block) {
+  ForEachRowBlock(loops, grouping, rows, [&](int64_t, int64_t count, int32_t* block) {
     for (int64_t i = 0; i < count; ++i) ++part.ends[block[i]];
   });
   int32_t start = 0;
   for (int32_t* end = part.ends; end < part.rows; ++end) start += std::exchange(*end, start);
-  ForEachRowBlock(loops, problem, rows, [&](int64_t first, int64_t count, int32_t* block) {
+  ForEachRowBlock(loops, grouping, rows, [&](int64_t first, int64_t count, int32_t* block) {
     // Stores that miss the cache wait for each other, whereas prefetches run in parallel. So the
     // first loop only works out each row's position, keeps it in `block` and prefetches that
     // address. The second loop does the stores.
@@ -76,20 +76,23 @@ void Interleave(PartAt part_at, int64_t parts, Range segments, Sorted whole) {
 
 }  // namespace
 
-int64_t MaxCounterTables(const SegmentShape& shape) {
-  return TableCount(shape.rows / (kRowsPerSegmentPerTable * (shape.segments + 1)), shape.rows);
+int64_t MaxCounterTables(const Grouping& grouping) {
+  const int64_t paid_for = grouping.rows / (kRowsPerSegmentPerTable * (grouping.segments + 1));
+  return TableCount(paid_for, grouping.rows);
 }
 
-int64_t GroupsBytes(const SegmentShape& shape) {
-  return shape.has_offsets ? 0 : Sorted::Ints(shape.segments, shape.rows) * sizeof(int32_t);
+int64_t GroupsBytes(const Grouping& grouping) {
+  if (grouping.has_offsets) return 0;
+  return Sorted::Ints(grouping.segments, grouping.rows) * sizeof(int32_t);
 }
 
-int64_t RowSortScratchBytes(const SegmentShape& shape) {
-  if (shape.has_offsets) return 0;
-  const int64_t whole = Sorted::Ints(shape.segments, shape.rows), parts = MaxCounterTables(shape);
+int64_t RowSortScratchBytes(const Grouping& grouping) {
+  if (grouping.has_offsets) return 0;
+  const int64_t whole = Sorted::Ints(grouping.segments, grouping.rows);
+  const int64_t parts = MaxCounterTables(grouping);
   // However many parts there are, each holds its share of the rows, rounded up to a line.
-  const int64_t in_parts = shape.rows + parts * Sorted::Ints(shape.segments, kIntsPerLine);
-  return RoundUp((parts == 1 ? whole : whole + in_parts) * sizeof(int32_t), kCacheLine);
+  const int64_t in_parts = grouping.rows + parts * Sorted::Ints(grouping.segments, kIntsPerLine);
+  return IntsBytes(parts == 1 ? whole : whole + in_parts);
 }
 
 int64_t RowSortScratchBytesUpTo(int64_t rows, int64_t segments) {
@@ -98,52 +101,50 @@ int64_t RowSortScratchBytesUpTo(int64_t rows, int64_t segments) {
   const int64_t parts = rows / kElementsPerThread;
   const int64_t in_parts =
       rows + rows / kRowsPerSegmentPerTable + parts * Sorted::Ints(0, 2 * kIntsPerLine);
-  return RoundUp((Sorted::Ints(segments, rows) + (parts > 1 ? in_parts : 0)) * sizeof(int32_t),
-                 kCacheLine);
+  return IntsBytes(Sorted::Ints(segments, rows) + (parts > 1 ? in_parts : 0));
 }
 
-std::optional<Groups> GroupsIfInOrder(const SegmentProblem& problem, char* scratch,
-                                      Threads threads) {
-  const SegmentShape& shape = problem.shape;
-  if (shape.has_offsets) return Groups{nullptr, static_cast<const int32_t*>(problem.ids.data) + 1};
+std::optional<Groups> GroupsIfInOrder(const Grouping& grouping, char* scratch, Threads threads) {
+  const auto* const offsets = static_cast<const int32_t*>(grouping.offsets.data);
+  if (grouping.has_offsets) return Groups{nullptr, offsets + 1};
   const auto segment_of = [&](int64_t row) {
     int32_t segment = 0;
-    if (row >= 0) LoopsAt<RowIdLoops>().segments_of_rows(problem, row, 1, &segment);
+    if (row >= 0) LoopsAt<RowIdLoops>().segments_of_rows(grouping, row, 1, &segment);
     return segment;
   };
-  if (shape.rows < kRowBlock) return std::nullopt;
+  if (grouping.rows < kRowBlock) return std::nullopt;
   // A look at the last row of each part rules out most unsorted ids at once. If those rows are in
   // order, the parts also have disjoint ranges of segments, so threads never write the same end.
-  const int64_t parts =
-      Clamp(shape.rows / kElementsPerThread, kChunksPerThread, threads.count() * kChunksPerThread);
+  const int64_t parts = Clamp(grouping.rows / kElementsPerThread, kChunksPerThread,
+                              threads.count() * kChunksPerThread);
   for (int64_t part = 0, previous = 0; part < parts; ++part) {
-    const int64_t last = segment_of(ShareOf(shape.rows, part, parts).end - 1);
+    const int64_t last = segment_of(ShareOf(grouping.rows, part, parts).end - 1);
     if (std::exchange(previous, last) > last) return std::nullopt;
   }
 
-  int32_t* const ends = Sorted(reinterpret_cast<int32_t*>(scratch), shape.segments).ends;
+  int32_t* const ends = Sorted(reinterpret_cast<int32_t*>(scratch), grouping.segments).ends;
   std::atomic<bool> is_in_order = true;
-  threads.AtMost(shape.rows / (kBytesPerThread / sizeof(int32_t)))
+  threads.AtMost(grouping.rows / (kBytesPerThread / sizeof(int32_t)))
       .ForEach(parts, [&](int64_t part, int64_t) {
-        const Range rows = ShareOf(shape.rows, part, parts);
+        const Range rows = ShareOf(grouping.rows, part, parts);
         const Range segments = {segment_of(rows.begin - 1), segment_of(rows.end - 1)};
-        if (is_in_order && !LoopsAt<RowIdLoops>().find_ends(problem, rows, segments, ends))
+        if (is_in_order && !LoopsAt<RowIdLoops>().find_ends(grouping, rows, segments, ends))
           is_in_order = false;
       });
   if (!is_in_order) return std::nullopt;
   ends[-1] = 0;
-  std::fill(ends + segment_of(shape.rows - 1), ends + shape.segments, shape.rows);
+  std::fill(ends + segment_of(grouping.rows - 1), ends + grouping.segments, grouping.rows);
   return Groups{nullptr, ends};
 }
 
-Groups GroupRows(const SegmentProblem& problem, char* memory, Threads threads) {
-  if (const auto groups = GroupsIfInOrder(problem, memory, threads)) return *groups;
+Groups GroupRows(const Grouping& grouping, char* memory, Threads threads) {
+  if (const auto groups = GroupsIfInOrder(grouping, memory, threads)) return *groups;
   int32_t* const scratch = reinterpret_cast<int32_t*>(memory);
-  const int64_t rows = problem.shape.rows, segments = problem.shape.segments;
+  const int64_t rows = grouping.rows, segments = grouping.segments;
   const Sorted whole(scratch, segments);
-  threads = threads.AtMost(MaxCounterTables(problem.shape));
+  threads = threads.AtMost(MaxCounterTables(grouping));
   if (threads.count() == 1) {
-    SortPart(problem, {0, rows}, whole);
+    SortPart(grouping, {0, rows}, whole);
     return {whole.rows, whole.ends};
   }
 
@@ -154,7 +155,7 @@ Groups GroupRows(const SegmentProblem& problem, char* memory, Threads threads) {
     return Sorted(first_part + p * ints, segments);
   };
   threads.ForEachRange(rows, step, [&](int64_t begin, int64_t end, int64_t) {
-    SortPart(problem, {begin, end}, part_at(begin / step));
+    SortPart(grouping, {begin, end}, part_at(begin / step));
   });
   threads.ForEachRange(segments, threads.ChunkOf(segments),
                        [&](int64_t begin, int64_t end, int64_t) {

@@ -2,41 +2,29 @@
 // numbers, which leaves out the rows that take no part.
 #pragma once
 
-#include <cstdint>
 #include <optional>
 
 #include "cpu/grouping/groups.h"
 #include "cpu/threads.h"
-#include "extremum/problem.h"
+#include "grouping/grouping.h"
 
 namespace segops::cpu {
 
 // How many threads can count rows by segment, each in a table of its own.
-int64_t MaxCounterTables(const SegmentShape& shape);
+int64_t MaxCounterTables(const Grouping& grouping);
 
 // The scratch for GroupRows, in whole cache lines. The size from RowSortScratchBytesUpTo is also
 // enough for any problem with fewer rows or segments.
-int64_t RowSortScratchBytes(const SegmentShape& shape);
+int64_t RowSortScratchBytes(const Grouping& grouping);
 int64_t RowSortScratchBytesUpTo(int64_t rows, int64_t segments);
 // The finished groups occupy only this many bytes at the start of the scratch, so the caller can
 // reuse the rest.
-int64_t GroupsBytes(const SegmentShape& shape);
+int64_t GroupsBytes(const Grouping& grouping);
 
 // The result points into `scratch`, or into the offsets, which must be clean.
-Groups GroupRows(const SegmentProblem& problem, char* scratch, Threads threads);
+Groups GroupRows(const Grouping& grouping, char* scratch, Threads threads);
 // Returns the groups if the rows need no sort, and otherwise nothing. It needs room only for the
 // ends of the segments, which RowSortScratchBytesUpTo(0, segments) gives.
-std::optional<Groups> GroupsIfInOrder(const SegmentProblem& problem, char* scratch,
-                                      Threads threads);
-
-// A problem without data, for grouping any array of ids.
-inline SegmentProblem ProblemOfIds(IntArray ids, int64_t rows, int64_t segments) {
-  SegmentProblem problem = {};
-  problem.shape.rows = problem.shape.data_rows = rows;
-  problem.shape.width = 1;
-  problem.shape.segments = segments;
-  problem.ids = ids;
-  return problem;
-}
+std::optional<Groups> GroupsIfInOrder(const Grouping& grouping, char* scratch, Threads threads);
 
 }  // namespace segops::cpu

@@ -4,7 +4,7 @@
 #include "cpu/grouping/groups.h"
 #include "cpu/grouping/thresholds.h"
 #include "cpu/simd/vector.h"
-#include "extremum/problem.h"
+#include "grouping/grouping.h"
 
 namespace segops::cpu {
 namespace {
@@ -22,28 +22,28 @@ class RowWindow {
   // Which row to prefetch while row `i` is read.
   SEGOPS_INLINE int64_t Ahead(int64_t i) const { return ahead_[i]; }
 
-  __attribute__((noinline)) void MoveTo(int64_t first, int64_t end, const SegmentProblem& problem,
-                                        Groups groups) {
-    const SegmentShape shape = problem.shape;
+  __attribute__((noinline)) void MoveTo(int64_t first, int64_t end, const Grouping& shared,
+                                        int64_t width, Groups groups) {
+    const Grouping grouping = shared;  // A copy, so the compiler knows that no store changes it.
     positions = {first, Min(first + kRowBlock, end)};
-    ahead_ = groups.rows || shape.has_take ? kAhead.if_scattered : kAhead.if_consecutive;
+    ahead_ = groups.rows || grouping.has_take ? kAhead.if_scattered : kAhead.if_consecutive;
     const int64_t wanted = RoundUp(positions.end - first, kRowSquare) + kRowSquare;
     const int32_t count = Min(wanted, end - first);
     for (int32_t i = 0; i < count; ++i) rows[i] = groups.rows ? groups.rows[first + i] : first + i;
-    if (shape.has_take) {
-      problem.take.Visit([&](const auto* take) {
+    if (grouping.has_take) {
+      grouping.take.Visit([&](const auto* take) {
         for (int32_t i = 0; i < count; ++i) {
           const uint64_t source = take[rows[i]];
-          starts[i] = source < static_cast<uint64_t>(shape.data_rows) ? source * shape.width : -1;
+          starts[i] = source < static_cast<uint64_t>(grouping.data_rows) ? source * width : -1;
         }
       });
     } else {
-      for (int32_t i = 0; i < count; ++i) starts[i] = rows[i] * shape.width;
+      for (int32_t i = 0; i < count; ++i) starts[i] = rows[i] * width;
     }
     // Grouping by ids has already dropped the masked rows. Groups that come from offsets still
     // contain them.
-    if (shape.has_offsets && shape.HasMaskPerRow()) {
-      for (int32_t i = 0; i < count; ++i) starts[i] = problem.mask[rows[i]] ? starts[i] : -1;
+    if (grouping.has_offsets && grouping.mask_per_row) {
+      for (int32_t i = 0; i < count; ++i) starts[i] = grouping.mask[rows[i]] ? starts[i] : -1;
     }
     Fill<int32_t>(rows + count, wanted - count, 0);
     Fill<int64_t>(starts + count, wanted - count, 0);

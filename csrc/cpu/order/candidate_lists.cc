@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "cpu/entries.h"
+#include "cpu/grouping/row_ids.h"
 #include "cpu/levels.h"
 #include "cpu/order/candidates.h"
 #include "cpu/order/members.h"
@@ -26,9 +27,9 @@ class Lists {
         rows_(reinterpret_cast<int32_t*>(spare_ + 2 * k)),
         lengths_(rows_ + segments * 2 * k) {}
 
-  void Collect(const SegmentProblem& problem, Range rows) const {
-    ResetBounds(bounds_, problem.shape.segments);
-    std::fill_n(lengths_, problem.shape.segments, 0);
+  void Collect(const OrderProblem& problem, Range rows) const {
+    ResetBounds(bounds_, problem.grouping.segments);
+    std::fill_n(lengths_, problem.grouping.segments, 0);
     const auto find = LoopsAt<CandidateLoops<Score>>().find;
     CandidateBlock<Score> block;
     for (int64_t first = rows.begin; first < rows.end; first += kRowBlock) {
@@ -72,22 +73,18 @@ class Lists {
   int32_t *const rows_, *const lengths_;
 };
 
-int64_t PaidLists(const SegmentShape& shape, int64_t k) {
-  return shape.rows / (kMinRowsPerPlace * shape.segments * 2 * k);
-}
-
 // The sizes of the parts of scratch: the groups, each thread's lists, and room to order the groups.
 // The last two share their memory, since the lists have been copied before the groups are ordered.
 struct Sizes {
-  Sizes(const SegmentShape& shape, int64_t k)
-      : max_threads(TableCount(PaidLists(shape, k), shape.rows)) {
-    const int64_t places = shape.segments * 2 * k,
-                  positions = Min(max_threads * places, shape.rows);
-    const int64_t scores = shape.segments + 1 + places + 2 * k;
-    groups = RoundUp((shape.segments + 1 + positions) * sizeof(int32_t), kCacheLine);
-    lists = RoundUp(scores * shape.ScoreBytes() + (places + shape.segments) * sizeof(int32_t),
+  Sizes(const OrderProblem& problem, int64_t k) {
+    const int64_t rows = problem.grouping.rows, segments = problem.grouping.segments;
+    const int64_t places = segments * 2 * k, scores = segments + 1 + places + 2 * k;
+    max_threads = TableCount(rows / (kMinRowsPerPlace * places), rows);
+    const int64_t positions = Min(max_threads * places, rows);
+    groups = IntsBytes(segments + 1 + positions);
+    lists = RoundUp(scores * problem.ordering.ScoreBytes() + (places + segments) * sizeof(int32_t),
                     kCacheLine);
-    total = groups + Max(max_threads * lists, OrderScratchBytes(shape, positions));
+    total = groups + Max(max_threads * lists, OrderScratchBytes(problem, positions));
   }
 
   int64_t max_threads, groups, lists, total;
@@ -95,37 +92,37 @@ struct Sizes {
 
 }  // namespace
 
-bool CandidateListsPay(const SegmentShape& shape, int64_t k) {
-  return shape.rows / (shape.segments * k) >= kMinRowsPerListedPlace;
+bool CandidateListsPay(const OrderProblem& problem, int64_t k) {
+  return problem.grouping.rows / (problem.grouping.segments * k) >= kMinRowsPerListedPlace;
 }
 
-int64_t CandidateListsScratchBytes(const SegmentShape& shape, int64_t k) {
-  return Sizes(shape, k).total;
+int64_t CandidateListsScratchBytes(const OrderProblem& problem, int64_t k) {
+  return Sizes(problem, k).total;
 }
 
-void SelectWithCandidateLists(const SegmentProblem& problem, int64_t k, IntArray indices,
+void SelectWithCandidateLists(const OrderProblem& problem, int64_t k, IntArray indices,
                               char* scratch, Threads threads) {
-  const SegmentShape& shape = problem.shape;
-  const Sizes sizes(shape, k);
+  const Grouping& grouping = problem.grouping;
+  const Sizes sizes(problem, k);
   const int64_t parts = Min(threads.count(), sizes.max_threads);
   int32_t* const ends = reinterpret_cast<int32_t*>(scratch) + 1;
-  int32_t* const rows = ends + shape.segments;
+  int32_t* const rows = ends + grouping.segments;
   scratch += sizes.groups;
-  VisitScore(shape, [&]<class Score>(Score) {
+  VisitScore(problem, [&]<class Score>(Score) {
     const auto lists = [&](int64_t part) {
-      return Lists<Score>(scratch + part * sizes.lists, shape.segments, k);
+      return Lists<Score>(scratch + part * sizes.lists, grouping.segments, k);
     };
     threads.ForEach(parts, [&](int64_t part, int64_t) {
-      lists(part).Collect(problem, ShareOf(shape.rows, part, parts));
+      lists(part).Collect(problem, ShareOf(grouping.rows, part, parts));
     });
     ends[-1] = 0;
-    for (int64_t segment = 0; segment < shape.segments; ++segment) {
+    for (int64_t segment = 0; segment < grouping.segments; ++segment) {
       int32_t* end = rows + ends[segment - 1];
       for (int64_t part = 0; part < parts; ++part) end = lists(part).CopyRows(segment, end);
       ends[segment] = end - rows;
     }
   });
-  OrderGroups(problem, {rows, ends}, shape.segments, {k, indices}, scratch, threads);
+  OrderGroups(problem, {rows, ends}, grouping.segments, {k, indices}, scratch, threads);
 }
 
 }  // namespace segops::cpu

@@ -4,18 +4,16 @@
 // the end are sorted.
 #pragma once
 
-#include <cstdint>
-
 #include "cpu/threads.h"
-#include "extremum/problem.h"
+#include "order/problem.h"
 
 namespace segops::cpu {
 
-bool CandidateListsPay(const SegmentShape& shape, int64_t k);
+bool CandidateListsPay(const OrderProblem& problem, int64_t k);
 
 // Scratch starts on a cache line.
-int64_t CandidateListsScratchBytes(const SegmentShape& shape, int64_t k);
-void SelectWithCandidateLists(const SegmentProblem& problem, int64_t k, IntArray indices,
+int64_t CandidateListsScratchBytes(const OrderProblem& problem, int64_t k);
+void SelectWithCandidateLists(const OrderProblem& problem, int64_t k, IntArray indices,
                               char* scratch, Threads threads);
 
 }  // namespace segops::cpu

@@ -2,10 +2,8 @@
 // rows with vector comparisons. The rows that remain are the candidates for a place in the top k.
 #pragma once
 
-#include <cstdint>
-
 #include "cpu/order/thresholds.h"
-#include "extremum/problem.h"
+#include "order/problem.h"
 
 namespace segops::cpu {
 
@@ -19,8 +17,8 @@ struct CandidateBlock {
 
 // The lowest score normally marks a NaN that is skipped, or a place that is not filled yet. Only
 // integers as wide as a score can have it as a real value.
-SEGOPS_INLINE bool LowestScoreIsAValue(const SegmentProblem& problem) {
-  return problem.ordering.type.kind != Kind::kFloat && problem.shape.value_bytes >= 4;
+SEGOPS_INLINE bool LowestScoreIsAValue(const OrderProblem& problem) {
+  return problem.ordering.type.kind != Kind::kFloat && problem.ValueBytes() >= 4;
 }
 
 // A segment's bound is the score that a row must beat to become a candidate. Rows that take no part
@@ -34,7 +32,7 @@ SEGOPS_INLINE void ResetBounds(Score* bounds, int64_t segments) {
 template <class Score>
 struct CandidateLoops {
   // Fills in the block for `count` rows from `first` on, and returns how many it has listed.
-  int64_t (*find)(const SegmentProblem&, int64_t first, int64_t count, const Score* bounds,
+  int64_t (*find)(const OrderProblem&, int64_t first, int64_t count, const Score* bounds,
                   CandidateBlock<Score>&);
 };
 

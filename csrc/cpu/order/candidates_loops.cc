@@ -10,10 +10,10 @@ namespace {
 // If there are only a few segments and all their bounds have become high, most blocks have no row
 // that beats even the lowest bound. Such a block can be skipped without reading its ids.
 template <class Score>
-bool CanSkip(const SegmentProblem& problem, int64_t first, const Score* bounds) {
-  if (problem.shape.segments > kMaxSlotsForSkipping) return false;
+bool CanSkip(const OrderProblem& problem, int64_t first, const Score* bounds) {
+  if (problem.grouping.segments > kMaxSlotsForSkipping) return false;
   Score lowest = bounds[0];
-  for (int64_t i = 1; i < problem.shape.segments; ++i) lowest = Min(lowest, bounds[i]);
+  for (int64_t i = 1; i < problem.grouping.segments; ++i) lowest = Min(lowest, bounds[i]);
   if (lowest == Scorer<Score, false>::kLowest) return false;
   return VisitScorer(problem.ordering, [&]<class Scorer>(Scorer scorer) {
     const auto* data = static_cast<const typename Scorer::Bits*>(problem.data);
@@ -22,21 +22,21 @@ bool CanSkip(const SegmentProblem& problem, int64_t first, const Score* bounds) 
 }
 
 template <class Score>
-int64_t Find(const SegmentProblem& problem, int64_t first, int64_t count, const Score* bounds,
+int64_t Find(const OrderProblem& problem, int64_t first, int64_t count, const Score* bounds,
              CandidateBlock<Score>& block) {
-  const SegmentShape& shape = problem.shape;
+  const Grouping& grouping = problem.grouping;
   if (count == kRowBlock && CanSkip(problem, first, bounds)) return 0;
-  OwnLoops<RowIdLoops>().segments_of_rows(problem, first, count, block.segments);
+  OwnLoops<RowIdLoops>().segments_of_rows(grouping, first, count, block.segments);
   OwnLoops<MemberLoops<Score>>().score_rows(problem, first, count, block.scores);
   const int64_t padding = RoundUp(count, 64) - count;
-  Fill<int32_t>(block.segments + count, padding, shape.segments);
+  Fill<int32_t>(block.segments + count, padding, grouping.segments);
   Fill<Score>(block.scores + count, padding, 0);
 
   // The next block is prefetched while this one's bounds are looked up.
   const int64_t next = first + kRowBlock;
-  const char* next_data = static_cast<const char*>(problem.data) + next * shape.value_bytes;
+  const char* next_data = static_cast<const char*>(problem.data) + next * problem.ValueBytes();
   const char* next_ids =
-      shape.has_offsets ? next_data : static_cast<const char*>((problem.ids + next).data);
+      grouping.has_offsets ? next_data : static_cast<const char*>((grouping.ids + next).data);
   const bool lowest_is_a_value = LowestScoreIsAValue(problem);
   uint64_t marks[kRowBlock / 64];
   for (int64_t start = 0; start < count; start += 64) {

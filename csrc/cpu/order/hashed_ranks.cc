@@ -15,47 +15,44 @@ namespace {
 // renumbered from zero without gaps, and `ids` holds each listed row's new segment number.
 class Shortlist {
  public:
-  // The memory for a list of up to shape.rows rows, in up to `segments` segments.
-  static int64_t Bytes(const SegmentShape& shape, int64_t segments) {
-    return 2 * ListBytes(shape) + RowSortScratchBytesUpTo(shape.rows, segments);
+  // The memory for a list of up to `max_rows` rows, in up to `segments` segments.
+  static int64_t Bytes(int64_t max_rows, int64_t segments) {
+    return 2 * IntsBytes(max_rows) + RowSortScratchBytesUpTo(max_rows, segments);
   }
 
-  Shortlist(const SegmentShape& shape, char* memory)
+  Shortlist(int64_t max_rows, char* memory)
       : rows(reinterpret_cast<int32_t*>(memory)),
-        ids(reinterpret_cast<int32_t*>(memory + ListBytes(shape))),
-        sort_scratch_(memory + 2 * ListBytes(shape)) {}
+        ids(reinterpret_cast<int32_t*>(memory + IntsBytes(max_rows))),
+        sort_scratch_(memory + 2 * IntsBytes(max_rows)) {}
 
   // Groups the first `count` listed rows by segment. The groups hold the original row numbers, not
   // indices into this list.
   Groups Group(int64_t count, int64_t segments, Threads threads) const {
     const Groups groups =
-        GroupRows(ProblemOfIds({ids, false}, count, segments), sort_scratch_, threads);
+        GroupRows(GroupingOfIds({ids, false}, count, segments), sort_scratch_, threads);
     if (groups.rows == nullptr) return {rows, groups.ends};
-    for (int64_t i = 0; i < count; ++i) ids[i] = rows[groups.rows[i]];
-    return {ids, groups.ends};
+    int32_t* const sorted_rows = ids;  // The ids are no longer needed, so their memory is reused.
+    for (int64_t i = 0; i < count; ++i) sorted_rows[i] = rows[groups.rows[i]];
+    return {sorted_rows, groups.ends};
   }
 
   int32_t* const rows;
   int32_t* const ids;
 
  private:
-  static int64_t ListBytes(const SegmentShape& shape) {
-    return RoundUp(shape.rows * sizeof(int32_t), kCacheLine);
-  }
-
   char* const sort_scratch_;
 };
 
 // A hash table from each id that occurs to the first row that has it.
 class FirstRows {
  public:
-  static int64_t Bytes(const SegmentShape& shape) {
-    return RoundUp(Slots(shape) * sizeof(Slot), kCacheLine);
+  static int64_t Bytes(int64_t max_rows) {
+    return RoundUp(Slots(max_rows) * sizeof(Slot), kCacheLine);
   }
 
-  FirstRows(const SegmentShape& shape, char* memory)
-      : slots_(reinterpret_cast<Slot*>(memory)), last_(Slots(shape) - 1) {
-    std::fill_n(slots_, Slots(shape), Slot{-1, -1});
+  FirstRows(int64_t max_rows, char* memory)
+      : slots_(reinterpret_cast<Slot*>(memory)), last_(Slots(max_rows) - 1) {
+    std::fill_n(slots_, Slots(max_rows), Slot{-1, -1});
   }
 
   // Mixes twice, so that ids in any regular pattern spread evenly.
@@ -82,9 +79,9 @@ class FirstRows {
     int32_t id, row;
   };
 
-  static int64_t Slots(const SegmentShape& shape) {
-    return std::bit_ceil<uint64_t>(shape.rows *
-                                   (shape.rows <= kMaxRowsForL1 ? kSlotsPerRowInL1 : kSlotsPerRow));
+  static int64_t Slots(int64_t max_rows) {
+    return std::bit_ceil<uint64_t>(max_rows *
+                                   (max_rows <= kMaxRowsForL1 ? kSlotsPerRowInL1 : kSlotsPerRow));
   }
 
   Slot* const slots_;
@@ -93,12 +90,12 @@ class FirstRows {
 
 // Writes each row's leader, which is the first row of its segment, or -1 if it takes no part.
 // Returns whether any segment has more than one row.
-bool FindLeaders(const SegmentProblem& problem, int32_t* leaders, char* scratch) {
-  const FirstRows table(problem.shape, scratch);
-  const int32_t dropped = problem.shape.segments;
-  const bool is_far = problem.shape.rows > kMaxRowsForL1;
+bool FindLeaders(const OrderProblem& problem, int32_t* leaders, char* scratch) {
+  const FirstRows table(problem.grouping.rows, scratch);
+  const int32_t dropped = problem.grouping.segments;
+  const bool is_far = problem.grouping.rows > kMaxRowsForL1;
   bool any_follows = false;
-  ForEachRowBlock(LoopsAt<RowIdLoops>(), problem, {0, problem.shape.rows},
+  ForEachRowBlock(LoopsAt<RowIdLoops>(), problem.grouping, {0, problem.grouping.rows},
                   [&](int64_t first, int64_t count, const int32_t* ids) {
                     uint32_t hashes[kRowBlock];
                     int32_t listed[kRowBlock];
@@ -117,10 +114,6 @@ bool FindLeaders(const SegmentProblem& problem, int32_t* leaders, char* scratch)
                     }
                   });
   return any_follows;
-}
-
-int64_t LeadersBytes(const SegmentShape& shape) {
-  return RoundUp(shape.rows * sizeof(int32_t), kCacheLine);
 }
 
 // Lists the rows whose segment has more than one row, and numbers those segments from zero.
@@ -145,47 +138,47 @@ std::pair<int64_t, int64_t> ListSharedSegments(int64_t rows, const int32_t* lead
 }
 
 template <class Index>
-void Rank(const SegmentProblem& problem, bool by_position, Index* ranks, char* scratch,
+void Rank(const OrderProblem& problem, bool by_position, Index* ranks, char* scratch,
           Threads threads) {
-  const SegmentShape& shape = problem.shape;
+  const Grouping& grouping = problem.grouping;
   int32_t* const leaders = reinterpret_cast<int32_t*>(scratch);
-  char* const table = scratch + LeadersBytes(shape);
+  char* const table = scratch + IntsBytes(grouping.rows);
   const bool any_follows = FindLeaders(problem, leaders, table);
   int32_t* const spare = reinterpret_cast<int32_t*>(table);
   if (by_position) {
-    std::fill_n(spare, shape.rows, 0);
-    for (int64_t row = 0; row < shape.rows; ++row)
+    std::fill_n(spare, grouping.rows, 0);
+    for (int64_t row = 0; row < grouping.rows; ++row)
       ranks[row] = leaders[row] < 0 ? kNoRank : spare[leaders[row]]++;
     return;
   }
   // Most rows are alone in their segment, and so have rank 0. Only the others are ordered.
-  for (int64_t row = 0; row < shape.rows; ++row) ranks[row] = leaders[row] < 0 ? kNoRank : 0;
+  for (int64_t row = 0; row < grouping.rows; ++row) ranks[row] = leaders[row] < 0 ? kNoRank : 0;
   if (any_follows) {
-    scratch = table + FirstRows::Bytes(shape);
-    const Shortlist list(shape, scratch + OrderScratchBytes(shape, shape.rows));
-    const auto [count, segments] = ListSharedSegments(shape.rows, leaders, spare, list);
+    scratch = table + FirstRows::Bytes(grouping.rows);
+    const Shortlist list(grouping.rows, scratch + OrderScratchBytes(problem, grouping.rows));
+    const auto [count, segments] = ListSharedSegments(grouping.rows, leaders, spare, list);
     OrderGroups(problem, list.Group(count, segments, threads), segments,
                 {Places::kAllRanks, {ranks, sizeof(Index) == 8}}, scratch, threads);
   }
   if (!problem.ordering.skip_nan) return;
   VisitScorer(problem.ordering, [&]<class Scorer>(Scorer scorer) {
-    for (int64_t row = 0; row < shape.rows; ++row) {
-      if (!Scorer::TakesPart(scorer(problem.Element<typename Scorer::Bits>(row, 0))))
-        ranks[row] = kNoRank;
+    const auto* const data = static_cast<const typename Scorer::Bits*>(problem.data);
+    for (int64_t row = 0; row < grouping.rows; ++row) {
+      if (!Scorer::TakesPart(scorer(data[row]))) ranks[row] = kNoRank;
     }
   });
 }
 
 }  // namespace
 
-int64_t HashedRanksScratchBytes(const SegmentShape& shape, bool by_position) {
-  const int64_t ordering =
-      OrderScratchBytes(shape, shape.rows) + Shortlist::Bytes(shape, shape.rows / 2);
-  return LeadersBytes(shape) + FirstRows::Bytes(shape) + (by_position ? 0 : ordering);
+int64_t HashedRanksScratchBytes(const OrderProblem& problem, bool by_position) {
+  const int64_t rows = problem.grouping.rows;
+  const int64_t ordering = OrderScratchBytes(problem, rows) + Shortlist::Bytes(rows, rows / 2);
+  return IntsBytes(rows) + FirstRows::Bytes(rows) + (by_position ? 0 : ordering);
 }
 
-void RankWithHashTable(const SegmentProblem& problem, bool by_position, IntArray ranks,
-                       char* scratch, Threads threads) {
+void RankWithHashTable(const OrderProblem& problem, bool by_position, IntArray ranks, char* scratch,
+                       Threads threads) {
   ranks.Visit([&](auto* typed) { Rank(problem, by_position, typed, scratch, threads); });
 }
 

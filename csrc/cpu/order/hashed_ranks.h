@@ -2,16 +2,14 @@
 // so the cost depends on the number of rows and not on the number of segments.
 #pragma once
 
-#include <cstdint>
-
 #include "cpu/threads.h"
 #include "order/problem.h"
 
 namespace segops::cpu {
 
 // Scratch starts on a cache line.
-int64_t HashedRanksScratchBytes(const SegmentShape& shape, bool by_position);
-void RankWithHashTable(const SegmentProblem& problem, bool by_position, IntArray ranks,
-                       char* scratch, Threads threads);
+int64_t HashedRanksScratchBytes(const OrderProblem& problem, bool by_position);
+void RankWithHashTable(const OrderProblem& problem, bool by_position, IntArray ranks, char* scratch,
+                       Threads threads);
 
 }  // namespace segops::cpu

@@ -46,7 +46,7 @@ Score KthBest(Score* scores, int64_t count, int64_t k) {
 template <class Score, class Index>
 class Orderer {
  public:
-  Orderer(const SegmentProblem& problem, Groups groups, int64_t segments, Places places,
+  Orderer(const OrderProblem& problem, Groups groups, int64_t segments, Places places,
           char* scratch)
       : problem_(problem),
         groups_(groups),
@@ -62,7 +62,7 @@ class Orderer {
   // Empty segments can far outnumber the rows, so they return before any set-up.
   SEGOPS_INLINE void Order(int64_t segment, Threads threads) const {
     if (Length(segment) > 0) return OrderRows(segment, threads);
-    for (int64_t i = 0; i < k_; ++i) results_[segment * k_ + i] = problem_.shape.rows;
+    for (int64_t i = 0; i < k_; ++i) results_[segment * k_ + i] = problem_.grouping.rows;
   }
 
  private:
@@ -91,7 +91,7 @@ class Orderer {
     const bool wants_ranks = k_ == Places::kAllRanks;
     Index* const best = wants_ranks ? nullptr : results_ + segment * k_;
     if (!wants_ranks) {
-      if (count < k_) std::fill(best + count, best + k_, problem_.shape.rows);
+      if (count < k_) std::fill(best + count, best + k_, problem_.grouping.rows);
       if (count >= kMinRowsPerBucket * buckets_) {
         loops_.deal(members.scores, count, buckets_, spare.scores);
         count = loops_.prune(members, count, KthBest(spare.scores, buckets_, k_), k_);
@@ -125,7 +125,7 @@ class Orderer {
   }
 
   const MemberLoops<Score>& loops_ = LoopsAt<MemberLoops<Score>>();
-  const SegmentProblem& problem_;
+  const OrderProblem& problem_;
   const Groups groups_;
   const int64_t last_position_;
   const int64_t k_, buckets_ = BucketsFor(k_);
@@ -156,17 +156,18 @@ void OrderAll(const Orderer& orderer, Groups groups, int64_t segments, Threads t
 
 }  // namespace
 
-int64_t OrderScratchBytes(const SegmentShape& shape, int64_t positions) {
-  return 2 * ListCapacity(positions) * (shape.ScoreBytes() + sizeof(int32_t));
+int64_t OrderScratchBytes(const OrderProblem& problem, int64_t positions) {
+  return 2 * ListCapacity(positions) * (problem.ordering.ScoreBytes() + sizeof(int32_t));
 }
 
-int64_t GroupAndOrderScratchBytes(const SegmentShape& shape) {
-  return Max(RowSortScratchBytes(shape), GroupsBytes(shape) + OrderScratchBytes(shape, shape.rows));
+int64_t GroupAndOrderScratchBytes(const OrderProblem& problem) {
+  return Max(RowSortScratchBytes(problem.grouping),
+             GroupsBytes(problem.grouping) + OrderScratchBytes(problem, problem.grouping.rows));
 }
 
-void OrderGroups(const SegmentProblem& problem, Groups groups, int64_t segments, Places places,
+void OrderGroups(const OrderProblem& problem, Groups groups, int64_t segments, Places places,
                  char* scratch, Threads threads) {
-  VisitScore(problem.shape, [&]<class Score>(Score) {
+  VisitScore(problem, [&]<class Score>(Score) {
     places.results.Visit([&]<class Index>(Index*) {
       OrderAll(Orderer<Score, Index>(problem, groups, segments, places, scratch), groups, segments,
                threads);

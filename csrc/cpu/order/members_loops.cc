@@ -8,7 +8,7 @@ namespace {
 
 // Calls `body` with the problem's Scorer, whose scores are of type Score.
 template <class Score, class Body>
-SEGOPS_INLINE void VisitScorerOf(const SegmentProblem& problem, Body body) {
+SEGOPS_INLINE void VisitScorerOf(const OrderProblem& problem, Body body) {
   VisitScorer(problem.ordering, [&]<class Scorer>(Scorer scorer) {
     if constexpr (std::is_same_v<typename Scorer::Score, Score>) {
       body(scorer, static_cast<const typename Scorer::Bits*>(problem.data));
@@ -17,7 +17,7 @@ SEGOPS_INLINE void VisitScorerOf(const SegmentProblem& problem, Body body) {
 }
 
 template <class Score>
-void ScoreRows(const SegmentProblem& problem, int64_t first, int64_t count, Score* scores) {
+void ScoreRows(const OrderProblem& problem, int64_t first, int64_t count, Score* scores) {
   VisitScorerOf<Score>(problem, [=](auto scorer, const auto* data) {
     int64_t i = 0;
     for (; i + kLanes<Score> <= count; i += kLanes<Score>) {
@@ -29,7 +29,7 @@ void ScoreRows(const SegmentProblem& problem, int64_t first, int64_t count, Scor
 }
 
 template <class Score>
-int64_t Gather(const SegmentProblem& problem, Groups groups, Range positions, int64_t last_position,
+int64_t Gather(const OrderProblem& problem, Groups groups, Range positions, int64_t last_position,
                Members<Score> members) {
   int64_t count = positions.end - positions.begin;
   if (groups.rows == nullptr) {
@@ -46,7 +46,7 @@ int64_t Gather(const SegmentProblem& problem, Groups groups, Range positions, in
   }
   // Grouping by ids has already dropped the masked rows. Groups that come from offsets still
   // contain them.
-  const uint8_t* mask = problem.shape.has_offsets ? problem.mask : nullptr;
+  const uint8_t* mask = problem.grouping.has_offsets ? problem.grouping.mask : nullptr;
   const bool skips_nan = problem.ordering.skip_nan && problem.ordering.type.kind == Kind::kFloat;
   if (mask == nullptr && !skips_nan) return count;
   int64_t kept = 0;

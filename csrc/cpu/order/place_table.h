@@ -2,21 +2,19 @@
 // in sorted order, and inserts each candidate with a few vector operations.
 #pragma once
 
-#include <cstdint>
-
 #include "cpu/threads.h"
-#include "extremum/problem.h"
+#include "order/problem.h"
 
 namespace segops::cpu {
 
 // A segment's places fill one narrow vector, or several wide ones.
 inline constexpr int kNarrowPlaceBytes = 16, kWidePlaceBytes = 32;
 
-bool PlaceTablePays(const SegmentShape& shape, int64_t k);
+bool PlaceTablePays(const OrderProblem& problem, int64_t k);
 
 // Scratch starts on a cache line.
-int64_t PlaceTableScratchBytes(const SegmentShape& shape, int64_t k);
-void SelectWithPlaceTable(const SegmentProblem& problem, int64_t k, IntArray indices, char* scratch,
+int64_t PlaceTableScratchBytes(const OrderProblem& problem, int64_t k);
+void SelectWithPlaceTable(const OrderProblem& problem, int64_t k, IntArray indices, char* scratch,
                           Threads threads);
 
 // Each segment has `stride` scores and then as many row numbers, all of the type of a score. The
@@ -28,9 +26,9 @@ struct PlaceTable {
 
 struct PlaceTableLoops {
   // Clears the table, and offers it `rows`.
-  void (*fold)(const SegmentProblem&, Range rows, PlaceTable);
+  void (*fold)(const OrderProblem&, Range rows, PlaceTable);
   // Merges `later`, a table built from later rows, into the other table, for `segments` only.
-  void (*merge)(const SegmentProblem&, Range segments, PlaceTable, PlaceTable later);
+  void (*merge)(const OrderProblem&, Range segments, PlaceTable, PlaceTable later);
 };
 
 }  // namespace segops::cpu

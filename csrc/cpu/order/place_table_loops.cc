@@ -15,12 +15,12 @@ class Table {
   static constexpr Score kLowest = Scorer<Score, false>::kLowest;
   using Lanes = Vector<Score, kStep>;
 
-  SEGOPS_INLINE Table(const SegmentProblem& problem, PlaceTable table)
+  SEGOPS_INLINE Table(const OrderProblem& problem, PlaceTable table)
       : places_(reinterpret_cast<Score*>(table.memory)),
-        bounds_(places_ + problem.shape.segments * 2 * table.stride),
+        bounds_(places_ + problem.grouping.segments * 2 * table.stride),
         k_(table.k),
         stride_(table.stride),
-        none_(problem.shape.rows),
+        none_(problem.grouping.rows),
         lowest_is_a_value_(LowestScoreIsAValue(problem)) {}
 
   SEGOPS_INLINE void Clear(int64_t segments) const {
@@ -75,8 +75,8 @@ class Table {
 
 // Calls `body` with a view of `table`.
 template <class Body>
-SEGOPS_INLINE void VisitTable(const SegmentProblem& problem, PlaceTable table, Body body) {
-  VisitScore(problem.shape, [&]<class Score>(Score) {
+SEGOPS_INLINE void VisitTable(const OrderProblem& problem, PlaceTable table, Body body) {
+  VisitScore(problem, [&]<class Score>(Score) {
     if (table.stride * sizeof(Score) == kNarrowPlaceBytes) {
       return body(Table<Score, kNarrowPlaceBytes>(problem, table), Score{});
     }
@@ -84,9 +84,9 @@ SEGOPS_INLINE void VisitTable(const SegmentProblem& problem, PlaceTable table, B
   });
 }
 
-void Fold(const SegmentProblem& problem, Range rows, PlaceTable memory) {
+void Fold(const OrderProblem& problem, Range rows, PlaceTable memory) {
   VisitTable(problem, memory, [&]<class Score>(const auto table, Score) {
-    table.Clear(problem.shape.segments);
+    table.Clear(problem.grouping.segments);
     const auto find = OwnLoops<CandidateLoops<Score>>().find;
     CandidateBlock<Score> block;
     const auto& [segments, scores, listed] = block;
@@ -101,7 +101,7 @@ void Fold(const SegmentProblem& problem, Range rows, PlaceTable memory) {
   });
 }
 
-void Merge(const SegmentProblem& problem, Range segments, PlaceTable memory, PlaceTable later) {
+void Merge(const OrderProblem& problem, Range segments, PlaceTable memory, PlaceTable later) {
   VisitTable(problem, memory, [&]<class View>(const View table, auto) {
     const View other(problem, later);
     for (int64_t segment = segments.begin; segment < segments.end; ++segment)

@@ -17,17 +17,16 @@ namespace {
 // In the order of kTopKStrategies.
 enum Strategy { kPlaceTable, kCandidateLists, kGroups };
 
-bool HasNoPlaces(const TopKBatch& batch) { return batch.rows.first.shape.segments * batch.k == 0; }
+bool HasNoPlaces(const TopKBatch& batch) { return batch.first.grouping.segments * batch.k == 0; }
 
 std::optional<Strategy> Choose(const TopKBatch& batch) {
-  const SegmentShape& shape = batch.rows.first.shape;
-  const Strategy fastest = HasNoPlaces(batch)                  ? kGroups
-                           : PlaceTablePays(shape, batch.k)    ? kPlaceTable
-                           : CandidateListsPay(shape, batch.k) ? kCandidateLists
-                                                               : kGroups;
+  const Strategy fastest = HasNoPlaces(batch)                        ? kGroups
+                           : PlaceTablePays(batch.first, batch.k)    ? kPlaceTable
+                           : CandidateListsPay(batch.first, batch.k) ? kCandidateLists
+                                                                     : kGroups;
   // The time of a place table grows with the square of k, so it cannot be forced far past its
   // limit.
-  return ForcedOr(fastest, batch.rows.forced_strategy, kTopKStrategies, [&](Strategy strategy) {
+  return ForcedOr(fastest, batch.forced_strategy, kTopKStrategies, [&](Strategy strategy) {
     return strategy != kPlaceTable || batch.k <= 4 * kMaxPlacesInTable;
   });
 }
@@ -36,37 +35,37 @@ std::optional<Strategy> Choose(const TopKBatch& batch) {
 // fastest. The shape does not reveal whether they are sorted, so the other strategies check the ids
 // at run time before they start.
 bool TriesShortGroups(const TopKBatch& batch) {
-  const SegmentShape& shape = batch.rows.first.shape;
-  return Choose(batch) != kGroups && batch.rows.forced_strategy < 0 &&
-         shape.rows < kMaxStackedMembers * shape.segments;
+  const Grouping& grouping = batch.first.grouping;
+  return Choose(batch) != kGroups && batch.forced_strategy < 0 &&
+         grouping.rows < kMaxStackedMembers * grouping.segments;
 }
 
-std::optional<Groups> ShortGroupsIfInOrder(const SegmentProblem& problem, char* scratch,
+std::optional<Groups> ShortGroupsIfInOrder(const OrderProblem& problem, char* scratch,
                                            Threads threads) {
-  const std::optional<Groups> groups = GroupsIfInOrder(problem, scratch, threads);
+  const std::optional<Groups> groups = GroupsIfInOrder(problem.grouping, scratch, threads);
   if (!groups) return std::nullopt;
   int32_t longest = 0;
-  for (int64_t s = 0; s < problem.shape.segments; ++s) {
+  for (int64_t s = 0; s < problem.grouping.segments; ++s) {
     longest = Max(longest, groups->ends[s] - groups->ends[s - 1]);
   }
   return longest <= kMaxStackedMembers ? groups : std::nullopt;
 }
 
 int64_t EntryScratchBytes(const TopKBatch& batch) {
-  const SegmentShape& shape = batch.rows.first.shape;
+  const OrderProblem& first = batch.first;
   const Strategy strategy = *Choose(batch);
-  if (strategy == kGroups) return GroupAndOrderScratchBytes(shape);
-  return Max(RowSortScratchBytesUpTo(0, shape.segments),
-             strategy == kPlaceTable ? PlaceTableScratchBytes(shape, batch.k)
-                                     : CandidateListsScratchBytes(shape, batch.k));
+  if (strategy == kGroups) return GroupAndOrderScratchBytes(first);
+  return Max(RowSortScratchBytesUpTo(0, first.grouping.segments),
+             strategy == kPlaceTable ? PlaceTableScratchBytes(first, batch.k)
+                                     : CandidateListsScratchBytes(first, batch.k));
 }
 
 EntryPlan PlanFor(const TopKBatch& batch) {
-  const SegmentShape& shape = batch.rows.first.shape;
-  const int64_t entries = batch.rows.size;
-  return {entries, CleanOffsetsBytes(shape) + EntryScratchBytes(batch),
-          UsefulThreads(entries * shape.rows * kUpdatesPerOrderedRow,
-                        entries * shape.segments * batch.k * sizeof(int32_t))};
+  const Grouping& grouping = batch.first.grouping;
+  const int64_t entries = batch.size;
+  return {entries, CleanOffsetsBytes(grouping) + EntryScratchBytes(batch),
+          UsefulThreads(entries * grouping.rows * kUpdatesPerOrderedRow,
+                        entries * grouping.segments * batch.k * sizeof(int32_t))};
 }
 
 }  // namespace
@@ -78,24 +77,24 @@ int64_t ScratchBytes(const TopKBatch& batch) {
 
 void Run(const TopKBatch& batch, void* scratch, Threads threads) {
   if (HasNoPlaces(batch)) return;
-  const SegmentShape& shape = batch.rows.first.shape;
+  const Grouping& grouping = batch.first.grouping;
   const Strategy strategy = *Choose(batch);
   const bool tries_short_groups = TriesShortGroups(batch);
   PlanFor(batch).ForEachEntry(scratch, threads, [&](int64_t entry, char* memory, Threads within) {
-    const SegmentProblem problem = WithCleanOffsets(batch.rows[entry], memory);
-    const IntArray indices = batch.indices + entry * shape.segments * batch.k;
-    memory += CleanOffsetsBytes(shape);
+    const OrderProblem problem = WithCleanOffsets(batch[entry], memory);
+    const IntArray indices = batch.indices + entry * grouping.segments * batch.k;
+    memory += CleanOffsetsBytes(grouping);
     const std::optional<Groups> short_groups =
         tries_short_groups ? ShortGroupsIfInOrder(problem, memory, within) : std::nullopt;
     if (short_groups) {  // They are ordered on the stack, so they need no more scratch.
-      OrderGroups(problem, *short_groups, shape.segments, {batch.k, indices}, nullptr, within);
+      OrderGroups(problem, *short_groups, grouping.segments, {batch.k, indices}, nullptr, within);
     } else if (strategy == kPlaceTable) {
       SelectWithPlaceTable(problem, batch.k, indices, memory, within);
     } else if (strategy == kCandidateLists) {
       SelectWithCandidateLists(problem, batch.k, indices, memory, within);
     } else {
-      OrderGroups(problem, GroupRows(problem, memory, within), shape.segments, {batch.k, indices},
-                  memory + GroupsBytes(shape), within);
+      OrderGroups(problem, GroupRows(problem.grouping, memory, within), grouping.segments,
+                  {batch.k, indices}, memory + GroupsBytes(grouping), within);
     }
   });
 }

@@ -26,41 +26,44 @@ SEGOPS_INLINE void PrefetchRow(const T* row, int64_t width) {
 }
 
 template <class Value>
-void DotRows(const SegmentProblem& problem, const SumOf<Value>* sums, Range rows,
-             SumOf<Value>* dots) {
+void DotRows(const SumProblem& problem, Range rows) {
   using Sum = SumOf<Value>;
   using Sums = Vector<Sum>;
   constexpr int kStep = kLanes<Sum>;
-  const SegmentShape shape = problem.shape;
+  const Grouping& grouping = problem.grouping;
   const auto* const data = static_cast<const Value*>(problem.data);
-  const int64_t width = shape.width, head_width = shape.HeadWidth();
-  const int64_t whole = head_width / kStep * kStep, data_size = shape.data_rows * width;
+  const auto* const sums = static_cast<const Sum*>(problem.sums);
+  auto* const dots = static_cast<Sum*>(problem.weights);
+  // With local copies, the compiler knows that storing a dot product changes none of these.
+  const int64_t width = problem.width, heads = problem.heads, head_width = problem.HeadWidth();
+  const int64_t whole = head_width / kStep * kStep, dropped = grouping.segments;
+  const int64_t data_size = grouping.data_rows * width, sums_size = grouping.segments * width;
   const auto is_in_head = Iota<Sum>() < SplatNumber<Sum>(head_width - whole);
   const auto& id_loops = OwnLoops<RowIdLoops>();
 
-  ForEachRowBlock(id_loops, problem, rows, [&](int64_t first, int64_t count, int32_t* segments) {
+  ForEachRowBlock(id_loops, grouping, rows, [&](int64_t first, int64_t count, int32_t* segments) {
     int32_t sources[kRowBlock];
-    if (shape.has_take) id_loops.sources_of_rows(problem, first, count, sources);
-    for (int64_t i = 0; !shape.has_take && i < count; ++i) sources[i] = first + i;
+    if (grouping.has_take) id_loops.sources_of_rows(grouping, first, count, sources);
+    for (int64_t i = 0; !grouping.has_take && i < count; ++i) sources[i] = first + i;
 
     for (int64_t i = 0; i < count; ++i) {
       const int64_t ahead = Min(i + kRowsAhead, count - 1);
       PrefetchRow(data + sources[ahead] * width, width);
       PrefetchRow(sums + segments[ahead] * width, width);
-      Sum* const to = dots + (first + i) * shape.heads;
-      if (segments[i] == shape.segments) {
-        Fill<Sum>(to, shape.heads, 0);
+      Sum* const to = dots + (first + i) * heads;
+      if (segments[i] == dropped) {
+        Fill<Sum>(to, heads, 0);
         continue;
       }
       int64_t from = sources[i] * width, slot = segments[i] * width;
-      for (int64_t head = 0; head < shape.heads; ++head, from += head_width, slot += head_width) {
+      for (int64_t head = 0; head < heads; ++head, from += head_width, slot += head_width) {
         Sums total = {};
         for (int64_t c = 0; c < whole; c += kStep) {
           total += LoadNumbers(data + from + c, kStep) * LoadNumbers(sums + slot + c, kStep);
         }
         if (whole < head_width) {
           const Sums rest = LoadNumbers(data + from + whole, data_size - from - whole) *
-                            LoadNumbers(sums + slot + whole, shape.Slots() - slot - whole);
+                            LoadNumbers(sums + slot + whole, sums_size - slot - whole);
           total += is_in_head ? rest : Sums{};
         }
         to[head] = SumOfLanes<Sum, kStep>(total);
@@ -69,12 +72,9 @@ void DotRows(const SegmentProblem& problem, const SumOf<Value>* sums, Range rows
   });
 }
 
-void Dot(const SegmentProblem& problem, const void* sums, Range rows, void* dots) {
+void Dot(const SumProblem& problem, Range rows) {
   const KeepSubnormals keep_subnormals;
-  VisitNumber(problem.ordering.type, [&]<class Value>(Value) {
-    using Sum = SumOf<Value>;
-    DotRows<Value>(problem, static_cast<const Sum*>(sums), rows, static_cast<Sum*>(dots));
-  });
+  VisitNumber(problem.data_type, [&]<class Value>(Value) { DotRows<Value>(problem, rows); });
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include "cpu/sum/sum.h"
 
 #include <cstring>
+#include <utility>
 
 #include "cpu/entries.h"
 #include "cpu/grouping/by_source.h"
@@ -14,62 +15,88 @@ namespace segops::cpu {
 namespace {
 
 template <class Loops>
-const Loops& LoopsFor(const SegmentShape& shape) {
+const Loops& LoopsFor(const SumProblem& problem) {
   // A vector holds columns of one head, unless each column has a weight of its own.
-  const int64_t columns = shape.HeadWidth() == 1 ? shape.width : shape.HeadWidth();
-  return LoopsAt<Loops>(LevelForRows(columns * shape.SumBytes()));
+  const int64_t columns = problem.HeadWidth() == 1 ? problem.width : problem.HeadWidth();
+  return LoopsAt<Loops>(LevelForRows(columns * problem.SumBytes()));
 }
 
-EntryPlan PlanWith(const ProductBatch& batch, int64_t own_scratch_bytes) {
-  const SegmentShape& shape = batch.first.shape;
-  const int64_t bytes = (Max(shape.rows, shape.data_rows) + shape.segments) * shape.RowBytes();
-  return {batch.size, CleanOffsetsBytes(shape) + own_scratch_bytes,
-          UsefulThreads(batch.size * shape.rows, batch.size * bytes)};
+// The scratch for AddUp, if it adds the rows of `problem` into `groups` sums.
+int64_t AddUpBytes(const SumProblem& problem, int64_t groups) {
+  return PartialSumsBytes(problem.grouping.rows, groups, problem.width, problem.SumBytes());
+}
+
+EntryPlan PlanWith(const Batch<SumProblem>& batch, int64_t own_scratch_bytes) {
+  const SumProblem& first = batch.first;
+  const Grouping& grouping = first.grouping;
+  const int64_t row_bytes = first.width * Min(first.data_type.bytes, first.sums_type.bytes);
+  const int64_t bytes = (Max(grouping.rows, grouping.data_rows) + grouping.segments) * row_bytes;
+  return {batch.size, CleanOffsetsBytes(grouping) + own_scratch_bytes,
+          UsefulThreads(batch.size * grouping.rows, batch.size * bytes)};
 }
 
 EntryPlan PlanFor(const SumBatch& batch) {
-  const SegmentShape& shape = batch.first.shape;
-  return PlanWith(batch, RowSortScratchBytes(shape) + PartialSumsBytes(shape));
+  const Grouping& grouping = batch.first.grouping;
+  return PlanWith(batch,
+                  RowSortScratchBytes(grouping) + AddUpBytes(batch.first, grouping.segments));
 }
 
 EntryPlan PlanFor(const SpreadBatch& batch) {
-  const SegmentShape& shape = batch.first.shape;
-  return PlanWith(batch, BySourceScratchBytes(shape) + PartialSumsBytes(ShapeBySource(shape)));
+  const Grouping& grouping = batch.first.grouping;
+  return PlanWith(batch,
+                  BySourceScratchBytes(grouping) + AddUpBytes(batch.first, grouping.data_rows));
 }
 
 EntryPlan PlanFor(const DotBatch& batch) { return PlanWith(batch, 0); }
 
-// Calls body(entry, problem, result, scratch, threads) for each entry of the batch. The result of
-// an entry has `result_size` elements.
-template <class Batch, class Body>
-void ForEachProblem(const Batch& batch, int64_t result_size, void* scratch, Threads threads,
-                    const Body& body) {
-  const SegmentShape& shape = batch.first.shape;
-  const int64_t result_bytes = result_size * shape.SumBytes();
-  if (batch.size * result_bytes == 0) return;
-  if (shape.Elements() == 0 || shape.segments == 0 || shape.data_rows == 0) {
-    std::memset(batch.result, 0, batch.size * result_bytes);
+// Calls body(problem, scratch, threads) for each entry of the batch. If there is nothing to add, it
+// instead zeroes `result`, which has `entry_size` elements for each entry.
+template <class KernelBatch, class Body>
+void ForEachProblem(const KernelBatch& batch, void* result, int64_t entry_size, void* scratch,
+                    Threads threads, const Body& body) {
+  const Grouping& grouping = batch.first.grouping;
+  if (batch.size * entry_size == 0) return;
+  if (grouping.rows * batch.first.width == 0 || grouping.segments == 0 || grouping.data_rows == 0) {
+    std::memset(result, 0, batch.size * entry_size * batch.first.SumBytes());
     return;
   }
   PlanFor(batch).ForEachEntry(scratch, threads, [&](int64_t entry, char* memory, Threads within) {
-    body(entry, WithCleanOffsets(OperandsAt(batch.first, batch.StartOf(entry)), memory),
-         static_cast<char*>(batch.result) + entry * result_bytes, memory + CleanOffsetsBytes(shape),
-         within);
+    body(WithCleanOffsets(batch[entry], memory), memory + CleanOffsetsBytes(grouping), within);
   });
 }
 
-void AddUp(const SegmentProblem& problem, Groups groups, void* result, char* scratch,
-           Threads threads) {
+void AddUp(const SumProblem& problem, Groups groups, char* scratch, Threads threads) {
   const auto add_up_as = [&]<class Sum>(Sum) {
-    AddUpGroups(problem.shape, groups, static_cast<Sum*>(result), scratch, threads,
-                [&](const GroupSpan& span, Sum* sums) {
-                  LoopsFor<SumLoops>(problem.shape).add_up(problem, groups, span, sums);
+    AddUpGroups(problem.grouping, groups, problem.width, static_cast<Sum*>(problem.sums), scratch,
+                threads, [&](const GroupSpan& span, Sum* sums) {
+                  LoopsFor<SumLoops>(problem).add_up(problem, groups, span, sums);
                 });
   };
-  const ElementType type = problem.ordering.type;
-  if (type == kInt32) return add_up_as(uint32_t{});
-  if (type == kFloat64) return add_up_as(double{});
+  if (problem.data_type == kInt32) return add_up_as(uint32_t{});
+  if (problem.data_type == kFloat64) return add_up_as(double{});
   add_up_as(float{});
+}
+
+void Sum(const SumProblem& problem, char* scratch, Threads threads) {
+  const Groups groups = GroupRows(problem.grouping, scratch, threads);
+  AddUp(problem, groups, scratch + RowSortScratchBytes(problem.grouping), threads);
+}
+
+// A spread is a sum over the transposed grouping, in which data and sums change roles.
+void Spread(const SumProblem& spread, char* scratch, Threads threads) {
+  const BySource sources = GroupBySource(spread.grouping, scratch, threads);
+  SumProblem sum = spread;
+  sum.grouping = sources.transposed;
+  std::swap(sum.data, sum.sums);
+  std::swap(sum.data_type, sum.sums_type);
+  AddUp(sum, sources.groups, scratch + BySourceScratchBytes(spread.grouping), threads);
+}
+
+void Dot(const SumProblem& problem, char*, Threads threads) {
+  const int64_t rows = problem.grouping.rows;
+  threads.ForEachRange(rows, threads.ChunkOf(rows), [&](int64_t begin, int64_t end, int64_t) {
+    LoopsFor<DotLoops>(problem).dot(problem, {begin, end});
+  });
 }
 
 }  // namespace
@@ -79,37 +106,19 @@ int64_t ScratchBytes(const SpreadBatch& batch) { return PlanFor(batch).ScratchBy
 int64_t ScratchBytes(const DotBatch& batch) { return PlanFor(batch).ScratchBytes(); }
 
 void Run(const SumBatch& batch, void* scratch, Threads threads) {
-  const SegmentShape& shape = batch.first.shape;
-  ForEachProblem(
-      batch, shape.Slots(), scratch, threads,
-      [&](int64_t, const SegmentProblem& problem, void* sums, char* memory, Threads within) {
-        const Groups groups = GroupRows(problem, memory, within);
-        AddUp(problem, groups, sums, memory + RowSortScratchBytes(shape), within);
-      });
+  const SumProblem& first = batch.first;
+  ForEachProblem(batch, first.sums, first.grouping.segments * first.width, scratch, threads, Sum);
 }
 
 void Run(const SpreadBatch& batch, void* scratch, Threads threads) {
-  const SegmentShape& shape = batch.first.shape;
-  ForEachProblem(
-      batch, shape.data_rows * shape.width, scratch, threads,
-      [&](int64_t, const SegmentProblem& problem, void* data, char* memory, Threads within) {
-        const BySource sources = GroupBySource(problem, memory, within);
-        AddUp(sources.problem, sources.groups, data, memory + BySourceScratchBytes(shape), within);
-      });
+  const SumProblem& first = batch.first;
+  ForEachProblem(batch, first.data, first.grouping.data_rows * first.width, scratch, threads,
+                 Spread);
 }
 
 void Run(const DotBatch& batch, void* scratch, Threads threads) {
-  const SegmentShape& shape = batch.first.shape;
-  ForEachProblem(
-      batch, shape.rows * shape.heads, scratch, threads,
-      [&](int64_t entry, const SegmentProblem& problem, void* dots, char*, Threads within) {
-        const char* const sums = static_cast<const char*>(batch.sums) +
-                                 batch.StartOf(entry).per_segment * shape.SumBytes();
-        within.ForEachRange(shape.rows, within.ChunkOf(shape.rows),
-                            [&](int64_t begin, int64_t end, int64_t) {
-                              LoopsFor<DotLoops>(shape).dot(problem, sums, {begin, end}, dots);
-                            });
-      });
+  const SumProblem& first = batch.first;
+  ForEachProblem(batch, first.weights, first.grouping.rows * first.heads, scratch, threads, Dot);
 }
 
 }  // namespace segops::cpu

@@ -1,8 +1,6 @@
 // The CPU entry points of weighted sums and their transposes.
 #pragma once
 
-#include <cstdint>
-
 #include "cpu/grouping/groups.h"
 #include "cpu/threads.h"
 #include "sum/problem.h"
@@ -20,12 +18,12 @@ void Run(const DotBatch& batch, void* scratch, Threads threads);
 
 struct SumLoops {
   // Writes a row of `sums` for each segment of the span.
-  void (*add_up)(const SegmentProblem&, Groups, const GroupSpan&, void* sums);
+  void (*add_up)(const SumProblem&, Groups, const GroupSpan&, void* sums);
 };
 
 struct DotLoops {
-  // Writes the dot products of `rows`. `dots` points to the start of the whole matrix.
-  void (*dot)(const SegmentProblem&, const void* sums, Range rows, void* dots);
+  // Writes the dot products of `rows` to their weights.
+  void (*dot)(const SumProblem&, Range rows);
 };
 
 }  // namespace segops::cpu

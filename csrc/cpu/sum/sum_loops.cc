@@ -17,22 +17,22 @@ class SpanAdder {
   using Sums = Vector<Sum>;
   static constexpr int kStep = kLanes<Sum>;
 
-  SEGOPS_INLINE SpanAdder(const SegmentProblem& problem, Groups groups, const GroupSpan& span,
+  SEGOPS_INLINE SpanAdder(const SumProblem& problem, Groups groups, const GroupSpan& span,
                           void* sums)
       : problem_(problem),
         groups_(groups),
         span_(span),
         sums_(static_cast<Sum*>(sums)),
-        head_width_(kPerElement ? problem.shape.width : problem.shape.HeadWidth()) {}
+        head_width_(kPerElement ? problem.width : problem.HeadWidth()) {}
 
   SEGOPS_INLINE void Run() {
-    const int64_t width = problem_.shape.width;
+    const int64_t width = problem_.width;
     const int64_t end = span_.PositionsOf(groups_, span_.segments.end - 1).end;
     int64_t position = span_.PositionsOf(groups_, span_.segments.begin).begin;
     // Whole vectors follow each other to the end of a head, or of the row if they fill each head.
     const int64_t run = head_width_ % kStep == 0 ? width : head_width_;
     for (int64_t segment = span_.segments.begin; segment < span_.segments.end;) {
-      window_.MoveTo(position, end, problem_, groups_);
+      window_.MoveTo(position, end, problem_.grouping, width, groups_);
       position = window_.positions.end;
       int64_t unfinished = segment;
       for (int64_t c = 0, stop = run; c < width; c = stop, stop += run) {
@@ -53,7 +53,9 @@ class SpanAdder {
   __attribute__((noinline)) int64_t AddWindow(int64_t segment, int64_t column,
                                               int64_t columns = kStep) {
     // With local copies, the compiler knows that storing a sum changes none of these.
-    const SegmentShape shape = problem_.shape;
+    const int64_t width = problem_.width, num_heads = problem_.heads;
+    const int64_t data_size = problem_.grouping.data_rows * width;
+    const int64_t weights_size = problem_.grouping.rows * width;  // Only with kPerElement.
     const GroupSpan span = span_;
     const Groups groups = groups_;
     const Range window = window_.positions;
@@ -61,7 +63,7 @@ class SpanAdder {
     const auto lanes = [](int64_t available) { return kCount > 1 ? kStep : available; };
     // Without weights there are no heads, so every row reads this one weight.
     static constexpr Sum kOne = 1;
-    const Sum* const weights = shape.heads == 0 ? &kOne : static_cast<const Sum*>(problem_.weights);
+    const Sum* const weights = num_heads == 0 ? &kOne : static_cast<const Sum*>(problem_.weights);
     int64_t heads[kCount];
     for (int v = 0; v < kCount; ++v) {
       heads[v] = kPerElement ? column + v * kStep : (column + v * kStep) / head_width_;
@@ -69,7 +71,7 @@ class SpanAdder {
 
     for (; segment < span.segments.end; ++segment) {
       const Range positions = span.PositionsOf(groups, segment);
-      Sum* const to = sums_ + (segment - span.segments.begin) * shape.width + column;
+      Sum* const to = sums_ + (segment - span.segments.begin) * width + column;
       Sums sums[kCount] = {};
       if (positions.begin < window.begin) {
 #pragma GCC unroll 8
@@ -77,20 +79,20 @@ class SpanAdder {
       }
       const int64_t end = Min(positions.end, window.end) - window.begin;
       for (int64_t i = Max<int64_t>(positions.begin - window.begin, 0); i < end; ++i) {
-        const int64_t start = window_.starts[i], row = window_.rows[i] * shape.heads;
+        const int64_t start = window_.starts[i], row = window_.rows[i] * num_heads;
         const Value* const ahead = data + Max<int64_t>(window_.starts[window_.Ahead(i)], 0);
-        const Sum* const weights_ahead = weights + window_.rows[window_.Ahead(i)] * shape.heads;
+        const Sum* const weights_ahead = weights + window_.rows[window_.Ahead(i)] * num_heads;
         PrefetchToL2(ahead + kCount * kStep - 1);  // A row need not start on a cache line.
         if (!kPerElement) __builtin_prefetch(weights_ahead + heads[0]);
         if (start < 0) continue;
-        const int64_t readable = lanes(shape.data_rows * shape.width - start - column);
+        const int64_t readable = lanes(data_size - start - column);
 #pragma GCC unroll 8
         for (int v = 0; v < kCount; ++v) {
           if (v * kStep * sizeof(Value) % kCacheLine == 0) PrefetchToL2(ahead + v * kStep);
           if (kPerElement && v * kVectorBytes % kCacheLine == 0)
             PrefetchToL2(weights_ahead + heads[v]);
           const Sum* const own = weights + row + heads[v];
-          const Sums weight = kPerElement ? LoadNumbers(own, lanes(shape.Elements() - row - column))
+          const Sums weight = kPerElement ? LoadNumbers(own, lanes(weights_size - row - column))
                                           : SplatNumber(*own);
           sums[v] += weight * LoadNumbers(data + start + v * kStep, readable);
         }
@@ -102,7 +104,7 @@ class SpanAdder {
     return segment;
   }
 
-  const SegmentProblem& problem_;
+  const SumProblem& problem_;
   const Groups groups_;
   const GroupSpan span_;
   Sum* const sums_;
@@ -110,11 +112,11 @@ class SpanAdder {
   RowWindow window_;
 };
 
-void AddUp(const SegmentProblem& problem, Groups groups, const GroupSpan& span, void* sums) {
+void AddUp(const SumProblem& problem, Groups groups, const GroupSpan& span, void* sums) {
   if (span.segments.begin == span.segments.end) return;
   const KeepSubnormals keep_subnormals;
-  VisitNumber(problem.ordering.type, [&]<class Value>(Value) {
-    if (problem.shape.heads > 1 && problem.shape.HeadWidth() == 1) {
+  VisitNumber(problem.data_type, [&]<class Value>(Value) {
+    if (problem.heads > 1 && problem.HeadWidth() == 1) {
       SpanAdder<Value, true>(problem, groups, span, sums).Run();
     } else {
       SpanAdder<Value, false>(problem, groups, span, sums).Run();

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cuda/extremum/keys.cuh"
-#include "cuda/extremum/offsets.cuh"
 #include "cuda/extremum/thresholds.h"
+#include "cuda/grouping/offsets.cuh"
 #include "cuda/pack.cuh"
 
 namespace segops::cuda {
@@ -26,8 +26,8 @@ SEGOPS_DEVICE uint32_t Scrambled(uint32_t x) {
 // How blocks divide a batch between them. Each reads one part of one entry at a time.
 struct Parts {
   // `shared_slots` is the size of each block's table in shared memory, if it has one.
-  Parts(const SegmentBatch& batch, int64_t shared_slots) {
-    const int64_t elements = batch.first.shape.Elements();
+  Parts(const ExtremumBatch& batch, int64_t shared_slots) {
+    const int64_t elements = batch.first.Elements();
     const int64_t useful = Max(elements / kElementsPerThread, shared_slots / kSharedSlotsPerThread);
     const int threads = Clamp(RoundUp(useful, kWarpSize), kWarpSize, kMaxBlockThreads);
     const int64_t resident_blocks = Limits().multiprocessors * (kMaxBlockThreads / threads);
@@ -44,18 +44,18 @@ template <class Bits>
 class ElementReader {
  public:
   // With a `sample_step` over 1, it reads only about one in that many elements.
-  ElementReader(const SegmentBatch& batch, const CleanOffsets& offsets, int sample_step = 1)
+  ElementReader(const ExtremumBatch& batch, const CleanOffsets& offsets, int sample_step = 1)
       : batch(batch), codec(batch.first), offsets_(offsets), sample_step_(sample_step) {}
 
   // Calls `visit` with arrays of Elements, which between them cover this thread's share of a part.
   // All lanes of a warp make the same calls, and hold neighbouring elements.
   template <class Visit>
   SEGOPS_DEVICE void ForEach(int64_t entry, int64_t part, int64_t parts, Visit visit) const {
-    const SegmentProblem problem = batch[entry];
+    const ExtremumProblem problem = batch[entry];
     const uint32_t warp = (part * blockDim.x + threadIdx.x) / kWarpSize;
     const uint32_t warps = parts * blockDim.x / kWarpSize;
 
-    const uint32_t packs = HasPacks(problem) ? problem.shape.rows / kPack : 0;
+    const uint32_t packs = HasPacks(problem) ? problem.grouping.rows / kPack : 0;
     SEGOPS_NO_UNROLL
     for (uint32_t step = warp; FirstOf(step) < packs; step += warps) {
       // Lanes past the end read the last pack again, and drop it.
@@ -65,7 +65,7 @@ class ElementReader {
       visit(elements);
     }
 
-    const int64_t first = int64_t{packs} * kPack, rest = problem.shape.Elements() - first;
+    const int64_t first = int64_t{packs} * kPack, rest = problem.Elements() - first;
     SEGOPS_NO_UNROLL
     for (int64_t step = warp; FirstOf(step) < rest; step += warps) {
       Element<Bits, int64_t> elements[] = {ReadOne(problem, entry, first + FirstOf(step) + Lane())};
@@ -73,7 +73,7 @@ class ElementReader {
     }
   }
 
-  SegmentBatch batch;
+  ExtremumBatch batch;
   KeyCodec<Bits> codec;
 
  private:
@@ -88,21 +88,22 @@ class ElementReader {
   }
 
   // The commonest call, of single values with int32 ids, is read in wide loads.
-  SEGOPS_DEVICE static bool HasPacks(const SegmentProblem& problem) {
-    const SegmentShape& shape = problem.shape;
-    return shape.width == 1 && !shape.has_take && !shape.has_offsets && !problem.clip_ids &&
-           !problem.ids.is_64bit && IsPackAligned<kPack>(static_cast<const Bits*>(problem.data)) &&
-           IsPackAligned<kPack>(static_cast<const int32_t*>(problem.ids.data)) &&
-           IsPackAligned<kPack>(problem.mask);
+  SEGOPS_DEVICE static bool HasPacks(const ExtremumProblem& problem) {
+    const Grouping& grouping = problem.grouping;
+    return problem.width == 1 && !grouping.has_take && !grouping.has_offsets &&
+           !grouping.clip_ids && !grouping.ids.is_64bit &&
+           IsPackAligned<kPack>(static_cast<const Bits*>(problem.data)) &&
+           IsPackAligned<kPack>(static_cast<const int32_t*>(grouping.ids.data)) &&
+           IsPackAligned<kPack>(grouping.mask);
   }
 
-  SEGOPS_DEVICE void ReadPack(const SegmentProblem& problem, uint32_t row, bool is_wanted,
+  SEGOPS_DEVICE void ReadPack(const ExtremumProblem& problem, uint32_t row, bool is_wanted,
                               Element<Bits, int32_t> (&elements)[kPack]) const {
     const auto values = LoadPack<kPack>(static_cast<const Bits*>(problem.data) + row);
-    const auto ids = LoadPack<kPack>(static_cast<const uint32_t*>(problem.ids.data) + row);
+    const auto ids = LoadPack<kPack>(static_cast<const uint32_t*>(problem.grouping.ids.data) + row);
     Pack<uint8_t, kPack> mask = {1, 1, 1, 1};
-    if (problem.mask != nullptr) mask = LoadPack<kPack>(problem.mask + row);
-    const uint32_t segments = is_wanted ? problem.shape.segments : 0;
+    if (problem.grouping.mask != nullptr) mask = LoadPack<kPack>(problem.grouping.mask + row);
+    const uint32_t segments = is_wanted ? problem.grouping.segments : 0;
     for (int i = 0; i < kPack; ++i) {
       const bool takes_part = ids.items[i] < segments && mask.items[i];
       elements[i] = {takes_part ? static_cast<int32_t>(ids.items[i]) : -1,
@@ -110,21 +111,22 @@ class ElementReader {
     }
   }
 
-  SEGOPS_DEVICE Element<Bits, int64_t> ReadOne(const SegmentProblem& problem, int64_t entry,
+  SEGOPS_DEVICE Element<Bits, int64_t> ReadOne(const ExtremumProblem& problem, int64_t entry,
                                                int64_t element) const {
-    const SegmentShape& shape = problem.shape;
-    if (element >= shape.Elements()) return {-1, 0};
-    const auto [row, column] = Divide(element, shape.width);
-    const int64_t source = problem.SourceOf(row);
+    const Grouping& grouping = problem.grouping;
+    if (element >= problem.Elements()) return {-1, 0};
+    const auto [row, column] = Divide(element, problem.width);
+    const int64_t source = grouping.SourceOf(row);
     if (source < 0) return {-1, 0};
-    const Bits value = static_cast<const Bits*>(problem.data)[source * shape.width + column];
+    const Bits value = static_cast<const Bits*>(problem.data)[source * problem.width + column];
     const int64_t segment =
-        shape.has_offsets
+        grouping.has_offsets
             ? offsets_.SegmentOf(entry, row)
-            : problem.SegmentOf(problem.ids.Get(shape.ids_per_element ? element : row));
+            : grouping.SegmentOf(grouping.ids.Get(grouping.ids_per_element ? element : row));
     const bool is_kept =
-        problem.mask == nullptr || problem.mask[shape.mask_per_element ? element : row];
-    return {segment >= 0 && is_kept ? segment * shape.width + column : -1, codec.KeyOf(value, row)};
+        grouping.mask == nullptr || grouping.mask[grouping.mask_per_element ? element : row];
+    return {segment >= 0 && is_kept ? segment * problem.width + column : -1,
+            codec.KeyOf(value, row)};
   }
 
   CleanOffsets offsets_;

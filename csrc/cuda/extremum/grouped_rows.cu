@@ -5,9 +5,9 @@
 // others sat idle, so an earlier launch reduces long segments in chunks, and combines the chunks'
 // winners in a small table of keys.
 #include "cuda/extremum/grouped_rows.h"
-#include "cuda/extremum/groups.cuh"
 #include "cuda/extremum/offers.cuh"
 #include "cuda/extremum/thresholds.h"
+#include "cuda/grouping/groups.cuh"
 #include "cuda/pack.cuh"
 
 namespace segops::cuda {
@@ -27,15 +27,14 @@ template <class Bits>
 SEGOPS_DEVICE bool IsLong(Range members) { return members.end - members.begin > kChunkRows; }
 
 // The list of members is cut into chunks of kChunkRows, without regard to segments.
-struct LongSegments {
-  LongSegments(Scratch& scratch, const SegmentBatch& batch)
-      : LongSegments(scratch, batch.size, batch.first.shape) {}
+int64_t ChunksOf(int64_t rows) { return rows > kChunkRows ? CeilDiv(rows, kChunkRows) : 0; }
 
-  LongSegments(Scratch& scratch, int64_t entries, const SegmentShape& shape)
-      : chunks(shape.rows > kChunkRows ? CeilDiv(shape.rows, kChunkRows) : 0),
-        table_rows(Min(chunks, shape.segments)),
-        width(shape.width),
-        table(scratch, entries * table_rows * width, shape.value_bytes) {}
+struct LongSegments {
+  LongSegments(Scratch& scratch, const ExtremumBatch& batch)
+      : chunks(ChunksOf(batch.first.grouping.rows)),
+        table_rows(Min(chunks, batch.first.grouping.segments)),
+        width(batch.first.width),
+        table(scratch, batch.size * table_rows * width, batch.first.ValueBytes()) {}
 
   // Where a long segment's row of the table starts. No two long segments start in the same chunk,
   // so the table needs only a row per chunk or a row per segment, whichever are fewer.
@@ -50,8 +49,8 @@ struct LongSegments {
 };
 
 struct Layout {
-  Layout(Scratch& scratch, const SegmentBatch& batch)
-      : long_segments(scratch, batch), groups(scratch, batch) {}
+  Layout(Scratch& scratch, const ExtremumBatch& batch)
+      : long_segments(scratch, batch), groups(scratch, GroupingsOf(batch)) {}
 
   LongSegments long_segments;
   Groups groups;
@@ -62,7 +61,7 @@ template <class Bits, int kColumns>
 struct Reduction {
   using Keys = FullKey<Bits>[kColumns];
 
-  SegmentBatch batch;
+  ExtremumBatch batch;
   KeyCodec<Bits> codec;
   Groups groups;
   LongSegments long_segments;
@@ -72,14 +71,14 @@ struct Reduction {
   template <class Body>
   SEGOPS_DEVICE void ForEachTask(int64_t items, Body body) const {
     for (int64_t task = GridThread(); task < Tasks(items); task += GridThreads()) {
-      const auto [batch_item, pack] = Divide(task, batch.first.shape.width / kColumns);
+      const auto [batch_item, pack] = Divide(task, batch.first.width / kColumns);
       const auto [entry, item] = Divide(batch_item, items);
       body(entry, static_cast<int32_t>(item), static_cast<int32_t>(pack * kColumns));
     }
   }
 
   SEGOPS_INLINE int64_t Tasks(int64_t items) const {
-    return batch.size * items * (batch.first.shape.width / kColumns);
+    return batch.size * items * (batch.first.width / kColumns);
   }
 
   // Raises `best` to the keys of `members`, from `column` on.
@@ -87,7 +86,7 @@ struct Reduction {
     // The address is an integer because data without rows may be a null pointer, to which nothing
     // may be added. Testing for that case would need one register more than a thread has.
     const uintptr_t data = reinterpret_cast<uintptr_t>(batch[entry].data) + column * sizeof(Bits);
-    const uint32_t row_bytes = batch.first.shape.width * sizeof(Bits);
+    const uint32_t row_bytes = batch.first.width * sizeof(Bits);
     const Member* const list = groups.MembersOf(entry);
     const uint32_t end = members.end;
     SEGOPS_NO_UNROLL
@@ -120,11 +119,11 @@ template <class Bits, int kColumns>
 __global__ void __launch_bounds__(kBlockThreads, kResidentBlocks<Bits>)
     ReduceChunks(const __grid_constant__ Reduction<Bits, kColumns> call, TablePass pass) {
   call.ForEachTask(call.long_segments.chunks, [&](int64_t entry, int32_t chunk, int32_t column) {
-    const SegmentProblem problem = call.batch[entry];
+    const Grouping grouping = call.batch[entry].grouping;
     const uint32_t begin = chunk * kChunkRows;
-    const uint32_t end = Min<int64_t>(begin + kChunkRows, problem.shape.rows);
-    const int32_t first = call.groups.SegmentAt(problem, entry, begin);
-    const int32_t last = call.groups.SegmentAt(problem, entry, end - 1);
+    const uint32_t end = Min<int64_t>(begin + kChunkRows, grouping.rows);
+    const int32_t first = call.groups.SegmentAt(grouping, entry, begin);
+    const int32_t last = call.groups.SegmentAt(grouping, entry, end - 1);
     SEGOPS_NO_UNROLL
     for (int side = 0; side < (first == last ? 1 : 2); ++side) {
       const int32_t segment = side == 0 ? first : last;
@@ -157,9 +156,9 @@ __global__ void __launch_bounds__(kBlockThreads, kResidentBlocks<Bits>)
       call.Raise(best, entry, members, column);
     }
 
-    const SegmentProblem problem = call.batch[entry];
-    const int64_t slot = segment * problem.shape.width + column;
-    if (problem.shape.has_indices) {
+    const ExtremumProblem problem = call.batch[entry];
+    const int64_t slot = segment * problem.width + column;
+    if (problem.has_indices) {
       uint32_t rows[kColumns];
       for (int c = 0; c < kColumns; ++c) rows[c] = call.codec.RowOf(best[c]);
       problem.indices.Visit([&](auto* indices) { StorePack(indices + slot, rows); });
@@ -174,7 +173,7 @@ __global__ void __launch_bounds__(kBlockThreads, kResidentBlocks<Bits>)
 }
 
 template <class Bits, int kColumns>
-void Reduce(const SegmentBatch& batch, const Layout& layout, cudaStream_t stream) {
+void Reduce(const ExtremumBatch& batch, const Layout& layout, cudaStream_t stream) {
   const Reduction<Bits, kColumns> call = {batch, KeyCodec<Bits>(batch.first), layout.groups,
                                           layout.long_segments};
   layout.long_segments.table.ForEachPass([&](TablePass pass) {
@@ -185,9 +184,9 @@ void Reduce(const SegmentBatch& batch, const Layout& layout, cudaStream_t stream
 }
 
 template <class Bits>
-bool RowsAreWholePacks(const SegmentProblem& problem) {
+bool RowsAreWholePacks(const ExtremumProblem& problem) {
   constexpr int kColumns = kPackColumns<Bits>;
-  return problem.shape.width % kColumns == 0 &&
+  return problem.width % kColumns == 0 &&
          IsPackAligned<kColumns>(static_cast<const Bits*>(problem.data)) &&
          IsPackAligned<kColumns>(static_cast<const Bits*>(problem.values)) &&
          IsPackAligned<kColumns>(static_cast<const int64_t*>(problem.indices.data));
@@ -195,13 +194,13 @@ bool RowsAreWholePacks(const SegmentProblem& problem) {
 
 }  // namespace
 
-int64_t GroupedRowsScratchBytes(const SegmentBatch& batch) { return BytesOf<Layout>(batch); }
+int64_t GroupedRowsScratchBytes(const ExtremumBatch& batch) { return BytesOf<Layout>(batch); }
 
-void ReduceWithGroupedRows(const SegmentBatch& batch, Scratch scratch, cudaStream_t stream) {
+void ReduceWithGroupedRows(const ExtremumBatch& batch, Scratch scratch, cudaStream_t stream) {
   const Layout layout(scratch, batch);
   scratch.Clear(stream);
-  layout.groups.Fill(batch, stream);
-  VisitBits(batch.first.shape.value_bytes, [&]<class Bits>(Bits) {
+  layout.groups.Fill(GroupingsOf(batch), stream);
+  VisitBits(batch.first.ValueBytes(), [&]<class Bits>(Bits) {
     RowsAreWholePacks<Bits>(batch.first) ? Reduce<Bits, kPackColumns<Bits>>(batch, layout, stream)
                                          : Reduce<Bits, 1>(batch, layout, stream);
   });

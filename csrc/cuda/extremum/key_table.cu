@@ -21,7 +21,7 @@ struct Fold {
   // Offers the elements of one part to `table`, which holds the slots of their entry.
   template <::cuda::thread_scope kScope>
   SEGOPS_DEVICE void Into(Key* table, int64_t entry, int64_t part) const {
-    const int stride = Min<int64_t>(reader.batch.first.shape.width, kWarpSize);
+    const int stride = Min<int64_t>(reader.batch.first.width, kWarpSize);
     const auto offer = [&]<class Slot, int kCount>(const Element<Bits, Slot>(&elements)[kCount]) {
       Candidate<Slot> candidates[kCount];
       for (int i = 0; i < kCount; ++i) {
@@ -39,17 +39,17 @@ struct Fold {
 };
 
 template <class Bits>
-SEGOPS_DEVICE void WriteWinner(const KeyCodec<Bits>& codec, const SegmentProblem& problem,
+SEGOPS_DEVICE void WriteWinner(const KeyCodec<Bits>& codec, const ExtremumProblem& problem,
                                int64_t slot, FullKey<Bits> key) {
-  if (problem.shape.has_indices) problem.indices.Set(slot, codec.RowOf(key));
+  if (problem.has_indices) problem.indices.Set(slot, codec.RowOf(key));
   if (problem.values == nullptr) return;
-  const int64_t column = Divide(slot, problem.shape.width).remainder;
+  const int64_t column = Divide(slot, problem.width).remainder;
   static_cast<Bits*>(problem.values)[slot] = codec.ValueOf(key, problem, column);
 }
 
 template <class Bits>
 SEGOPS_ANY_BLOCK_KERNEL FoldInShared(const __grid_constant__ Fold<Bits> fold) {
-  const SegmentBatch& batch = fold.reader.batch;
+  const ExtremumBatch& batch = fold.reader.batch;
   Key* const table = static_cast<Key*>(DynamicSharedMemory());
   for (int64_t block = blockIdx.x; block < batch.size * fold.parts; block += gridDim.x) {
     const auto [entry, part] = Divide(block, fold.parts);
@@ -59,7 +59,7 @@ SEGOPS_ANY_BLOCK_KERNEL FoldInShared(const __grid_constant__ Fold<Bits> fold) {
     __syncthreads();
     fold.template Into<kInShared>(table, entry, part);
     __syncthreads();
-    const SegmentProblem problem = batch[entry];
+    const ExtremumProblem problem = batch[entry];
     SEGOPS_NO_UNROLL
     for (int slot = threadIdx.x; slot < fold.slots; slot += blockDim.x) {
       if (fold.pass.raised == nullptr) {
@@ -82,9 +82,9 @@ SEGOPS_ANY_BLOCK_KERNEL FoldInGlobal(const __grid_constant__ Fold<Bits> fold) {
 }
 
 template <class Bits>
-SEGOPS_KERNEL DecodeTable(const __grid_constant__ SegmentBatch batch, KeyCodec<Bits> codec,
+SEGOPS_KERNEL DecodeTable(const __grid_constant__ ExtremumBatch batch, KeyCodec<Bits> codec,
                           KeyTable table) {
-  const int64_t slots = batch.first.shape.Slots();
+  const int64_t slots = batch.first.Slots();
   for (int64_t i = GridThread(); i < batch.size * slots; i += GridThreads()) {
     const auto [entry, slot] = Divide(i, slots);
     WriteWinner(codec, batch[entry], slot, table.At<Bits>(i));
@@ -94,7 +94,7 @@ SEGOPS_KERNEL DecodeTable(const __grid_constant__ SegmentBatch batch, KeyCodec<B
 template <class Bits>
 void LaunchFold(const ElementReader<Bits>& reader, uint32_t buckets, TablePass pass,
                 cudaStream_t stream) {
-  const int64_t slots = reader.batch.first.shape.Slots() * buckets;
+  const int64_t slots = reader.batch.first.Slots() * buckets;
   const bool in_shared = FitsInShared(slots, Limits().shared_bytes);
   const Parts parts(reader.batch, in_shared ? slots : 0);
   const Fold<Bits> fold = {reader, parts.per_entry, slots, buckets, pass};
@@ -102,24 +102,22 @@ void LaunchFold(const ElementReader<Bits>& reader, uint32_t buckets, TablePass p
             : Launch<FoldInGlobal<Bits>>(stream, parts.grid, fold);
 }
 
-bool TakesOneLaunchOnThisGpu(const SegmentBatch& batch) {
-  const SegmentShape& shape = batch.first.shape;
-  return shape.value_bytes < 8 && FitsInShared(shape.Slots(), Limits().shared_bytes) &&
-         Parts(batch, shape.Slots()).per_entry == 1;
+bool TakesOneLaunchOnThisGpu(const ExtremumBatch& batch) {
+  const ExtremumProblem& first = batch.first;
+  return first.ValueBytes() < 8 && FitsInShared(first.Slots(), Limits().shared_bytes) &&
+         Parts(batch, first.Slots()).per_entry == 1;
 }
 
-bool TakesOneLaunchOnAnyGpu(const SegmentShape& shape) {
-  return shape.value_bytes < 8 && FitsInShared(shape.Slots(), kAssuredSharedBytes) &&
-         shape.Elements() <= kMinElementsPerBlock;
+bool TakesOneLaunchOnAnyGpu(const ExtremumProblem& problem) {
+  return problem.ValueBytes() < 8 && FitsInShared(problem.Slots(), kAssuredSharedBytes) &&
+         problem.Elements() <= kMinElementsPerBlock;
 }
 
 struct Layout {
-  Layout(Scratch& scratch, const SegmentBatch& batch)
-      : table(
-            scratch,
-            TakesOneLaunchOnAnyGpu(batch.first.shape) ? 0 : batch.size * batch.first.shape.Slots(),
-            batch.first.shape.value_bytes),
-        offsets(scratch, batch) {}
+  Layout(Scratch& scratch, const ExtremumBatch& batch)
+      : table(scratch, TakesOneLaunchOnAnyGpu(batch.first) ? 0 : batch.size * batch.first.Slots(),
+              batch.first.ValueBytes()),
+        offsets(scratch, GroupingsOf(batch)) {}
 
   KeyTable table;
   CleanOffsets offsets;
@@ -127,24 +125,24 @@ struct Layout {
 
 }  // namespace
 
-int64_t KeyTableScratchBytes(const SegmentBatch& batch) { return BytesOf<Layout>(batch); }
+int64_t KeyTableScratchBytes(const ExtremumBatch& batch) { return BytesOf<Layout>(batch); }
 
-void ReduceWithKeyTable(const SegmentBatch& batch, Scratch scratch, cudaStream_t stream) {
+void ReduceWithKeyTable(const ExtremumBatch& batch, Scratch scratch, cudaStream_t stream) {
   const Layout layout(scratch, batch);
-  layout.offsets.Fill(batch, stream);
-  VisitBits(batch.first.shape.value_bytes, [&]<class Bits>(Bits) {
+  layout.offsets.Fill(GroupingsOf(batch), stream);
+  VisitBits(batch.first.ValueBytes(), [&]<class Bits>(Bits) {
     const ElementReader<Bits> reader(batch, layout.offsets);
     if (TakesOneLaunchOnThisGpu(batch)) return LaunchFold(reader, 1, TablePass{}, stream);
     scratch.Clear(stream);
     layout.table.ForEachPass([&](TablePass pass) { LaunchFold(reader, 1, pass, stream); });
-    Launch<DecodeTable<Bits>>(stream, GridOf(batch.size * batch.first.shape.Slots()), batch,
-                              reader.codec, layout.table);
+    Launch<DecodeTable<Bits>>(stream, GridOf(batch.size * batch.first.Slots()), batch, reader.codec,
+                              layout.table);
   });
 }
 
-void FindBucketWinners(const SegmentBatch& batch, const CleanOffsets& offsets, int buckets,
+void FindBucketWinners(const ExtremumBatch& batch, const CleanOffsets& offsets, int buckets,
                        int sample_step, Key* keys, cudaStream_t stream) {
-  VisitBits(batch.first.shape.value_bytes, [&]<class Bits>(Bits) {
+  VisitBits(batch.first.ValueBytes(), [&]<class Bits>(Bits) {
     LaunchFold(ElementReader<Bits>(batch, offsets, sample_step), buckets, {keys, nullptr}, stream);
   });
 }

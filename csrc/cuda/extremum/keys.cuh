@@ -23,8 +23,8 @@ class KeyCodec {
   using Score = typename LinearScorer<Bits>::Score;
 
  public:
-  explicit KeyCodec(const SegmentProblem& problem)
-      : scorer_(problem.ordering), rows_(static_cast<uint32_t>(problem.shape.rows)) {}
+  explicit KeyCodec(const ExtremumProblem& problem)
+      : scorer_(problem.ordering), rows_(static_cast<uint32_t>(problem.grouping.rows)) {}
 
   SEGOPS_DEVICE FullKey<Bits> KeyOf(Bits bits, uint32_t row) const {
     return FullKey<Bits>{scorer_(bits)} << 32 | ~row;
@@ -38,7 +38,7 @@ class KeyCodec {
   // The winning value. It is decoded from the key's score where possible, because reading it from
   // the data would be a scattered access. Only zeros and NaNs are read from the data, since their
   // score does not determine their bits.
-  SEGOPS_DEVICE Bits ValueOf(FullKey<Bits> key, const SegmentProblem& problem,
+  SEGOPS_DEVICE Bits ValueOf(FullKey<Bits> key, const ExtremumProblem& problem,
                              int64_t column) const {
     const uint32_t row = RowOf(key);
     if (row == rows_) return static_cast<Bits>(problem.empty_value);

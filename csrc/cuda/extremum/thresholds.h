@@ -33,8 +33,4 @@ inline constexpr int64_t kElementsPerSharedSlot = 2;
 inline constexpr int64_t kElementsPerThread = Tuned(8, 2);
 inline constexpr int64_t kSharedSlotsPerThread = 4;
 
-// A block processes this many offsets in about the time that a second launch would take, so shorter
-// spans do not pay.
-inline constexpr int64_t kMinOffsetsPerSpan = Tuned(1024, 70);
-
 }  // namespace segops::cuda

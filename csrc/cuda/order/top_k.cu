@@ -20,18 +20,18 @@ namespace {
 struct Lists {
   Lists(Scratch& scratch, const TopKBatch& batch)
       : k(static_cast<int>(batch.k)),
-        segments(batch.rows.size * batch.rows.first.shape.segments),
+        segments(batch.size * batch.first.grouping.segments),
         sample_step(MeanRows(batch) >= kMinRowsPerPlaceToSample * k ? kSampleStep : 1),
         length(Min(kListKeysPerPlace * k * sample_step, LongestUsefulList(batch))),
         places(scratch.TakeCleared<Key>(segments * k)),
         counts(scratch.TakeCleared<int32_t>(segments)),
         bounds(scratch.Take<Key>(segments)),
         keys(scratch.Take<Key>(segments * length)),
-        offsets(scratch, batch.rows) {}
+        offsets(scratch, GroupingsOf(batch)) {}
 
   static int64_t MeanRows(const TopKBatch& batch) {
-    const SegmentShape& shape = batch.rows.first.shape;
-    return CeilDiv(shape.rows, Max<int64_t>(shape.segments, 1));
+    const Grouping& grouping = batch.first.grouping;
+    return CeilDiv(grouping.rows, Max<int64_t>(grouping.segments, 1));
   }
 
   // Twice the mean length of a segment keeps the lists in proportion to the input. But a few
@@ -39,7 +39,7 @@ struct Lists {
   // that reach the bound on average.
   static int64_t LongestUsefulList(const TopKBatch& batch) {
     const int64_t average = kListKeysPerPlace * batch.k / 2;
-    return Max(2 * MeanRows(batch), Min(average, batch.rows.first.shape.rows));
+    return Max(2 * MeanRows(batch), Min(average, batch.first.grouping.rows));
   }
 
   int k;
@@ -102,7 +102,7 @@ SEGOPS_ANY_BLOCK_KERNEL FilterRows(const __grid_constant__ ElementReader<Bits> r
                                    int64_t parts, const __grid_constant__ Lists lists) {
   for (int64_t block = blockIdx.x; block < reader.batch.size * parts; block += gridDim.x) {
     const Division entry_and_part = Divide(block, parts);
-    const int64_t first_segment = entry_and_part.quotient * reader.batch.first.shape.segments;
+    const int64_t first_segment = entry_and_part.quotient * reader.batch.first.grouping.segments;
     const auto filter = [&]<class Slot, int kCount>(const Element<Bits, Slot>(&rows)[kCount]) {
       // The work is split into three loops so that, within each, the memory accesses of all rows
       // are in flight together.
@@ -148,13 +148,22 @@ SEGOPS_KERNEL SelectPlaces(Lists lists, KeyCodec<Bits> codec, IntArray indices) 
   });
 }
 
+// Top-k reads its rows with the code for maxima, to which they are rows of one column.
+ExtremumBatch AsExtremum(const TopKBatch& batch) {
+  static_assert(int{OrderProblem::kData} == ExtremumProblem::kData, "they share their strides");
+  ExtremumProblem first = {};
+  first.grouping = batch.first.grouping;
+  first.width = 1;
+  first.ordering = batch.first.ordering;
+  first.data = batch.first.data;
+  return {{batch, first}, batch.forced_strategy};
+}
+
 }  // namespace
 
 int64_t ScratchBytes(const TopKBatch& batch) {
-  const SegmentShape& shape = batch.rows.first.shape;
-  if (shape.value_bytes == 8 || batch.k > kMaxPlaces || shape.segments * batch.k > kMaxInt32) {
-    return kDeclined;
-  }
+  const int64_t places = batch.first.grouping.segments * batch.k;
+  if (batch.first.ValueBytes() == 8 || batch.k > kMaxPlaces || places > kMaxInt32) return kDeclined;
   return BytesOf<Lists>(batch);
 }
 
@@ -163,13 +172,14 @@ void Run(const TopKBatch& batch, void* memory, cudaStream_t stream) {
   const Lists lists(scratch, batch);
   if (lists.segments * lists.k == 0) return;
   scratch.Clear(stream);
-  lists.offsets.Fill(batch.rows, stream);
-  FindBucketWinners(batch.rows, lists.offsets, lists.k, lists.sample_step, lists.places, stream);
+  lists.offsets.Fill(GroupingsOf(batch), stream);
+  const ExtremumBatch maxima = AsExtremum(batch);
+  FindBucketWinners(maxima, lists.offsets, lists.k, lists.sample_step, lists.places, stream);
   Launch<FindBounds>(stream, GridOfPlaces(lists), lists);
-  VisitBits(batch.rows.first.shape.value_bytes, [&]<class Bits>(Bits) {
+  VisitBits(batch.first.ValueBytes(), [&]<class Bits>(Bits) {
     if constexpr (sizeof(Bits) < 8) {
-      const ElementReader<Bits> reader(batch.rows, lists.offsets);
-      const Parts parts(batch.rows, 0);
+      const ElementReader<Bits> reader(maxima, lists.offsets);
+      const Parts parts(maxima, 0);
       Launch<FilterRows<Bits>>(stream, parts.grid, reader, parts.per_entry, lists);
       Launch<SelectPlaces<Bits>>(stream, GridOfPlaces(lists), lists, reader.codec, batch.indices);
     }

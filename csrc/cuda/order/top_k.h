@@ -2,8 +2,6 @@
 
 #include <cuda_runtime.h>
 
-#include <cstdint>
-
 #include "ffi/kernel.h"
 #include "order/problem.h"
 

@@ -86,7 +86,8 @@ bool CheckGradient(uint64_t seed, int64_t max_elements, const Solver& solve) {
     }
   }
   TestCall call = in.AsCall();
-  call.operands["data"] = &cotangents;
+  call.operands["data"] = nullptr;
+  call.operands["cotangents"] = &cotangents;
   call.operands["winners"] = &winners;
   call.results = {{"gradient", &gradient}};
   solve(call);

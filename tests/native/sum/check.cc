@@ -42,8 +42,8 @@ bool CheckProduct(uint64_t seed, int64_t max_elements, const Solver& solve) {
   }
 
   TestCall call = in.AsCall();
-  if (kResult == kData) call.operands["data"] = &sums;
-  if (kResult == kWeights) call.operands["sums"] = &sums;
+  if (kResult == kData) call.operands["data"] = nullptr;
+  if (kResult != kSums) call.operands["sums"] = &sums;
   if (kResult != kWeights && has_weights) call.operands["weights"] = &weights;
   call.results = {{"result", &result}};
   solve(call);

@@ -1,36 +1,37 @@
-#include "cuda/extremum/offsets.cuh"
-#include "cuda/extremum/thresholds.h"
+#include "cuda/grouping/offsets.cuh"
+#include "cuda/grouping/thresholds.h"
 
 namespace segops::cuda {
 namespace {
 
-SEGOPS_DEVICE int32_t ClampedOffset(const SegmentBatch& batch, IntArray offsets, int64_t i) {
-  return static_cast<int32_t>(Clamp(offsets.Get(i), 0, batch.first.shape.rows));
+SEGOPS_DEVICE int32_t ClampedOffset(const Grouping& grouping, int64_t i) {
+  return static_cast<int32_t>(Clamp(grouping.offsets.Get(i), 0, grouping.rows));
 }
 
-SEGOPS_KERNEL FindSpanMaxima(const __grid_constant__ SegmentBatch batch, CleanOffsets clean) {
+SEGOPS_KERNEL FindSpanMaxima(const __grid_constant__ Batch<Grouping> batch, CleanOffsets clean) {
   for (int64_t block = blockIdx.x; block < clean.lists * clean.spans.count; block += gridDim.x) {
     const auto [list, span] = Divide(block, clean.spans.count);
-    const IntArray offsets = batch[list].ids;
+    const Grouping grouping = batch[list];
     const auto [begin, end] = clean.spans[span];
     int32_t highest = 0;
     for (int64_t i = begin + threadIdx.x; i < end; i += kBlockThreads) {
-      highest = Max(highest, ClampedOffset(batch, offsets, i));
+      highest = Max(highest, ClampedOffset(grouping, i));
     }
     highest = ScanBlock<Maximum>(highest).total;
     if (threadIdx.x == 0) clean.span_maxima[block] = highest;
   }
 }
 
-SEGOPS_KERNEL WriteRunningMaxima(const __grid_constant__ SegmentBatch batch, CleanOffsets clean) {
+SEGOPS_KERNEL WriteRunningMaxima(const __grid_constant__ Batch<Grouping> batch,
+                                 CleanOffsets clean) {
   for (int64_t block = blockIdx.x; block < clean.lists * clean.spans.count; block += gridDim.x) {
     const auto [list, span] = Divide(block, clean.spans.count);
-    const IntArray offsets = batch[list].ids;
+    const Grouping grouping = batch[list];
     int32_t* const maxima = clean.offsets + list * (clean.segments + 1);
     int32_t highest = CombineTotals<Maximum>(clean.span_maxima + list * clean.spans.count, span);
     const auto [begin, end] = clean.spans[span];
     for (int64_t i = begin + threadIdx.x; i - threadIdx.x < end; i += kBlockThreads) {
-      const int32_t own = i < end ? ClampedOffset(batch, offsets, i) : 0;
+      const int32_t own = i < end ? ClampedOffset(grouping, i) : 0;
       const Scan<int32_t> scan = ScanBlock<Maximum>(own);
       if (i < end) maxima[i] = Max(highest, Max(scan.before, own));
       highest = Max(highest, scan.total);
@@ -38,21 +39,21 @@ SEGOPS_KERNEL WriteRunningMaxima(const __grid_constant__ SegmentBatch batch, Cle
   }
 }
 
-int64_t CountLists(const SegmentBatch& batch) {
-  if (!batch.first.shape.has_offsets) return 0;
-  return batch.IsShared(&Strides::ids) ? Min<int64_t>(batch.size, 1) : batch.size;
+int64_t CountLists(const Batch<Grouping>& batch) {
+  if (!batch.first.has_offsets) return 0;
+  return batch.IsShared(Grouping::kOffsets) ? Min<int64_t>(batch.size, 1) : batch.size;
 }
 
 }  // namespace
 
-CleanOffsets::CleanOffsets(Scratch& scratch, const SegmentBatch& batch)
-    : segments(batch.first.shape.segments),
+CleanOffsets::CleanOffsets(Scratch& scratch, const Batch<Grouping>& batch)
+    : segments(batch.first.segments),
       lists(CountLists(batch)),
       spans(segments + 1, kMinOffsetsPerSpan),
       span_maxima(scratch.Take<int32_t>(lists * spans.count)),
       offsets(scratch.Take<int32_t>(lists * (segments + 1))) {}
 
-void CleanOffsets::Fill(const SegmentBatch& batch, cudaStream_t stream) const {
+void CleanOffsets::Fill(const Batch<Grouping>& batch, cudaStream_t stream) const {
   const Grid grid = {lists * spans.count};
   if (spans.count > 1) Launch<FindSpanMaxima>(stream, grid, batch, *this);
   Launch<WriteRunningMaxima>(stream, grid, batch, *this);

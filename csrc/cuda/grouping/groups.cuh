@@ -1,11 +1,11 @@
 // The rows of each segment, as a range in a list of members.
 //
 // With offsets, the list has all rows in their order. With ids, it has only those that take part,
-// and neither the segments nor the rows within them lie in a fixed order. That cannot change a
-// result, because a key holds its row.
+// and neither the segments nor the rows within them lie in a fixed order. The groups therefore
+// suit only reductions whose result does not depend on that order.
 #pragma once
 
-#include "cuda/extremum/offsets.cuh"
+#include "cuda/grouping/offsets.cuh"
 
 namespace segops::cuda {
 
@@ -15,9 +15,9 @@ struct alignas(8) Member {
 };
 
 struct Groups {
-  Groups(Scratch& scratch, const SegmentBatch& batch);
+  Groups(Scratch& scratch, const Batch<Grouping>& batch);
   // The scratch must have been cleared.
-  void Fill(const SegmentBatch& batch, cudaStream_t stream) const;
+  void Fill(const Batch<Grouping>& batch, cudaStream_t stream) const;
 
   // Returns null if the member at each position is simply the row with that number, which is so for
   // offsets without `take` or a mask.
@@ -33,11 +33,10 @@ struct Groups {
   }
 
   // The segment whose range holds `position`, or -1.
-  SEGOPS_DEVICE int32_t SegmentAt(const SegmentProblem& problem, int64_t entry,
-                                  int64_t position) const {
+  SEGOPS_DEVICE int32_t SegmentAt(const Grouping& grouping, int64_t entry, int64_t position) const {
     if (has_offsets) return offsets.SegmentOf(entry, position);
     if (position >= totals[ListOf(entry)]) return -1;
-    return problem.SegmentOf(problem.ids.Get(MembersOf(entry)[position].row));
+    return grouping.SegmentOf(grouping.ids.Get(MembersOf(entry)[position].row));
   }
 
   SEGOPS_DEVICE int64_t ListOf(int64_t entry) const { return lists == 1 ? 0 : entry; }

@@ -4,14 +4,14 @@
 
 #include "cuda/scratch.h"
 #include "cuda/spans.cuh"
-#include "extremum/problem.h"
+#include "grouping/grouping.h"
 
 namespace segops::cuda {
 
 // Takes no scratch and launches nothing for a batch that has ids.
 struct CleanOffsets {
-  CleanOffsets(Scratch& scratch, const SegmentBatch& batch);
-  void Fill(const SegmentBatch& batch, cudaStream_t stream) const;
+  CleanOffsets(Scratch& scratch, const Batch<Grouping>& batch);
+  void Fill(const Batch<Grouping>& batch, cudaStream_t stream) const;
 
   SEGOPS_DEVICE const int32_t* Of(int64_t entry) const {
     return offsets + (lists == 1 ? 0 : entry) * (segments + 1);

@@ -1,13 +1,13 @@
 // Groups rows by their ids in three launches: count each segment's rows, allot each segment a range
 // of the list, and fill the ranges.
-#include "cuda/extremum/groups.cuh"
+#include "cuda/grouping/groups.cuh"
 
 namespace segops::cuda {
 namespace {
 
-SEGOPS_DEVICE Member MemberOf(const SegmentProblem& problem, int64_t row) {
-  const bool is_kept = problem.mask == nullptr || problem.mask[row];
-  return {static_cast<int32_t>(row), is_kept ? static_cast<int32_t>(problem.SourceOf(row)) : -1};
+SEGOPS_DEVICE Member MemberOf(const Grouping& grouping, int64_t row) {
+  const bool is_kept = grouping.mask == nullptr || grouping.mask[row];
+  return {static_cast<int32_t>(row), is_kept ? static_cast<int32_t>(grouping.SourceOf(row)) : -1};
 }
 
 struct ListedRow {
@@ -17,17 +17,17 @@ struct ListedRow {
 };
 
 // `i` counts through the rows of all lists.
-SEGOPS_DEVICE ListedRow RowAt(const SegmentBatch& batch, int64_t i) {
-  const auto [list, row] = Divide(i, batch.first.shape.rows);
-  const SegmentProblem problem = batch[list];
-  const int32_t segment = problem.SegmentOf(problem.ids.Get(row));
-  const Member member = MemberOf(problem, row);
+SEGOPS_DEVICE ListedRow RowAt(const Batch<Grouping>& batch, int64_t i) {
+  const auto [list, row] = Divide(i, batch.first.rows);
+  const Grouping grouping = batch[list];
+  const int32_t segment = grouping.SegmentOf(grouping.ids.Get(row));
+  const Member member = MemberOf(grouping, row);
   return {list, member.source < 0 ? -1 : segment, member};
 }
 
 // Lanes with the same segment share one atomic add. Otherwise many lanes would queue on one address
 // if the ids were sorted, or if one segment had many of the rows.
-SEGOPS_KERNEL CountRows(const __grid_constant__ SegmentBatch batch, Groups groups) {
+SEGOPS_KERNEL CountRows(const __grid_constant__ Batch<Grouping> batch, Groups groups) {
   const int64_t rows = groups.lists * groups.rows;
   for (int64_t i = GridThread(); i - Lane() < rows; i += GridThreads()) {
     const ListedRow row = i < rows ? RowAt(batch, i) : ListedRow{0, -1, {}};
@@ -57,7 +57,7 @@ SEGOPS_KERNEL AllotRanges(Groups groups) {
   }
 }
 
-SEGOPS_KERNEL FillRanges(const __grid_constant__ SegmentBatch batch, Groups groups) {
+SEGOPS_KERNEL FillRanges(const __grid_constant__ Batch<Grouping> batch, Groups groups) {
   for (int64_t i = GridThread(); i < groups.lists * groups.rows; i += GridThreads()) {
     const auto [list, segment, member] = RowAt(batch, i);
     if (segment < 0) continue;
@@ -68,27 +68,26 @@ SEGOPS_KERNEL FillRanges(const __grid_constant__ SegmentBatch batch, Groups grou
 
 // Builds the list for calls with offsets. `take` and the mask are applied here, so that the
 // reduction need not test both for every row.
-SEGOPS_KERNEL ListRowsInOrder(const __grid_constant__ SegmentBatch batch, Groups groups) {
+SEGOPS_KERNEL ListRowsInOrder(const __grid_constant__ Batch<Grouping> batch, Groups groups) {
   for (int64_t i = GridThread(); i < groups.lists * groups.rows; i += GridThreads()) {
     const auto [list, row] = Divide(i, groups.rows);
     groups.members[i] = MemberOf(batch[list], row);
   }
 }
 
-int64_t CountLists(const SegmentBatch& batch) {
-  const SegmentShape& shape = batch.first.shape;
-  if (shape.has_offsets && !shape.has_take && !shape.has_mask) return 0;
-  const bool is_shared = batch.IsShared(&Strides::ids) && batch.IsShared(&Strides::take) &&
-                         batch.IsShared(&Strides::mask);
+int64_t CountLists(const Batch<Grouping>& batch) {
+  if (batch.first.has_offsets && !batch.first.has_take && !batch.first.HasMask()) return 0;
+  bool is_shared = true;
+  for (int array = 0; array < Grouping::kNumArrays; ++array) is_shared &= batch.IsShared(array);
   return is_shared ? Min<int64_t>(batch.size, 1) : batch.size;
 }
 
 }  // namespace
 
-Groups::Groups(Scratch& scratch, const SegmentBatch& batch)
-    : has_offsets(batch.first.shape.has_offsets),
-      rows(batch.first.shape.rows),
-      segments(batch.first.shape.segments),
+Groups::Groups(Scratch& scratch, const Batch<Grouping>& batch)
+    : has_offsets(batch.first.has_offsets),
+      rows(batch.first.rows),
+      segments(batch.first.segments),
       lists(CountLists(batch)),
       totals(scratch.TakeCleared<int32_t>(has_offsets ? 0 : lists)),
       counts(scratch.TakeCleared<int32_t>(has_offsets ? 0 : lists * segments)),
@@ -97,7 +96,7 @@ Groups::Groups(Scratch& scratch, const SegmentBatch& batch)
       members(scratch.Take<Member>(lists * rows)),
       offsets(scratch, batch) {}
 
-void Groups::Fill(const SegmentBatch& batch, cudaStream_t stream) const {
+void Groups::Fill(const Batch<Grouping>& batch, cudaStream_t stream) const {
   if (has_offsets) {
     offsets.Fill(batch, stream);
     return Launch<ListRowsInOrder>(stream, GridOf(lists * rows), batch, *this);

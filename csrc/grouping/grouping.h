@@ -1,0 +1,78 @@
+// Says which rows lie in which segment. Every operation on segments holds one in its problem.
+#pragma once
+
+#include "common/batch.h"
+
+namespace segops {
+
+class Call;
+
+// Absent arrays are null. So are all others while scratch is sized, which is why flags say which
+// arrays a call has.
+struct Grouping {
+  // An operation numbers its own arrays from kNumArrays on.
+  enum { kIds, kOffsets, kTake, kMask, kNumArrays };
+
+  int64_t rows;  // With `take`, this is the length of `take`.
+  int64_t segments;
+  // The number of rows in the data, which `take` indexes. Without `take`, it equals `rows`.
+  int64_t data_rows;
+  // A call has either ids, or the segments + 1 offsets at which the segments start and end.
+  IntArray ids, offsets;
+  IntArray take;
+  const uint8_t* mask;
+  bool has_offsets, has_take, clip_ids;
+  // If false, there is one id per row. It is always false for rows of one column.
+  bool ids_per_element;
+  // Both are false without a mask. Both are true for a mask on rows of one column.
+  bool mask_per_row, mask_per_element;
+
+  SEGOPS_INLINE bool HasMask() const { return mask_per_row || mask_per_element; }
+  // Whether all elements of a row lie in one segment, and take part together.
+  bool KeepsRowsWhole() const { return !ids_per_element && (mask_per_row || !HasMask()); }
+
+  // The segment that `id` names, or -1 if it is out of range and ids are not clipped.
+  template <class Id>
+  SEGOPS_INLINE int32_t SegmentOf(Id id) const {
+    const Id last = static_cast<Id>(segments - 1);
+    const Id clipped = Min(Max(id, Id{0}), last);
+    return static_cast<int32_t>(clip_ids || clipped == id ? clipped : -1);
+  }
+
+  // The row of the data that `row` refers to: take[row], or `row` itself without `take`. Returns -1
+  // if take[row] is out of range, in which case the row takes no part.
+  SEGOPS_INLINE int64_t SourceOf(int64_t row) const {
+    if (!has_take) return row;
+    const int64_t source = take.Get(row);
+    return static_cast<uint64_t>(source) < static_cast<uint64_t>(data_rows) ? source : -1;
+  }
+
+  // A lower bound on the size of a call's inputs. It assumes 32-bit ids, and with `take` it counts
+  // the indices in `take` instead of the data.
+  SEGOPS_INLINE int64_t InputBytes(int64_t width, int value_bytes) const {
+    const int64_t id_count = has_offsets ? segments : ids_per_element ? rows * width : rows;
+    return 4 * id_count + rows * (has_take ? 4 : width * value_bytes);
+  }
+
+  SEGOPS_INLINE void Advance(const Strides& start, int64_t /*entry*/) {
+    ids = ids + start.of[kIds];
+    offsets = offsets + start.of[kOffsets];
+    if (has_take) take = take + start.of[kTake];
+    if (mask != nullptr) mask += start.of[kMask];
+  }
+};
+
+inline Grouping GroupingOfIds(IntArray ids, int64_t rows, int64_t segments) {
+  Grouping grouping = {};
+  grouping.rows = grouping.data_rows = rows;
+  grouping.segments = segments;
+  grouping.ids = ids;
+  return grouping;
+}
+
+template <class Problem>
+Batch<Grouping> GroupingsOf(const Batch<Problem>& batch) {
+  return {batch, batch.first.grouping};
+}
+
+}  // namespace segops
