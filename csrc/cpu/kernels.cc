@@ -14,8 +14,8 @@ std::span<const Kernel<Threads>> Kernels() {
   static constexpr Kernel<Threads> kKernels[] = {
       Export<Threads, ExtremumBatch, ScratchBytes, Run, Describe>(kExtremumStrategies),
       Export<Threads, GradientBatch, ScratchBytes, Run>(),
-      Export<Threads, SumBatch, ScratchBytes, Run>(),
-      Export<Threads, SpreadBatch, ScratchBytes, Run>(),
+      Export<Threads, SumBatch, ScratchBytes, Run, Describe>(kSumStrategies),
+      Export<Threads, SpreadBatch, ScratchBytes, Run, Describe>(kSumStrategies),
       Export<Threads, DotBatch, ScratchBytes, Run>(),
       Export<Threads, TopKBatch, ScratchBytes, Run, Describe>(kTopKStrategies),
       Export<Threads, RankBatch, ScratchBytes, Run, Describe>(kRankStrategies),

@@ -9,24 +9,51 @@ namespace {
 Batch<SumProblem> DecodeProduct(const Call& call, ElementType type, const Array& data,
                                 const std::optional<Array>& weights, const Array& sums) {
   const Array result = call.Result("result");
-  const int64_t width = WidthOf(data);
-  Require(WidthOf(sums) == width, "data and sums must have one width");
+  const int64_t width = WidthOf(sums);
+  const int64_t data_repeats = call.FindOption("data_repeats").value_or(1);
+  const int64_t weight_repeats = call.FindOption("weight_repeats").value_or(1);
+  const int64_t repeats = Max(data_repeats, weight_repeats);
+  Require(Min(data_repeats, weight_repeats) == 1 && repeats <= SumProblem::kMaxRepeats &&
+              width % repeats == 0 && (repeats == 1 || (weights && type.bytes >= 4)),
+          "repeats need weights and 32 or 64 bits, and must be few and divide the width");
+  Require(WidthOf(data) == width / data_repeats, "data and sums must have one width");
   Require(type.kind == Kind::kFloat || type == kInt32, "data must be floats or int32");
   Require(result.type == SumTypeOf(type),
           "result must have the dtype of data, or float32 for 16-bit floats");
   const Grouping grouping = DecodeGrouping(call, data, RowsOf(sums));
   Require(grouping.KeepsRowsWhole(), "a sum needs ids and a mask per row");
-  const int64_t heads = weights ? DecodeHeads(*weights, grouping.rows, width, type) : 0;
+  const int64_t heads =
+      weights ? DecodeHeads(*weights, grouping.rows, width / weight_repeats, type) : 0;
+  Require(heads % data_repeats == 0, "each repeat of the data needs weights of its own");
   return {DecodeBatchAxes(call, result, {data, weights, sums}),
-          {grouping, width, heads, data.type, sums.type, data.data,
-           weights ? weights->data : nullptr, sums.data}};
+          {.grouping = grouping,
+           .width = width,
+           .heads = heads,
+           .data_type = data.type,
+           .sums_type = sums.type,
+           .data = data.data,
+           .weights = weights ? weights->data : nullptr,
+           .sums = sums.data,
+           .data_repeats = data_repeats,
+           .weight_repeats = weight_repeats,
+           .forced_strategy = call.FindOption("strategy").value_or(-1)}};
 }
 
 }  // namespace
 
 SumBatch SumBatch::Decode(const Call& call) {
   const Array data = call.Operand("data"), sums = call.Result("result");
-  return {DecodeProduct(call, data.type, data, call.FindOperand("weights"), sums)};
+  SumBatch batch = {DecodeProduct(call, data.type, data, call.FindOperand("weights"), sums)};
+  if (const auto centres = call.FindOperand("centres")) {
+    batch.first.centres = centres->data;
+    batch.first.power = call.Option("power");
+    Require(
+        centres->type == data.type && data.type == sums.type && centres->Extends(sums, sums.Rank()),
+        "centres must have the dtype of data, and the shape and the dtype of result");
+    Require(batch.first.heads == 0 && (batch.first.power == 1 || batch.first.power == 2),
+            "centres need a power of 1 or 2, and no weights");
+  }
+  return batch;
 }
 
 SpreadBatch SpreadBatch::Decode(const Call& call) {

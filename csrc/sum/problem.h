@@ -11,20 +11,35 @@ namespace segops {
 // an id per row, and at most a mask per row.
 struct SumProblem {
   enum { kData = Grouping::kNumArrays, kWeights, kSums };
+  // A kernel may add this many repeats in a row, so more of them would cost accuracy.
+  static constexpr int64_t kMaxRepeats = 256;
 
   Grouping grouping;
-  int64_t width;
+  int64_t width;  // That of the sums.
   // The number of weights per row, or 0 without weights.
   int64_t heads;
-  // A kernel's first operand may hold 16-bit floats. All other arrays have the type that SumTypeOf
-  // gives for it.
+  // The kernel's first operand may hold 16-bit floats. All other arrays have the type that
+  // SumTypeOf gives for it.
   ElementType data_type, sums_type;
-  void* data;     // [data rows, width]
+  void* data;     // [data rows, width / data_repeats]
   void* weights;  // [rows, heads]
   void* sums;     // [segments, width]
+  // A row of the data, or else one of the weights, may stand for this many copies side by side.
+  int64_t data_repeats = 1, weight_repeats = 1;
+  // If `power` is 1 or 2, a sum adds up (data - centres) to that power, and has no weights.
+  const void* centres = nullptr;  // [segments, width]
+  int64_t power = 0;
+  // Tests and benchmarks can ask for a strategy by its number. It is -1 in all other calls.
+  int64_t forced_strategy = -1;
 
+  SEGOPS_INLINE int64_t Repeats() const { return data_repeats * weight_repeats; }
+  SEGOPS_INLINE int64_t DataWidth() const { return width / data_repeats; }
+  // Whether it is no more than a weighted sum, in which data and sums have one width.
+  bool IsPlain() const { return Repeats() == 1 && power == 0; }
   // The number of neighbouring columns that share a weight.
-  SEGOPS_INLINE int64_t HeadWidth() const { return heads == 0 ? width : width / heads; }
+  SEGOPS_INLINE int64_t HeadWidth() const {
+    return heads == 0 ? width / data_repeats : width / weight_repeats / heads;
+  }
   SEGOPS_INLINE int SumBytes() const { return SumBytesOf(data_type); }
 
   SEGOPS_INLINE void Advance(const Strides& start, int64_t entry) {
@@ -32,13 +47,14 @@ struct SumProblem {
     MoveForward(data, start.of[kData], data_type.bytes);
     MoveForward(weights, start.of[kWeights], SumBytes());
     MoveForward(sums, start.of[kSums], sums_type.bytes);
+    if (power > 0) MoveForward(centres, start.of[kSums], sums_type.bytes);
   }
 };
 
 // sums[ids[r]] += weights[r] * data[take[r]]
 struct SumBatch : Batch<SumProblem> {
   static constexpr char kName[] = "segment_sum";
-  // data[batch..., data rows, width], ids or offsets, take?, mask?, weights?
+  // data[batch..., data rows, width], ids or offsets, take?, mask?, weights?, centres?
   //   -> result[batch..., segments, width]
   static SumBatch Decode(const Call& call);
 };

@@ -14,7 +14,7 @@ from jax_segops._core.unstable import ShapedArray
 from jax_segops._ffi import Kernels
 from jax_segops._grouping.operands import Operands
 
-# This must match BatchAxes::kMaxAxes in the kernels.
+# This must match BatchAxes::kMaxAxes in csrc/common/batch.h.
 _MAX_BATCH_AXES = 8
 
 

@@ -32,13 +32,13 @@ def product(kernels: Kernels, op: Product, operands: Operands[Array]) -> Array:
     factors = matrices.of_operands(*op.factors(operands))
     if operands.per_segment is not None:
         del factors["per_segment"]
-        factors["data" if op.result == "data" else "sums"] = matrices.of(operands.per_segment)
+        factors["sums"] = matrices.of(operands.per_segment)
     return matrices.call(NAMES[op.result], factors, {"result": (shape, op.dtype)}, {})["result"]
 
 
 def put_back(kernels: Kernels, op: Product, operands: Operands[Array], winners: Array) -> Array:
     """Gives each segment's value to the row of the data that won it."""
     matrices, values = Matrices(kernels, operands), op.factors(operands)["per_segment"]
-    arrays = {"data": matrices.of(values), "winners": matrices.of(winners)}
+    arrays = {"cotangents": matrices.of(values), "winners": matrices.of(winners)}
     results = {"gradient": (op.unsummed_shape(operands), values.dtype)}
     return matrices.call("segment_gradient", arrays, results, {})["gradient"]

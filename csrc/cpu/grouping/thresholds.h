@@ -30,9 +30,8 @@ inline constexpr int64_t kMaxPrefetchedRowBytes = 512;
 // rows, that takes a negligible share of the time and of the memory.
 inline constexpr int64_t kMinRowsPerChunk = 256;
 
-// The chunks of a sum must not depend on the number of threads, so even a single thread pays for
-// merging them. They are therefore longer: this many rows, or fewer if the rows are so wide that a
-// chunk would have more than this many elements.
-inline constexpr int64_t kMaxRowsPerChunkOfSums = 4096, kElementsPerChunkOfSums = 256 << 10;
+// A chunk of a sum has at most this many rows. Added in a row, they lose at most 6e-5 of the sum of
+// their magnitudes in float32.
+inline constexpr int64_t kRowsPerChunkOfSums = 1024;
 
 }  // namespace segops::cpu

@@ -1,8 +1,9 @@
 // Multiplies each row's source by the sums of its segment, and adds up each head.
-#include "cpu/grouping/row_ids.h"
 #include "cpu/simd/floats.h"
 #include "cpu/simd/numbers.h"
+#include "cpu/sum/row_links.h"
 #include "cpu/sum/sum.h"
+#include "cpu/sum/thresholds.h"
 
 namespace segops::cpu {
 namespace {
@@ -18,63 +19,94 @@ SEGOPS_INLINE Sum SumOfLanes(Vector<Sum, kCount> lanes) {
   }
 }
 
-template <class T>
-SEGOPS_INLINE void PrefetchRow(const T* row, int64_t width) {
-  const int64_t prefetched = Min<int64_t>(width, kMaxPrefetchedRowBytes / sizeof(T));
-  for (int64_t c = 0; c < prefetched; c += kCacheLine / sizeof(T)) PrefetchToL2(row + c);
-  PrefetchToL2(row + prefetched - 1);  // A row need not start on a cache line.
+// Some columns of a matrix, of which `readable` come before the matrix ends.
+template <class Value>
+struct Columns {
+  const Value* first;
+  int64_t readable;
+
+  SEGOPS_INLINE Columns operator+(int64_t count) const { return {first + count, readable - count}; }
+  SEGOPS_INLINE auto Load() const { return LoadNumbers(first, readable); }
+};
+
+template <class Value, class Sum>
+Sum DotOfHalves(Columns<Value> data, Columns<Sum> sums, int64_t length);
+
+template <class Value, class Sum>
+SEGOPS_INLINE Sum DotOf(Columns<Value> data, Columns<Sum> sums, int64_t length) {
+  constexpr int kStep = kLanes<Sum>;
+  if (__builtin_expect(length > kTermsPerLane * kStep, false))
+    return DotOfHalves(data, sums, length);
+  Vector<Sum> total = {};
+  int64_t c = 0;
+  for (; c + kStep <= length; c += kStep) {
+    total += LoadNumbers(data.first + c, kStep) * LoadNumbers(sums.first + c, kStep);
+  }
+  if (c < length) {
+    const auto is_in_head = Iota<Sum>() < SplatNumber<Sum>(length - c);
+    total += is_in_head ? (data + c).Load() * (sums + c).Load() : Vector<Sum>{};
+  }
+  return SumOfLanes<Sum, kStep>(total);
 }
 
-template <class Value>
-void DotRows(const SumProblem& problem, Range rows) {
+// Halving a long head keeps its sum accurate.
+template <class Value, class Sum>
+__attribute__((noinline)) Sum DotOfHalves(Columns<Value> data, Columns<Sum> sums, int64_t length) {
+  const int64_t half = length / 2;
+  return DotOf(data, sums, half) + DotOf(data + half, sums + half, length - half);
+}
+
+template <class Value, int kLength>
+__attribute__((noinline)) void DotRows(const SumProblem& problem, const RowLinks& links) {
   using Sum = SumOf<Value>;
-  using Sums = Vector<Sum>;
-  constexpr int kStep = kLanes<Sum>;
-  const Grouping& grouping = problem.grouping;
-  const auto* const data = static_cast<const Value*>(problem.data);
-  const auto* const sums = static_cast<const Sum*>(problem.sums);
-  auto* const dots = static_cast<Sum*>(problem.weights);
   // With local copies, the compiler knows that storing a dot product changes none of these.
-  const int64_t width = problem.width, heads = problem.heads, head_width = problem.HeadWidth();
-  const int64_t whole = head_width / kStep * kStep, dropped = grouping.segments;
-  const int64_t data_size = grouping.data_rows * width, sums_size = grouping.segments * width;
-  const auto is_in_head = Iota<Sum>() < SplatNumber<Sum>(head_width - whole);
-  const auto& id_loops = OwnLoops<RowIdLoops>();
+  const RowParts parts(problem);
+  const int64_t width = problem.width, data_width = problem.DataWidth(), heads = problem.heads;
+  const int64_t length = kLength > 0 ? kLength : problem.HeadWidth();
+  const int64_t heads_per_repeat = parts.sums_step / length, count = links.count;
+  const Columns<Value> data = {static_cast<const Value*>(problem.data),
+                               problem.grouping.data_rows * data_width};
+  const Columns<Sum> sums = {static_cast<const Sum*>(problem.sums),
+                             problem.grouping.segments * width};
+  Sum* const dots = static_cast<Sum*>(problem.weights);
 
-  ForEachRowBlock(id_loops, grouping, rows, [&](int64_t first, int64_t count, int32_t* segments) {
-    int32_t sources[kRowBlock];
-    if (grouping.has_take) id_loops.sources_of_rows(grouping, first, count, sources);
-    for (int64_t i = 0; !grouping.has_take && i < count; ++i) sources[i] = first + i;
-
-    for (int64_t i = 0; i < count; ++i) {
-      const int64_t ahead = Min(i + kRowsAhead, count - 1);
-      PrefetchRow(data + sources[ahead] * width, width);
-      PrefetchRow(sums + segments[ahead] * width, width);
-      Sum* const to = dots + (first + i) * heads;
-      if (segments[i] == dropped) {
-        Fill<Sum>(to, heads, 0);
-        continue;
-      }
-      int64_t from = sources[i] * width, slot = segments[i] * width;
-      for (int64_t head = 0; head < heads; ++head, from += head_width, slot += head_width) {
-        Sums total = {};
-        for (int64_t c = 0; c < whole; c += kStep) {
-          total += LoadNumbers(data + from + c, kStep) * LoadNumbers(sums + slot + c, kStep);
+  for (int64_t i = 0; i < count; ++i) {
+    PrefetchRow(data.first + links.sources[i + kRowsAhead] * data_width, data_width);
+    PrefetchRow(sums.first + links.segments[i + kRowsAhead] * width, width);
+    for (int64_t repeat = 0; repeat < parts.repeats; ++repeat) {
+      const auto x = data + (links.sources[i] * data_width + repeat * parts.data_step);
+      const auto y = sums + (links.segments[i] * width + repeat * parts.sums_step);
+      Sum* __restrict const to = dots + links.rows[i] * heads + repeat * parts.weights_step;
+      for (int64_t head = 0; head < heads_per_repeat; ++head) {
+        if constexpr (kLength > 0) {
+          Sum total = 0;
+          for (int c = 0; c < kLength; ++c)
+            total += x.first[head * kLength + c] * y.first[head * kLength + c];
+          to[head] += total;
+        } else {
+          to[head] += DotOf(x + head * length, y + head * length, length);
         }
-        if (whole < head_width) {
-          const Sums rest = LoadNumbers(data + from + whole, data_size - from - whole) *
-                            LoadNumbers(sums + slot + whole, sums_size - slot - whole);
-          total += is_in_head ? rest : Sums{};
-        }
-        to[head] = SumOfLanes<Sum, kStep>(total);
       }
     }
-  });
+  }
 }
 
 void Dot(const SumProblem& problem, Range rows) {
   const KeepSubnormals keep_subnormals;
-  VisitNumber(problem.data_type, [&]<class Value>(Value) { DotRows<Value>(problem, rows); });
+  VisitNumber(problem.data_type, [&]<class Value>(Value) {
+    using Sum = SumOf<Value>;
+    RowLinks links;
+    for (int64_t first = rows.begin; first < rows.end; first += kRowBlock) {
+      const Range block = {first, Min(first + kRowBlock, rows.end)};
+      Fill<Sum>(static_cast<Sum*>(problem.weights) + first * problem.heads,
+                (block.end - first) * problem.heads, 0);
+      links.MoveTo(problem.grouping, block);
+      // 16-bit floats are converted a vector at a time, so they have no loops for short heads.
+      VisitShortLength(problem.HeadWidth(), [&](auto length) {
+        DotRows<Value, std::is_same_v<Value, Sum> ? length() : 0>(problem, links);
+      });
+    }
+  });
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
-// A sum groups the rows by segment, and adds up each group in registers. Its transpose in the data
-// does the same with the rows grouped by source. Dot products need no grouping.
+// A sum or a spread either adds each row to a table, or groups the rows by where they go and adds
+// up each group in registers. Dot products need neither.
 #include "cpu/sum/sum.h"
 
 #include <cstring>
@@ -10,6 +10,9 @@
 #include "cpu/grouping/group_sums.h"
 #include "cpu/grouping/row_ids.h"
 #include "cpu/grouping/row_sort.h"
+#include "cpu/strategy.h"
+#include "cpu/sum/sum_table.h"
+#include "ffi/kernel.h"
 
 namespace segops::cpu {
 namespace {
@@ -21,9 +24,48 @@ const Loops& LoopsFor(const SumProblem& problem) {
   return LoopsAt<Loops>(LevelForRows(columns * problem.SumBytes()));
 }
 
-// The scratch for AddUp, if it adds the rows of `problem` into `groups` sums.
-int64_t AddUpBytes(const SumProblem& problem, int64_t groups) {
-  return PartialSumsBytes(problem.grouping.rows, groups, problem.width, problem.SumBytes());
+// In the order of kSumStrategies.
+enum Strategy { kSumTable, kGroupedRows };
+
+std::optional<Strategy> StrategyFor(const Flow& flow) {
+  const SumProblem& problem = flow.problem;
+  const auto can_run = [&](Strategy strategy) {
+    return strategy == kSumTable ? problem.data_type == problem.sums_type : problem.IsPlain();
+  };
+  const bool is_wide = problem.width >= kMinGroupedSumWidth &&
+                       (problem.HeadWidth() == 1 || problem.HeadWidth() >= 8);
+  const bool groups_pay =
+      is_wide && (problem.grouping.has_take || (problem.grouping.has_offsets && !flow.is_spread));
+  const Strategy fastest =
+      can_run(kGroupedRows) && (groups_pay || !can_run(kSumTable)) ? kGroupedRows : kSumTable;
+  return ForcedOr(fastest, problem.forced_strategy, kSumStrategies, can_run);
+}
+
+int64_t GroupingBytes(const Flow& flow) {
+  return (flow.is_spread ? BySourceScratchBytes : RowSortScratchBytes)(flow.problem.grouping);
+}
+
+void AddUpByGroups(const Flow& flow, char* scratch, Threads threads) {
+  SumProblem sum = flow.problem;
+  Groups groups;
+  if (flow.is_spread) {  // It is a sum over the transposed grouping, with data and sums exchanged.
+    const BySource sources = GroupBySource(sum.grouping, scratch, threads);
+    sum.grouping = sources.transposed;
+    groups = sources.groups;
+    std::swap(sum.data, sum.sums);
+    std::swap(sum.data_type, sum.sums_type);
+  } else {
+    groups = GroupRows(sum.grouping, scratch, threads);
+  }
+  const auto add_up_as = [&]<class Sum>(Sum) {
+    AddUpGroups(sum.grouping, groups, sum.width, static_cast<Sum*>(sum.sums),
+                scratch + GroupingBytes(flow), threads, [&](const GroupSpan& span, Sum* sums) {
+                  LoopsFor<GroupedSumLoops>(sum).add_up(sum, groups, span, sums);
+                });
+  };
+  if (sum.data_type == kInt32) return add_up_as(uint32_t{});
+  if (sum.data_type == kFloat64) return add_up_as(double{});
+  add_up_as(float{});
 }
 
 EntryPlan PlanWith(const Batch<SumProblem>& batch, int64_t own_scratch_bytes) {
@@ -35,61 +77,49 @@ EntryPlan PlanWith(const Batch<SumProblem>& batch, int64_t own_scratch_bytes) {
           UsefulThreads(batch.size * grouping.rows, batch.size * bytes)};
 }
 
-EntryPlan PlanFor(const SumBatch& batch) {
-  const Grouping& grouping = batch.first.grouping;
-  return PlanWith(batch,
-                  RowSortScratchBytes(grouping) + AddUpBytes(batch.first, grouping.segments));
+EntryPlan PlanFor(const Batch<SumProblem>& batch, const Flow& flow, Strategy strategy) {
+  if (strategy == kSumTable) return PlanWith(batch, SumTableScratchBytes(flow));
+  const SumProblem& first = batch.first;
+  return PlanWith(batch, GroupingBytes(flow) + PartialSumsBytes(first.grouping.rows, flow.Targets(),
+                                                                first.width, first.SumBytes()));
 }
-
-EntryPlan PlanFor(const SpreadBatch& batch) {
-  const Grouping& grouping = batch.first.grouping;
-  return PlanWith(batch,
-                  BySourceScratchBytes(grouping) + AddUpBytes(batch.first, grouping.data_rows));
-}
-
-EntryPlan PlanFor(const DotBatch& batch) { return PlanWith(batch, 0); }
 
 // Calls body(problem, scratch, threads) for each entry of the batch. If there is nothing to add, it
 // instead zeroes `result`, which has `entry_size` elements for each entry.
-template <class KernelBatch, class Body>
-void ForEachProblem(const KernelBatch& batch, void* result, int64_t entry_size, void* scratch,
-                    Threads threads, const Body& body) {
+template <class Body>
+void ForEachProblem(const Batch<SumProblem>& batch, const EntryPlan& plan, void* result,
+                    int64_t entry_size, void* scratch, Threads threads, const Body& body) {
   const Grouping& grouping = batch.first.grouping;
   if (batch.size * entry_size == 0) return;
   if (grouping.rows * batch.first.width == 0 || grouping.segments == 0 || grouping.data_rows == 0) {
     std::memset(result, 0, batch.size * entry_size * batch.first.SumBytes());
     return;
   }
-  PlanFor(batch).ForEachEntry(scratch, threads, [&](int64_t entry, char* memory, Threads within) {
+  plan.ForEachEntry(scratch, threads, [&](int64_t entry, char* memory, Threads within) {
     body(WithCleanOffsets(batch[entry], memory), memory + CleanOffsetsBytes(grouping), within);
   });
 }
 
-void AddUp(const SumProblem& problem, Groups groups, char* scratch, Threads threads) {
-  const auto add_up_as = [&]<class Sum>(Sum) {
-    AddUpGroups(problem.grouping, groups, problem.width, static_cast<Sum*>(problem.sums), scratch,
-                threads, [&](const GroupSpan& span, Sum* sums) {
-                  LoopsFor<SumLoops>(problem).add_up(problem, groups, span, sums);
-                });
-  };
-  if (problem.data_type == kInt32) return add_up_as(uint32_t{});
-  if (problem.data_type == kFloat64) return add_up_as(double{});
-  add_up_as(float{});
+int64_t FlowScratchBytes(const Batch<SumProblem>& batch, bool is_spread) {
+  const Flow flow = {batch.first, is_spread};
+  const std::optional<Strategy> strategy = StrategyFor(flow);
+  return strategy ? PlanFor(batch, flow, *strategy).ScratchBytes() : kDeclined;
 }
 
-void Sum(const SumProblem& problem, char* scratch, Threads threads) {
-  const Groups groups = GroupRows(problem.grouping, scratch, threads);
-  AddUp(problem, groups, scratch + RowSortScratchBytes(problem.grouping), threads);
+void RunFlow(const Batch<SumProblem>& batch, bool is_spread, void* scratch, Threads threads) {
+  const Flow first = {batch.first, is_spread};
+  const Strategy strategy = StrategyFor(first).value();
+  const auto add_up = strategy == kSumTable ? AddUpInTables : AddUpByGroups;
+  ForEachProblem(batch, PlanFor(batch, first, strategy),
+                 is_spread ? batch.first.data : batch.first.sums,
+                 first.Targets() * first.TargetWidth(), scratch, threads,
+                 [&](const SumProblem& problem, char* memory, Threads within) {
+                   add_up({problem, is_spread}, memory, within);
+                 });
 }
 
-// A spread is a sum over the transposed grouping, in which data and sums change roles.
-void Spread(const SumProblem& spread, char* scratch, Threads threads) {
-  const BySource sources = GroupBySource(spread.grouping, scratch, threads);
-  SumProblem sum = spread;
-  sum.grouping = sources.transposed;
-  std::swap(sum.data, sum.sums);
-  std::swap(sum.data_type, sum.sums_type);
-  AddUp(sum, sources.groups, scratch + BySourceScratchBytes(spread.grouping), threads);
+std::string NameOfStrategy(const Flow& flow) {
+  return std::string(kSumStrategies[StrategyFor(flow).value()]);
 }
 
 void Dot(const SumProblem& problem, char*, Threads threads) {
@@ -101,24 +131,25 @@ void Dot(const SumProblem& problem, char*, Threads threads) {
 
 }  // namespace
 
-int64_t ScratchBytes(const SumBatch& batch) { return PlanFor(batch).ScratchBytes(); }
-int64_t ScratchBytes(const SpreadBatch& batch) { return PlanFor(batch).ScratchBytes(); }
-int64_t ScratchBytes(const DotBatch& batch) { return PlanFor(batch).ScratchBytes(); }
+int64_t ScratchBytes(const SumBatch& batch) { return FlowScratchBytes(batch, false); }
+int64_t ScratchBytes(const SpreadBatch& batch) { return FlowScratchBytes(batch, true); }
+int64_t ScratchBytes(const DotBatch& batch) { return PlanWith(batch, 0).ScratchBytes(); }
+
+std::string Describe(const SumBatch& batch) { return NameOfStrategy({batch.first, false}); }
+std::string Describe(const SpreadBatch& batch) { return NameOfStrategy({batch.first, true}); }
 
 void Run(const SumBatch& batch, void* scratch, Threads threads) {
-  const SumProblem& first = batch.first;
-  ForEachProblem(batch, first.sums, first.grouping.segments * first.width, scratch, threads, Sum);
+  RunFlow(batch, false, scratch, threads);
 }
 
 void Run(const SpreadBatch& batch, void* scratch, Threads threads) {
-  const SumProblem& first = batch.first;
-  ForEachProblem(batch, first.data, first.grouping.data_rows * first.width, scratch, threads,
-                 Spread);
+  RunFlow(batch, true, scratch, threads);
 }
 
 void Run(const DotBatch& batch, void* scratch, Threads threads) {
   const SumProblem& first = batch.first;
-  ForEachProblem(batch, first.weights, first.grouping.rows * first.heads, scratch, threads, Dot);
+  ForEachProblem(batch, PlanWith(batch, 0), first.weights, first.grouping.rows * first.heads,
+                 scratch, threads, Dot);
 }
 
 }  // namespace segops::cpu

@@ -1,22 +1,29 @@
 // The CPU entry points of weighted sums and their transposes.
 #pragma once
 
+#include <string>
+#include <string_view>
+
 #include "cpu/grouping/groups.h"
 #include "cpu/threads.h"
 #include "sum/problem.h"
 
 namespace segops::cpu {
 
+inline constexpr std::string_view kSumStrategies[] = {"sum table", "grouped rows"};
+
 int64_t ScratchBytes(const SumBatch& batch);
 void Run(const SumBatch& batch, void* scratch, Threads threads);
+std::string Describe(const SumBatch& batch);
 
 int64_t ScratchBytes(const SpreadBatch& batch);
 void Run(const SpreadBatch& batch, void* scratch, Threads threads);
+std::string Describe(const SpreadBatch& batch);
 
 int64_t ScratchBytes(const DotBatch& batch);
 void Run(const DotBatch& batch, void* scratch, Threads threads);
 
-struct SumLoops {
+struct GroupedSumLoops {
   // Writes a row of `sums` for each segment of the span.
   void (*add_up)(const SumProblem&, Groups, const GroupSpan&, void* sums);
 };

@@ -126,6 +126,6 @@ void AddUp(const SumProblem& problem, Groups groups, const GroupSpan& span, void
 
 }  // namespace
 
-SEGOPS_DEFINE_LOOPS(SumLoops, .add_up = AddUp)
+SEGOPS_DEFINE_LOOPS(GroupedSumLoops, .add_up = AddUp)
 
 }  // namespace segops::cpu

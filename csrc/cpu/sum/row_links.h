@@ -1,0 +1,78 @@
+// What the loops that visit the rows in their order share.
+#pragma once
+
+#include "cpu/grouping/row_ids.h"
+#include "cpu/simd/vector.h"
+#include "sum/problem.h"
+
+namespace segops::cpu {
+namespace {
+
+// A block of rows that take part. Row rows[i] links row sources[i] of the data with segments[i].
+struct RowLinks {
+  int64_t count;
+  // The padding repeats the last link, so that loops can prefetch without a check.
+  alignas(kCacheLine) int32_t rows[kRowBlock + kRowsAhead];
+  alignas(kCacheLine) int32_t sources[kRowBlock + kRowsAhead];
+  alignas(kCacheLine) int32_t segments[kRowBlock + kRowsAhead];
+
+  __attribute__((noinline)) void MoveTo(const Grouping& grouping, Range block) {
+    const int32_t length = block.end - block.begin, first = block.begin,
+                  dropped = grouping.segments;
+    OwnLoops<RowIdLoops>().segments_of_rows(grouping, first, length, segments);
+    int32_t kept = 0;
+    for (int32_t i = 0; i < length; ++i) {
+      rows[i] = sources[i] = first + i;
+      kept += segments[i] != dropped;
+    }
+    if (grouping.has_take) OwnLoops<RowIdLoops>().sources_of_rows(grouping, first, length, sources);
+    // This closes the gaps without a branch, which a random mask would make unpredictable.
+    for (int32_t i = 0, to = 0; kept < length && i < length; ++i) {
+      rows[to] = rows[i];
+      sources[to] = sources[i];
+      to += (segments[to] = segments[i]) != dropped;
+    }
+    count = kept;
+    if (kept == 0) return;
+    Fill(sources + kept, kRowsAhead, sources[kept - 1]);
+    Fill(segments + kept, kRowsAhead, segments[kept - 1]);
+  }
+};
+
+// A row is `repeats` times a few heads, each of `length` columns. This says how far each array
+// moves from one repeat to the next. If each column has its own weight, a repeat is one long head.
+struct RowParts {
+  SEGOPS_INLINE explicit RowParts(const SumProblem& problem)
+      : repeats(problem.Repeats()),
+        sums_step(problem.width / repeats),
+        data_step(problem.data_repeats > 1 ? 0 : sums_step),
+        weights_step(problem.weight_repeats > 1 ? 0 : problem.heads / repeats),
+        has_weight_per_column(problem.HeadWidth() == 1 && sums_step > 1),
+        length(has_weight_per_column ? sums_step : problem.HeadWidth()),
+        heads(sums_step / length) {}
+
+  int64_t repeats, sums_step, data_step, weights_step;
+  bool has_weight_per_column;
+  int64_t length, heads;
+};
+
+// Calls body(std::integral_constant<int, length>) for a short length, so that a loop can be
+// compiled without any branch on it. For all others the constant is 0.
+template <class Body>
+SEGOPS_INLINE void VisitShortLength(int64_t length, Body body) {
+  if (length == 1) return body(std::integral_constant<int, 1>());
+  if (length == 2) return body(std::integral_constant<int, 2>());
+  if (length == 3) return body(std::integral_constant<int, 3>());
+  if (length == 4) return body(std::integral_constant<int, 4>());
+  body(std::integral_constant<int, 0>());
+}
+
+template <class T>
+SEGOPS_INLINE void PrefetchRow(const T* row, int64_t width) {
+  const int64_t prefetched = Min<int64_t>(width, kMaxPrefetchedRowBytes / sizeof(T));
+  for (int64_t c = 0; c < prefetched; c += kCacheLine / sizeof(T)) PrefetchToL2(row + c);
+  PrefetchToL2(row + prefetched - 1);  // A row need not start on a cache line.
+}
+
+}  // namespace
+}  // namespace segops::cpu

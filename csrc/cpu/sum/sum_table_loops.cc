@@ -1,0 +1,164 @@
+#include "cpu/simd/floats.h"
+#include "cpu/simd/numbers.h"
+#include "cpu/sum/row_links.h"
+#include "cpu/sum/sum_table.h"
+
+namespace segops::cpu {
+namespace {
+
+// Loads a piece of a row. A piece of one lane is a plain number.
+template <class Piece, class Sum>
+SEGOPS_INLINE Piece PieceAt(Piece, const Sum* from) {
+  return LoadAs<Piece>(from);
+}
+
+// Adds term(a zero piece, its column) to `length` columns. The pieces fit the row exactly, since a
+// load that partly overlaps a recent store is slow.
+template <class Sum, class Term, int kCount = kLanes<Sum>>
+SEGOPS_INLINE void AddTerms(Sum* to, int64_t length, const Term& term, int64_t column = 0) {
+  using Piece = std::conditional_t<kCount == 1, Sum, Vector<Sum, kCount>>;
+  const auto add = [&]() __attribute__((always_inline)) {
+    Store(to + column, Piece(LoadAs<Piece>(to + column) + term(Piece{}, column)));
+    column += kCount;
+  };
+  if constexpr (kCount == kLanes<Sum>) {
+    SEGOPS_NO_UNROLL
+    while (column + kCount <= length) add();
+    if (column == length) return;
+  } else if (length & kCount) {
+    add();
+  }
+  if constexpr (kCount > 1) AddTerms<Sum, Term, kCount / 2>(to, length, term, column);
+}
+
+enum class Terms { kOneHead, kHeads, kWeightPerColumn, kDeviations };
+
+template <class Sum>
+class TableFiller {
+ public:
+  SEGOPS_INLINE TableFiller(const Flow& flow, SumTable table)
+      : flow_(flow), table_(table), values_(static_cast<Sum*>(table.values)) {}
+
+  SEGOPS_INLINE void Run(Range rows) {
+    const int64_t width = flow_.TargetWidth();
+    if (!flow_.KeepsRows()) Fill<Sum>(values_, flow_.Targets() * width, 0);
+    if (table_.counts != nullptr) Fill<uint16_t>(table_.counts, flow_.Targets(), 0);
+    for (int64_t first = rows.begin; first < rows.end; first += kRowBlock) {
+      const Range block = {first, Min(first + kRowBlock, rows.end)};
+      if (flow_.KeepsRows()) Fill<Sum>(values_ + first * width, (block.end - first) * width, 0);
+      links_.MoveTo(flow_.problem.grouping, block);
+      AddBlock();
+    }
+    for (int64_t i = 0; i < spills_; ++i) {
+      const int32_t target = table_.spilled_targets[i];
+      const Sum* const from = static_cast<const Sum*>(table_.spilled_values) + i * width;
+      for (int64_t c = 0; c < width; ++c) values_[target * width + c] += from[c];
+      if (++table_.counts[target] >= kTermsPerSpill) Spill(target);
+    }
+  }
+
+ private:
+  SEGOPS_INLINE void AddBlock() {
+    if (flow_.problem.power > 0) return AddRows<Terms::kDeviations, 0>();
+    if (parts_.has_weight_per_column) return AddRows<Terms::kWeightPerColumn, 0>();
+    VisitShortLength(parts_.length, [&](auto length) __attribute__((always_inline)) {
+      const bool is_one_head = parts_.repeats * parts_.heads == 1;
+      is_one_head ? AddRows<Terms::kOneHead, length>() : AddRows<Terms::kHeads, length>();
+    });
+  }
+
+  template <Terms kTerms, int kLength>
+  __attribute__((noinline)) void AddRows() {
+    // With local copies, the compiler knows that storing a sum changes none of these.
+    const SumProblem& problem = flow_.problem;
+    const RowParts parts = parts_;
+    constexpr bool kIsWhole = kTerms == Terms::kOneHead || kTerms == Terms::kDeviations;
+    const bool is_spread = flow_.is_spread, squares = problem.power == 2;
+    const int64_t length = kLength > 0 ? kLength : parts.length, count = links_.count;
+    const int64_t to_width = kIsWhole ? length : flow_.TargetWidth();
+    const int64_t from_width = kIsWhole ? length : is_spread ? problem.width : problem.DataWidth();
+    const int64_t to_step = is_spread ? parts.data_step : parts.sums_step;
+    const int64_t from_step = is_spread ? parts.sums_step : parts.data_step;
+    const int32_t* const targets = is_spread ? links_.sources : links_.segments;
+    const int32_t* const origins = is_spread ? links_.segments : links_.sources;
+    const Sum* const inputs = static_cast<const Sum*>(is_spread ? problem.sums : problem.data);
+    const Sum* const centres = static_cast<const Sum*>(problem.centres);
+    // Without weights there are no heads, so every row reads this one weight.
+    static constexpr Sum kOne = 1;
+    const int64_t num_heads = problem.heads, terms = flow_.TermsPerRow();
+    const Sum* const weights = num_heads == 0 ? &kOne : static_cast<const Sum*>(problem.weights);
+    Sum* const values = values_;
+    uint16_t* const counts = table_.counts;
+
+    for (int64_t i = 0; i < count; ++i) {
+      const int64_t target = targets[i];
+      // The CPU looks far enough ahead by itself if a row takes only a few instructions.
+      if (!kIsWhole || kLength == 0) {
+        PrefetchRow(values + targets[i + kRowsAhead] * to_width, to_width);
+        PrefetchRow(inputs + origins[i + kRowsAhead] * from_width, from_width);
+      }
+      if (kTerms == Terms::kDeviations)
+        PrefetchRow(centres + targets[i + kRowsAhead] * length, length);
+      for (int64_t repeat = 0; repeat < (kIsWhole ? 1 : parts.repeats); ++repeat) {
+        Sum* to = values + target * to_width + repeat * to_step;
+        const Sum* from = inputs + origins[i] * from_width + repeat * from_step;
+        const Sum* const own = weights + links_.rows[i] * num_heads + repeat * parts.weights_step;
+        for (int64_t head = 0; head < (kTerms == Terms::kHeads ? parts.heads : 1); ++head) {
+          const Sum weight = own[head];
+          AddTerms(to, length, [&](auto piece, int64_t c) __attribute__((always_inline)) {
+            piece = PieceAt(piece, from + c);
+            if (kTerms == Terms::kWeightPerColumn) return piece * PieceAt(piece, own + c);
+            if (kTerms != Terms::kDeviations) return piece * weight;
+            piece -= PieceAt(piece, centres + target * length + c);
+            return squares ? piece * piece : piece;
+          });
+          to += length;
+          from += length;
+        }
+      }
+      if (std::is_same_v<Sum, float> && counts != nullptr &&
+          __builtin_expect((counts[target] += kIsWhole ? 1 : terms) >= kTermsPerSpill, false)) {
+        Spill(target);
+      }
+    }
+  }
+
+  __attribute__((noinline)) void Spill(int64_t target) {
+    const int64_t width = flow_.TargetWidth();
+    Sum* const row = values_ + target * width;
+    std::memcpy(static_cast<Sum*>(table_.spilled_values) + spills_ * width, row,
+                width * sizeof(Sum));
+    table_.spilled_targets[spills_++] = target;
+    Fill<Sum>(row, width, 0);
+    table_.counts[target] = 0;
+  }
+
+  const Flow& flow_;
+  const SumTable table_;
+  Sum* const values_;
+  const RowParts parts_{flow_.problem};
+  int64_t spills_ = 0;
+  RowLinks links_;
+};
+
+void FillTable(const Flow& flow, Range rows, SumTable table) {
+  const KeepSubnormals keep_subnormals;
+  VisitNumber(flow.problem.sums_type,
+              [&]<class Value>(Value) { TableFiller<SumOf<Value>>(flow, table).Run(rows); });
+}
+
+void Merge(const Flow& flow, Range elements, void* first, const void* later) {
+  const KeepSubnormals keep_subnormals;
+  VisitNumber(flow.problem.sums_type, [&]<class Value>(Value) {
+    using Sum = SumOf<Value>;
+    for (int64_t i = elements.begin; i < elements.end; ++i) {
+      static_cast<Sum*>(first)[i] += static_cast<const Sum*>(later)[i];
+    }
+  });
+}
+
+}  // namespace
+
+SEGOPS_DEFINE_LOOPS(SumTableLoops, .fill = FillTable, .merge = Merge)
+
+}  // namespace segops::cpu
