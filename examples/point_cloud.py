@@ -49,43 +49,57 @@ def cell_list_neighbours(
 ) -> tuple[Array, Array]:
     """Each point's `k` nearest within `radius`, padded with `len(points)`, in linear time.
 
-    It cuts [-1, 1)³ into `side`³ cells, and compares a point only with those in the 27 cells around
-    it. So `side` must be at most `2 / radius`. A point outside the cube joins the nearest cell.
+    It cuts [-1, 1)³ into `side`³ cells, or fewer if those would be narrower than `radius`, and
+    compares a point only with those in the 27 cells around it. A point outside the cube joins the
+    nearest cell. One pass reads `capacity` points per cell, and fuller cells take more passes.
 
-    It also returns the number of points in the fullest cell. If that exceeds `capacity`, some
-    neighbours are missing.
+    It also returns the number of points in the fullest cell, as a guide to `capacity`.
     """
     if len(points) == 0:
         return jnp.zeros((0, k), int), jnp.zeros((), int)
+    points = jax.lax.stop_gradient(points).astype(jnp.promote_types(points.dtype, jnp.float32))
+    # The margin keeps rounding from putting two neighbours two cells apart.
+    width = jnp.maximum(2 / side, jnp.abs(radius) + 2e-6)
     # A border of empty cells gives every other cell 27 neighbours.
     count, span = len(points), side + 2
-    x, y, z = (1 + jnp.clip((v + 1) / 2 * side, 0, side - 1).astype(int) for v in points.T)
+    x, y, z = (1 + jnp.clip((v + 1) / width, 0, side - 1).astype(int) for v in points.T)
     cells, around = (x * span + y) * span + z, np.arange(-1, 2)
-    around = ((around[:, None, None] * span + around[:, None]) * span + around).ravel()
+    around = ((around[:, None] * span + around) * span).ravel()
 
+    # Sorted by cell, the points around one lie in nine runs of three cells, and stay in the cache.
     is_there = jnp.isfinite(points).all(1)
     places = jax_segops.segment_rank(None, cells, span**3, where=is_there)
-    numbers = jnp.arange(count)
-    members = jnp.full((span**3, capacity), count).at[cells, places].set(numbers, mode="drop")
-    positions = [jnp.append(v, jnp.nan)[members] for v in points.T]
-    # Visiting the points cell by cell keeps the cells around them in the cache.
     sizes = jax_segops.segment_sum(1, cells, span**3, where=is_there)
-    turns = jnp.where(is_there, (sizes.cumsum() - sizes)[cells] + places, count)
-    order = jnp.full(count, count).at[turns].set(numbers, mode="drop")
+    bounds = jnp.append(0, sizes.cumsum())
+    turns = jnp.where(is_there, bounds[cells] + places, count)
+    order = jnp.full(count, count).at[turns].set(jnp.arange(count), mode="drop")
+    window = max(3 * capacity, k)
+    positions = [jnp.pad(v[order], (0, window)) for v in points.T]
 
-    def nearest(number: Array) -> Array:
-        point, cell, place = points[number], cells[number], places[number]
-        squares = sum(
-            (v - table[cell + around]) ** 2 for v, table in zip(point, positions, strict=True)
-        )
-        is_other = (around[:, None] != 0) | (jnp.arange(capacity) != place)
-        # Empty places are NaN, so they are not within the radius either.
-        squares = jnp.where((squares < radius**2) & is_other, squares, jnp.inf).ravel()
-        best, found = jax_segops.top_k(squares, k, largest=False)
-        near, slot = jnp.divmod(found, capacity)
-        return jnp.where(best < jnp.inf, members[cell + jnp.asarray(around)[near], slot], count)
+    def nearest(turn: Array) -> Array:
+        middles = cells[order[turn]] + around
+        starts, ends = bounds[middles - 1], bounds[middles + 2]
 
-    found = jax.lax.map(nearest, order, batch_size=POINTS_AT_ONCE)
+        def one_pass(number: Array | int) -> tuple[Array, Array]:
+            firsts = starts + number * window
+            read = jax.vmap(lambda v, i: jax.lax.dynamic_slice_in_dim(v, i, window), (None, 0))
+            squares = sum((v[turn] - read(v, firsts)) ** 2 for v in positions)
+            others = firsts[:, None] + jnp.arange(window)
+            is_near = (squares < radius**2) & (others < ends[:, None]) & (others != turn)
+            squares = jnp.where(is_near, squares, jnp.inf).ravel()
+            best, found = jax_segops.top_k(squares, k, largest=False)
+            return best, firsts[found // window] + found % window
+
+        def merge(number: Array, so_far: tuple[Array, Array]) -> tuple[Array, Array]:
+            squares, others = map(jnp.append, so_far, one_pass(number))
+            best, found = jax_segops.top_k(squares, k, largest=False)
+            return best, others[found]
+
+        passes = -(-(ends - starts).max() // window)
+        best, others = jax.lax.fori_loop(1, passes, merge, one_pass(0))
+        return jnp.where(best < jnp.inf, order[others], count)
+
+    found = jax.lax.map(nearest, jnp.arange(count), batch_size=POINTS_AT_ONCE)
     return jnp.full((count, k), count).at[order].set(found, mode="drop"), sizes.max()
 
 
@@ -172,9 +186,7 @@ def main() -> None:
 
     # The whole cloud is too large to compare all pairs. Its radius is smaller, as it is denser.
     side = CELLS_PER_SIDE
-    found, fullest = cell_list_neighbours(cloud, 2 / side, side, CELL_CAPACITY, NEIGHBOURS)
-    if fullest > CELL_CAPACITY:  # Some points found no room in their cell.
-        found, _ = cell_list_neighbours(cloud, 2 / side, side, int(fullest), NEIGHBOURS)
+    found, _ = cell_list_neighbours(cloud, 2 / side, side, CELL_CAPACITY, NEIGHBOURS)
     print(f"A cell list finds {(found < len(cloud)).sum():,} neighbours of {len(cloud):,} points.")
 
     stacks = pillars(cloud, PILLARS_PER_SIDE, PILLAR_SIZE)

@@ -90,21 +90,35 @@ def test_point_cloud_jobs_agree_with_loops():
 
 
 @pytest.mark.usefixtures("standard_promotion")
-def test_a_cell_list_in_scan_agrees_with_all_pairs():
-    example, n = load_example("point_cloud"), 1100
-    clouds = np.random.default_rng(0).uniform(-1.1, 1.1, (2, n, 3)).astype(np.float32)
-    clouds[0, 5], clouds[0, 6] = np.nan, clouds[0, 7]
-    clouds[1, :41] = 0.1
+@pytest.mark.parametrize(
+    ("side", "capacity", "dtype"),
+    [(6, 30, "float32"), (20, 1, "float32"), (1, 50, "float32"), (40, 8, "bfloat16")],
+)
+def test_a_cell_list_in_scan_agrees_with_all_pairs(side, capacity, dtype):
+    """The radius is traced, and both wider and narrower than a cell. Some cells overflow."""
+    example, n, k = load_example("point_cloud"), 1100, 5
+    # These coordinates are exact in both types, and so are their squared distances.
+    points = np.float32(np.random.default_rng(0).integers(-140, 140, (n, 3)) / 128)
+    points[5], points[6], points[8, 0], points[-100:] = np.nan, points[7], np.inf, 0.125
+    radii = np.float32([0, 0.0625, 0.25, 0.75, 5, np.inf])
 
-    def step(_, points):
-        return None, example.cell_list_neighbours(points, 0.3, 6, 30, 5)
+    def step(_, radius):
+        return None, example.cell_list_neighbours(
+            jnp.array(points, dtype), radius, side, capacity, k
+        )
 
-    _, (neighbours, fullest) = jax.lax.scan(step, None, clouds)
-    assert fullest[0] <= 30 < 41 <= fullest[1]
-    squares = ((clouds[0, :, None] - clouds[0]) ** 2).sum(-1) + np.eye(n)
-    nearest = squares.argsort(kind="stable")[:, :5]
-    expected = np.where(np.take_along_axis(squares, nearest, 1) < 0.09, nearest, n)
-    np.testing.assert_array_equal(neighbours[0], expected)
+    _, (neighbours, fullest) = jax.lax.scan(step, None, radii)
+    assert fullest.min() >= 100
+    with np.errstate(invalid="ignore"):
+        squares = ((points[:, None] - points) ** 2).sum(-1)
+    np.fill_diagonal(squares, np.inf)
+    for radius, found in zip(radii, np.asarray(neighbours), strict=True):
+        within = np.where(squares < radius**2, squares, np.inf)
+        expected = np.sort(within)[:, :k]
+        np.testing.assert_array_equal(found < n, expected < np.inf)
+        distances = np.take_along_axis(within, found % n, 1)
+        np.testing.assert_array_equal(distances[found < n], expected[found < n])
+        assert all(len(set(row[row < n])) == np.sum(row < n) for row in found)
 
 
 @pytest.mark.usefixtures("standard_promotion")
