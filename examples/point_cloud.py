@@ -76,14 +76,16 @@ def cell_list_neighbours(
     window = max(3 * capacity, k)
     positions = [jnp.pad(v[order], (0, window)) for v in points.T]
 
+    def read(values: Array, firsts: Array) -> Array:
+        return jax.vmap(lambda first: jax.lax.dynamic_slice_in_dim(values, first, window))(firsts)
+
     def nearest(turn: Array) -> Array:
         middles = cells[order[turn]] + around
         starts, ends = bounds[middles - 1], bounds[middles + 2]
 
         def one_pass(number: Array | int) -> tuple[Array, Array]:
             firsts = starts + number * window
-            read = jax.vmap(lambda v, i: jax.lax.dynamic_slice_in_dim(v, i, window), (None, 0))
-            squares = sum((v[turn] - read(v, firsts)) ** 2 for v in positions)
+            squares = jnp.asarray(sum((v[turn] - read(v, firsts)) ** 2 for v in positions))
             others = firsts[:, None] + jnp.arange(window)
             is_near = (squares < radius**2) & (others < ends[:, None]) & (others != turn)
             squares = jnp.where(is_near, squares, jnp.inf).ravel()
