@@ -14,9 +14,7 @@ from qdax.core.emitters.omg_mega_emitter import OMGMEGAEmitter
 from qdax.core.emitters.standard_emitters import MixingEmitter
 from qdax.core.map_elites import MAPElites
 
-from jax_segops.qdax import ArgmaxEmitter, ArgmaxRepertoire, nearest_centroids
-
-__all__ = ["ArgmaxRepertoire", "nearest_centroids", "toy_search"]
+from jax_segops.qdax import ArgmaxEmitter, ArgmaxRepertoire
 
 
 def toy_search(
