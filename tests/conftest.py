@@ -1,6 +1,7 @@
 import collections
 import importlib
 import os
+import random
 import sys
 
 import hypothesis
@@ -27,23 +28,28 @@ def pytest_addoption(parser):
         help="run the CUDA kernels in place of the CPU's, from the build of tests/native in FOLDER",
     )
     parser.addoption(
-        "--optimised",
-        action="store_true",
-        help="let XLA optimise as it does for users, and run other cases of the sampled tests",
+        "--cases",
+        choices=["default", "others", "all"],
+        default="default",
+        help="default: every scenario, with a sample of the dtypes and shapes; others: a second "
+        "sample, and the tests marked jax_internals; all: every case",
     )
-    parser.addoption("--thorough", action="store_true", help="as --optimised, but run every case")
 
 
 def pytest_configure(config):
-    thorough = config.getoption("--thorough")
-    is_optimised = thorough or config.getoption("--optimised")
-    jax.config.update("jax_disable_most_optimizations", not is_optimised)
+    # XLA's compiler takes most of the tests' time, so the default cases turn much of it off.
+    cases = config.getoption("--cases")
+    jax.config.update("jax_disable_most_optimizations", cases == "default")
+    # XLA's older code generator is quicker to compile with. Later versions of JAX lack it.
+    if cases == "default" and jax.__version_info__ < (0, 11):
+        flags = os.environ.get("XLA_FLAGS", "")
+        os.environ["XLA_FLAGS"] = f"{flags} --xla_cpu_use_fusion_emitters=false"
     hypothesis.settings.register_profile(
         "seeded",
         derandomize=True,
         database=None,
         deadline=None,
-        max_examples=30 if thorough else 10,
+        max_examples=30 if cases == "all" else 10,
     )
     hypothesis.settings.load_profile("seeded")
     if folder := config.getoption("--emulator"):
@@ -59,27 +65,70 @@ def pytest_configure(config):
         lowering.LoweringContext = lambda platform, *rest: context(platform and "cuda", *rest)
 
 
+# In a test marked `sampled`, these parameters hold dtypes and shapes. All others name scenarios.
+SAMPLED = {
+    "dtype",
+    "shape",
+    "features",
+    "heads",
+    "width",
+    "size",
+    "axis",
+    "ids_shape",
+    "where_shape",
+}
+
+
+def sample_of(cases):
+    """A few of a test's cases, in which each scenario and each dtype and shape still occurs."""
+    seen, sample = set(), []
+    for case in random.Random(0).sample(cases, len(cases)):
+        given = {name: repr(value) for name, value in case.callspec.params.items()}
+        assert SAMPLED & given.keys(), f"{case.name} has no dtype or shape to sample"
+        scenario = tuple(item for item in given.items() if item[0] not in SAMPLED)
+        values = {
+            (name, given[name], given.get("implementation")) for name in SAMPLED & given.keys()
+        }
+        sample.append((case, {scenario, *values}))
+    while True:
+        case, covered = max(sample, key=lambda pair: len(pair[1] - seen))
+        if covered <= seen:
+            return
+        seen |= covered
+        yield case
+
+
+def default_cases(items):
+    by_test = collections.defaultdict(list)
+    for item in items:
+        by_test[item.function].append(item)
+    return {
+        case
+        for cases in by_test.values()
+        for case in (sample_of(cases) if cases[0].get_closest_marker("sampled") else cases)
+    }
+
+
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
-    cases = collections.Counter()
-
-    def is_left_out(item):
+    def suits_the_kernels(item):
+        if not config.getoption("--emulator"):
+            return not item.get_closest_marker("emulated")
         # The emulator gets every test that could reach it, so that no list of them needs keeping.
         parameters = item.callspec.params if hasattr(item, "callspec") else {}
-        if config.getoption("--emulator") and (
-            item.get_closest_marker("cpu_kernels") or parameters.get("implementation") == "xla"
-        ):
-            return True
-        if item.get_closest_marker("emulated") and not config.getoption("--emulator"):
-            return True
-        cases[item.function] += 1
-        is_sampled = item.get_closest_marker("sampled") and not config.getoption("--thorough")
-        # Five shares no factor with the numbers of implementations and of meshes.
-        return is_sampled and cases[item.function] % 5 != 1 + config.getoption("--optimised")
+        return (
+            not item.get_closest_marker("cpu_kernels") and parameters.get("implementation") != "xla"
+        )
 
-    left_out = set(filter(is_left_out, items))
-    config.hook.pytest_deselected(items=list(left_out))
-    items[:] = [item for item in items if item not in left_out]
+    chosen = suited = list(filter(suits_the_kernels, items))
+    if config.getoption("--cases") != "all":
+        chosen = default_cases(suited)
+    if config.getoption("--cases") == "others":
+        others = default_cases(item for item in suited if item not in chosen)
+        chosen = others | {item for item in chosen if item.get_closest_marker("jax_internals")}
+    chosen = set(chosen)
+    config.hook.pytest_deselected(items=[item for item in items if item not in chosen])
+    items[:] = [item for item in items if item in chosen]
 
 
 def pytest_report_header():

@@ -14,7 +14,7 @@ def main():
     # A few nodes send most of the edges, so that their sums span many chunks of the work.
     senders = (rng.random(edges) ** 8 * nodes).astype(np.int32)
     receivers = rng.integers(0, nodes, edges, np.int32)
-    for width in (1, 19):
+    for width in (1, 19, 64):
         features, cotangent = rng.standard_normal((2, nodes, width), np.float32)
 
         def gradient(implementation, features=features, cotangent=cotangent):

@@ -34,15 +34,24 @@ def exchanged(text):
     return [int(np.prod([int(n) for n in shape.split(",") if n])) for shape in shapes]
 
 
-def check(f, args, expected, *, most, kernel=True):
-    """Compares results, and that no collective moves more than `most` elements."""
-    compiled = jax.jit(f).lower(*args).compile()
-    assert_same(compiled(*args), expected)
-    mesh = args[0].sharding.mesh
-    if mesh.auto_axes and mesh.explicit_axes:
-        return  # XLA gathers over the Auto axes of a mixed mesh.
+def compile_without_a_gather(f, args, most):
+    """Checks that no collective moves more than `most` elements."""
+    compiled, mesh = jax.jit(f).lower(*args).compile(), args[0].sharding.mesh
+    if is_mixed(mesh):
+        # XLA may gather over the Auto axis, but the Explicit one must still halve the input.
+        most = max(2 * most, max(x.size for x in args) // 2)
     assert max(exchanged(compiled.as_text()), default=0) <= most, "a collective moves too much"
-    if kernel:
+    return compiled
+
+
+def is_mixed(mesh):
+    return bool(mesh.auto_axes and mesh.explicit_axes)
+
+
+def check(f, args, expected, *, most, kernel=True):
+    compiled = compile_without_a_gather(f, args, most)
+    assert_same(compiled(*args), expected)
+    if kernel and not is_mixed(args[0].sharding.mesh):
         assert "jax_segops_" in compiled.as_text()
 
 

@@ -1,6 +1,7 @@
 """Whatever JAX's namesakes take or do works here too."""
 
 import contextlib
+import inspect
 
 import jax
 import jax.numpy as jnp
@@ -20,6 +21,27 @@ SEGMENT_FUNCTIONS = [
 ]
 
 IDS = np.int32([0, 0, 2])
+NAMESAKES = {
+    name: getattr(module, name)
+    for module in (jax.ops, jax.lax, jnp)
+    for name in so.__all__
+    if hasattr(module, name)
+}
+
+pytestmark = pytest.mark.jax_internals
+
+
+@pytest.mark.parametrize("name", NAMESAKES)
+def test_it_has_the_parameters_of_its_namesake(name):
+    def positional(parameters):
+        return [p.name for p in parameters.values() if p.kind == p.POSITIONAL_OR_KEYWORD]
+
+    ours, theirs = (inspect.signature(f).parameters for f in (getattr(so, name), NAMESAKES[name]))
+    # JAX has `out` only to refuse it.
+    assert theirs.keys() - {"out"} <= ours.keys()
+    assert positional(ours) == positional(theirs)
+    for parameter in theirs.keys() & ours.keys():
+        assert theirs[parameter].default in (inspect.Parameter.empty, ours[parameter].default)
 
 
 class Wrapped:
@@ -43,7 +65,6 @@ def test_segments_take_objects_with_jax_array(function, implementation):
 
 
 @pytest.mark.parametrize("function", [so.nonzero, so.flatnonzero, so.argwhere])
-@pytest.mark.sampled
 def test_searches_take_objects_with_jax_array(function, implementation):
     def call(wrap):
         a, options = wrap([0, 4, 0]), {"implementation": implementation}
@@ -70,7 +91,6 @@ CONTEXTS = {
 @pytest.mark.parametrize(
     ("check", "special"), [(jax.debug_nans, np.nan), (jax.debug_infs, np.inf)], ids=["nan", "inf"]
 )
-@pytest.mark.sampled
 def test_debug_checks_raise_for_results_alone(check, special, context, implementation):
     data, ids = np.float32([1, special]), np.int32([0, 0])
     options = {"implementation": implementation}
@@ -98,7 +118,6 @@ def test_debug_checks_raise_for_results_alone(check, special, context, implement
 
 
 @pytest.mark.parametrize("name", ["xla", None])
-@pytest.mark.sampled
 def test_export_with_symbolic_sizes_that_may_be_zero(name):
     def f(data, ids):
         half, options = data.shape[0] // 2, {"implementation": name}
@@ -120,7 +139,7 @@ def test_export_with_symbolic_sizes_that_may_be_zero(name):
                     x[:half], ids, half, take=ids, weights=x[:, 0], **options
                 ).sum()
             )(data),
-            so.segment_sum(data[:half], ids[:half], half, bucket_size=2, **options),
+            so.segment_sum(data[:half], ids[:half], half, **options),
             so.segment_softmax(0 * data, lengths=ids[:half], **options),
             so.top_k(data[:half], 2, axis=0, **options),
             so.segment_rank(data, ids[:, None], half, axis=None, **options),

@@ -1,5 +1,6 @@
 """Where the kernels cannot run, calls warn once and use plain JAX."""
 
+import functools
 import warnings
 from types import SimpleNamespace
 
@@ -11,7 +12,7 @@ from processes import run_python
 import jax_segops as so
 from jax_segops import _extensions
 
-pytestmark = pytest.mark.cpu_kernels
+pytestmark = [pytest.mark.cpu_kernels, pytest.mark.jax_internals]
 
 
 def lower_for_cuda(implementation=None):
@@ -65,25 +66,21 @@ def test_a_fit_machine_and_one_without_a_gpu_get_the_kernels(reasons, machine):
         assert "jax_segops_nonzero" in lower_for_cuda()
 
 
-@pytest.mark.parametrize(
-    ("function", "dtype", "shape", "num_segments", "uses_kernel"),
-    [
-        (so.segment_argmax, "i4", (10,), 3, True),
-        (so.segment_max, "f4", (10**7, 4), 10**6, True),
-        (so.segment_max, "i4", (10**7, 4), 10**6, False),
-        (so.segment_max, "i4", (10**7,), 10**6, False),
-        (so.segment_max, "i4", (10**7,), 10, True),
-        (so.segment_max, "i4", (10**6, 128), 10**5, True),
-        (so.segment_max, "i4", (100, 128), 10, False),
-    ],
-)
-def test_a_gpu_leaves_to_xla_what_is_one_exact_scatter(
-    function, dtype, shape, num_segments, uses_kernel, machine
+@pytest.mark.parametrize("function", [so.segment_argmax, so.segment_max])
+@pytest.mark.parametrize("dtype", ["i4", "f4"])
+@pytest.mark.parametrize("options", [{}, {"fill_value": 0}], ids=str)
+def test_a_gpu_leaves_a_small_maximum_to_xla_only_if_it_is_one_scatter(
+    function, dtype, options, machine
 ):
+    def lowered(implementation):
+        call = functools.partial(function, num_segments=3, implementation=implementation, **options)
+        traced = jax.jit(call).trace(np.ones((100, 4), dtype), np.zeros(100, np.int32))
+        return traced.lower(lowering_platforms=("cuda",)).as_text()
+
     machine()
-    arrays = jax.ShapeDtypeStruct(shape, dtype), jax.ShapeDtypeStruct(shape[:1], np.int32)
-    traced = jax.jit(function, static_argnums=2).trace(*arrays, num_segments)
-    assert ("jax_segops_" in traced.lower(lowering_platforms=("cuda",)).as_text()) == uses_kernel
+    plain = lowered("xla")
+    is_one_scatter = plain.count('"stablehlo.scatter"') == 1 and "ui64" not in plain
+    assert (lowered(None) == plain) == is_one_scatter
 
 
 def test_a_handler_that_xla_finds_too_old_leaves_the_backend_whole():

@@ -5,7 +5,6 @@ from processes import run_python
 
 
 @pytest.mark.parametrize("name", PROBLEMS)
-@pytest.mark.sampled
 def test_on_the_default_backend(name, implementation, x64):
     call, expected = build(name)
     assert_same(call(implementation), expected)
@@ -20,7 +19,6 @@ def test_each_instruction_set(instruction_set, x64):
 
 @pytest.mark.cpu_kernels
 @pytest.mark.parametrize("threads", ["1", "8"])
-@pytest.mark.sampled
 def test_other_numbers_of_threads(threads):
     output = run_python("large_problems.py", PJRT_NPROC=threads, JAX_PLATFORMS="cpu")
     assert output.splitlines() == list(PROBLEMS)

@@ -24,7 +24,6 @@ DATA = np.float32([1, 1, 7, 7, 7, 7])
 
 
 @pytest.mark.parametrize("function", FUNCTIONS)
-@pytest.mark.sampled
 def test_lengths_stand_for_their_running_sum(function, implementation):
     f = functools.partial(function, DATA, implementation=implementation)
     assert_equal(f(lengths=np.int8([2, -5, 0, 2])), f(offsets=np.int32([0, 2, 2, 2, 4])))

@@ -11,7 +11,7 @@ from processes import ROOT, run_python
 import jax_segops as so
 from jax_segops import _extensions
 
-pytestmark = pytest.mark.cpu_kernels
+pytestmark = [pytest.mark.cpu_kernels, pytest.mark.jax_internals]
 
 USE_WITHOUT_KERNELS = """
 import sys, types, warnings
@@ -83,8 +83,25 @@ def test_the_version_is_that_of_the_installed_package():
     assert so.__version__ == importlib.metadata.version("jax_segops")
 
 
-def test_an_import_leaves_the_gil_as_it_was():
+def test_a_new_process_loads_a_saved_executable(tmp_path):
+    """It needs the handlers at import, so this fails on an FFI version that is not listed."""
+    script = """
+import pathlib, pickle, sys, jax, jax_segops
+from jax.experimental import serialize_executable
+path, a = pathlib.Path(sys.argv[1]), jax.numpy.arange(3)
+if path.exists():
+    print(serialize_executable.deserialize_and_load(*pickle.loads(path.read_bytes()))(a))
+else:
+    find = jax.jit(lambda a: jax_segops.flatnonzero(a, size=2, implementation="native"))
+    path.write_bytes(pickle.dumps(serialize_executable.serialize(find.lower(a).compile())))
+"""
+    outputs = [run_python("-c", script, tmp_path / "saved", JAX_PLATFORMS="cpu") for _ in range(2)]
+    assert outputs == ["", "[1 2]\n"]
+
+
+@pytest.mark.skipif(not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="the GIL is always on")
+def test_an_import_leaves_the_gil_off():
     """Free-threaded Python turns it on for a module that does not declare itself safe."""
-    script = "import jax_segops._cpu, sys; print(getattr(sys, '_is_gil_enabled', lambda: True)())"
-    has_gil = not sysconfig.get_config_var("Py_GIL_DISABLED")
-    assert run_python("-c", script) == f"{has_gil}\n"
+    assert (
+        run_python("-c", "import jax_segops._cpu, sys; print(sys._is_gil_enabled())") == "False\n"
+    )

@@ -24,7 +24,6 @@ import jax_segops as so
         ("out_of_memory", "2"),
     ],
 )
-@pytest.mark.sampled
 def test_stress(scenario, threads):
     assert run_python("stress.py", scenario, PJRT_NPROC=threads, JAX_PLATFORMS="cpu") == "done\n"
 

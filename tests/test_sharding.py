@@ -10,6 +10,8 @@ from oracle import assert_same
 
 import jax_segops as so
 
+pytestmark = pytest.mark.jax_internals
+
 RNG = np.random.default_rng(0)
 
 
@@ -26,7 +28,6 @@ def test_without_a_mesh_in_context(axis_type):
 
 
 @pytest.mark.parametrize("wrap", [jax.jit, lambda f: f], ids=["jit", "eager"])
-@pytest.mark.sampled
 def test_inside_shard_map(wrap, implementation):
     mesh = make_mesh(EXPLICIT, EXPLICIT)
 
@@ -45,7 +46,6 @@ def test_inside_shard_map(wrap, implementation):
 
 
 @pytest.mark.parametrize("spec", [(), ("x",)])
-@pytest.mark.sampled
 def test_no_rows(mesh, spec, implementation):
     data, ids = put(mesh, np.ones((0, 4)), *spec), np.zeros(0, np.int32)
     options = {"implementation": implementation}

@@ -3,6 +3,8 @@
 tests/native/fuzz_cpu.cc does the same on many more problems, without Python.
 """
 
+import functools
+
 import inputs
 import jax
 import numpy as np
@@ -47,6 +49,7 @@ REDUCTIONS = {
     "grouped rows": [(width, kind) for width in (1, 70) for kind in BY_ROW],
     "output table": [(1, "ids"), (1, "offsets"), (11, "take"), (11, "ids per element")],
 }
+SUMS = ["sum table", "grouped rows"]
 TOP_K = ["place table", "candidate lists", "groups"]
 RANKS = {"counters": [False], "groups": [True], "hash table": [False, True]}
 # One row, long segments, short ones, and mostly empty ones.
@@ -57,6 +60,8 @@ def test_every_strategy_is_listed_here():
     kernels = _extensions.EXTENSIONS["cpu"].module.kernels
     assert {name: strategies for name, strategies in kernels.items() if strategies} == {
         "segment_reduce": list(REDUCTIONS),
+        "segment_sum": SUMS,
+        "segment_spread": SUMS,
         "segment_top_k": TOP_K,
         "segment_rank": list(RANKS),
     }
@@ -97,6 +102,25 @@ def test_tiny_entries_are_joined_whatever_the_batch_shares(strategy):
     values, ran = run(lambda x: so.segment_max(x, ids, 2, **options), data, strategy=strategy)
     assert ran == [f"{strategy}, on joined entries"]
     assert_same(values, oracle.segment_extreme(data, ids, 2, axis=2, where=where)[0])
+
+
+@pytest.mark.parametrize("kind", BY_ROW)
+@pytest.mark.parametrize("strategy", SUMS)
+def test_sums_are_accurate_in_both_directions(strategy, kind, instruction_set):
+    rows, tenth = 300_000, np.float32(0.1)
+    hub = np.int32(RNG.random(rows) < 0.9)
+    grouping = {"offsets": np.int32([0, rows - hub.sum(), rows])} if kind == "offsets" else {}
+    grouping = grouping or {"segment_ids": hub} | ({"take": hub} if kind == "take" else {})
+
+    def both_ways(x):
+        add_up = functools.partial(so.segment_sum, num_segments=2, implementation="native")
+        sums, pull_back = jax.vjp(lambda x: add_up(x, **grouping), x)
+        return sums, pull_back(x[:2])[0].sum(0)
+
+    (sums, total), ran = run(both_ways, np.full((rows, 5), tenth), strategy=strategy)
+    assert ran == [strategy] * 2
+    np.testing.assert_allclose([*sums.T], [0.1 * np.bincount(hub)] * 5, rtol=2e-5)
+    np.testing.assert_allclose(total, 0.1 * rows, rtol=2e-5)
 
 
 @pytest.mark.parametrize("kind", ["ids", "offsets"])

@@ -10,6 +10,9 @@ from jax.experimental import checkify
 from oracle import assert_same
 
 import jax_segops as so
+from jax_segops import _probe
+
+pytestmark = pytest.mark.jax_internals
 
 DATA, IDS = np.float32([0, 3, 0, 5, 5, 0]), np.int32([0, 0, 9, 2, 2, -1])
 EXPECTED = (
@@ -63,7 +66,6 @@ def checked(f):
 @pytest.mark.parametrize(
     "transform", [jax.jit, jax.checkpoint, jax.disable_jit(), in_scan, in_cond, checked]
 )
-@pytest.mark.sampled
 def test_transformation(transform, implementation):
     f = functools.partial(everything, implementation=implementation)
     assert_same(transform(f)(DATA, IDS), EXPECTED)
@@ -90,11 +92,25 @@ def test_x64_enabled_only_while_tracing(implementation):
 
 
 @pytest.mark.cpu_kernels
-def test_the_default_uses_the_kernels():
-    large = np.tile(DATA, 10_000), np.tile(IDS, 10_000)
-    traced = jax.jit(functools.partial(everything, implementation=None)).trace(*large)
-    text = traced.lower(lowering_platforms=("cpu",)).as_text()
-    assert text.count("jax_segops_") == 8
+@pytest.mark.parametrize(
+    ("call", "kernels"),
+    [
+        (lambda x, ids: so.segment_argmax(x, ids, 3), ["segment_reduce"]),
+        (lambda x, ids: so.segment_min(x, ids, 3), ["segment_reduce"]),
+        (lambda x, ids: so.flatnonzero(x, size=3), ["nonzero"]),
+        (lambda x, ids: so.compress(x, x, size=4), ["nonzero"]),
+        (lambda x, ids: so.segment_top_k(x, ids, 3, k=2), ["segment_top_k"]),
+        (lambda x, ids: so.top_k(x, 3), ["segment_top_k"]),
+        (lambda x, ids: so.segment_rank(x, ids, 3), ["segment_rank"]),
+        (lambda x, ids: so.segment_sum(x, ids, 3), ["segment_sum"]),
+        (lambda x, ids: so.segment_softmax(x, ids, 3), ["segment_reduce", "segment_sum"]),
+    ],
+)
+def test_the_default_uses_the_kernels(call, kernels):
+    traced = jax.jit(call).trace(np.tile(DATA, 10_000), np.tile(IDS, 10_000))
+    with _probe.watch() as runs:
+        traced.lower(lowering_platforms=("cpu",))
+    assert [run.kernel for run in runs if isinstance(run, _probe.KernelRun)] == kernels
 
 
 def test_a_repeated_eager_call_compiles_nothing(implementation, caplog):

@@ -25,8 +25,19 @@ def segment_softmax(request: Request[Array], implementation: Implementation) -> 
     if not ordering.is_float(dtype):
         raise TypeError(f"data must be real numbers, got dtype {dtype}. Pass data.real.")
     operands = as_operands(request, offers_take=False)
-    operands = replace(operands, data=operands.data.astype(sum_dtype(dtype)))
+    logits = operands.data
+    if jnp.issubdtype(logits.dtype, jnp.integer):
+        # Converting large integers would round their differences away, so subtract first. As
+        # unsigned numbers, the differences cannot overflow.
+        gaps = spread(operands, _largest(operands, implementation), implementation) - logits
+        logits = -ordering.to_bits(gaps).astype(sum_dtype(dtype))
+    operands = replace(operands, data=logits.astype(sum_dtype(dtype)))
     return _softmax(implementation, operands).astype(dtype)
+
+
+def _largest(operands: Operands[Array], how: Implementation) -> Array:
+    maximum = Reduction(implementation=how, with_indices=False)
+    return reduce_p.bind(maximum, lax.stop_gradient(operands))["values"]
 
 
 def _totals_by_element(x: Array, operands: Operands[Array], how: Implementation) -> Array:
@@ -35,8 +46,7 @@ def _totals_by_element(x: Array, operands: Operands[Array], how: Implementation)
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
 def _softmax(how: Implementation, operands: Operands[Array]) -> Array:
-    maximum = Reduction(implementation=how, with_indices=False)
-    largest = reduce_p.bind(maximum, lax.stop_gradient(operands))["values"]
+    largest = _largest(operands, how)
     # In a segment of only -inf, subtracting the maximum would give NaN.
     powers = jnp.exp(
         operands.data - spread(operands, jnp.where(largest == -np.inf, 0, largest), how)

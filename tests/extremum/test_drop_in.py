@@ -48,7 +48,6 @@ def test_the_positional_arguments_are_those_of_jax_ops(function):
         (np.float32([[3, 4]]), IDS[:0]),
     ],
 )
-@pytest.mark.sampled
 def test_data_is_broadcast_over_the_ids(name, data, ids, implementation):
     def both_ways(f, **options):
         values, pull_back = jax.vjp(lambda x: f(x, ids, 3, **options), data)

@@ -18,7 +18,6 @@ def distinct(*shape):
 
 
 @pytest.mark.parametrize("extreme", [so.segment_max, so.segment_min])
-@pytest.mark.sampled
 def test_to_second_order(extreme, implementation, x64):
     def f(x, fill):
         return extreme(x, IDS, 7, fill_value=fill, implementation=implementation) ** 2
@@ -89,7 +88,6 @@ X, MANY_IDS = distinct(30, 4, 2) + 1, np.stack([IDS, IDS[::-1]])
 
 
 @pytest.mark.parametrize("way", WAYS)
-@pytest.mark.sampled
 def test_composes(way, implementation):
     ours = loss_with(lambda *args: so.segment_max(*args, implementation=implementation))
     result, expected = jax.jit(
@@ -111,7 +109,6 @@ CONTROL_FLOW = {
 
 
 @pytest.mark.parametrize("construct", CONTROL_FLOW)
-@pytest.mark.sampled
 def test_every_order_under_control_flow(construct, implementation):
     def loss(x):
         options = {"fill_value": x[2], "implementation": implementation}
@@ -159,5 +156,5 @@ def test_the_same_bits_at_any_number_of_threads():
         for threads in "127"
     ]
     one, two, seven = (output_of(process).split() for process in processes)
-    assert len(one) == 4
+    assert len(one) == 6
     assert one == two == seven

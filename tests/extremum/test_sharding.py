@@ -74,7 +74,6 @@ def test_operands_that_disagree(mesh):
 
 
 @pytest.mark.parametrize("spec", [(BOTH, None), BOTH])
-@pytest.mark.sampled
 def test_derivatives(mesh, spec):
     data = RNG.permutation(ROWS * 8).astype(np.float32).reshape(ROWS, 8)
     ids = inputs.ids(RNG, ROWS, SEGMENTS - 2)

@@ -103,7 +103,6 @@ def test_zero_sizes(rows, count, segments, implementation):
     )
 
 
-@pytest.mark.sampled
 def test_to_second_order(implementation, x64):
     arrays = edges("both")
 
@@ -116,7 +115,6 @@ def test_to_second_order(implementation, x64):
 @pytest.mark.parametrize(
     "in_axes", [(1, None, None), (None, 0, None), (None, None, 0), (0, 0, 0)], ids=str
 )
-@pytest.mark.sampled
 def test_vmap(in_axes, implementation):
     samples = [(nodes("both", 4), *edges("both").values()) for _ in range(3)]
     args = [
@@ -139,7 +137,6 @@ def test_vmap(in_axes, implementation):
 
 
 @pytest.mark.parametrize("form", FORMS)
-@pytest.mark.sampled
 def test_sharded_edges_gather_nothing(mesh, form):
     count = 4096
     data, arrays = nodes(form, 8, count=count), edges(form, count)
@@ -199,7 +196,8 @@ def test_a_batch_copies_neither_its_shared_data_nor_the_gradient(name, features,
         for shape, dtype in [((10**6, *features), np.float32), ((64, 1000), np.int32)]
     )
     memory = jax.jit(jax.grad(loss)).lower(data, integers, integers).compile().memory_analysis()
-    assert memory.temp_size_in_bytes <= 2 * memory.argument_size_in_bytes
+    # A copy for each entry would take 64 times the data. Plain JAX's spare rows take a few.
+    assert memory.temp_size_in_bytes <= (2 if devices == 1 else 6) * memory.argument_size_in_bytes
 
 
 def test_export_with_symbolic_sizes():

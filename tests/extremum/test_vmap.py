@@ -19,7 +19,6 @@ SUBSETS = [axes for axes in itertools.product([None, 0], repeat=3) if any(a == 0
 @pytest.mark.parametrize(
     "in_axes", [*SUBSETS, (1, None, None), (2, None, None), (2, 1, 1)], ids=str
 )
-@pytest.mark.sampled
 def test_segments(in_axes, implementation):
     args = (
         inputs.values(RNG, batched((40, 8), in_axes[0]), np.float32),

@@ -53,7 +53,6 @@ def test_nothing_to_keep(shape, implementation):
     assert_same(result, np.full((2, shape[1]), 7, np.int32))
 
 
-@pytest.mark.sampled
 def test_derivatives(implementation, x64):
     def keep(a, fill):
         options = {"size": 3, "fill_value": fill, "implementation": implementation}

@@ -60,7 +60,6 @@ def test_shapes_and_sizes(shape, size, implementation):
 
 @pytest.mark.parametrize("name", ["nonzero", "flatnonzero", "argwhere"])
 @pytest.mark.parametrize("options", [{}, {"size": 2}, {"size": 6, "fill_value": 9}], ids=str)
-@pytest.mark.sampled
 def test_same_as_jax_numpy(name, options, implementation):
     a = jnp.array([[0, 3, 0], [1, 0, 2]])
     result = getattr(so, name)(a, implementation=implementation, **options)

@@ -28,7 +28,6 @@ def test_nonzero_over_rows(mesh, name, size):
 
 
 @pytest.mark.parametrize("spec", [(BOTH,), (None, "x")])
-@pytest.mark.sampled
 def test_nonzero_eagerly_without_a_size(mesh, spec, implementation):
     a = RNG.random((8, 6)) < 0.4
     result = so.flatnonzero(put(mesh, a, *spec), implementation=implementation)
@@ -36,7 +35,6 @@ def test_nonzero_eagerly_without_a_size(mesh, spec, implementation):
 
 
 @pytest.mark.parametrize(("spec", "most"), [((BOTH, None), 0), (BOTH, 4 * 20)])
-@pytest.mark.sampled
 def test_nonzero_over_a_batch(mesh, spec, most):
     a = RNG.random((4, ROWS)) < 0.005
     expected = np.stack([oracle.nonzero(row, 20)[0][0] for row in a])
@@ -45,7 +43,6 @@ def test_nonzero_over_a_batch(mesh, spec, most):
 
 
 @pytest.mark.parametrize("spec", [(BOTH, None), BOTH])
-@pytest.mark.sampled
 def test_compress(mesh, spec):
     keep, a = RNG.random(ROWS) < 0.005, RNG.random((ROWS, 2), np.float32)
     expected = np.pad(a[keep], ((0, 40 - keep.sum()), (0, 0))), np.float32(keep[:, None] * [1, 1])

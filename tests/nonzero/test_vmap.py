@@ -12,7 +12,6 @@ RNG = np.random.default_rng(0)
 
 
 @pytest.mark.parametrize("in_axes", [(0, None), (2, None), (None, 0), (1, 0)], ids=str)
-@pytest.mark.sampled
 def test_nonzero(in_axes, implementation):
     args = (
         RNG.random(batched((5, 9), in_axes[0])) < 0.3,

@@ -51,6 +51,10 @@ def test_it_is_a_drop_in_with_its_derivatives(implementation):
     assert_same(ours, derivatives(lambda x: tuple(lax.top_k(x, 3))))
 
 
+def test_ties_keep_their_order_whatever_is_stable_says():
+    assert so.top_k(np.float32([1, 2, 2]), 2, is_stable=False)[1].tolist() == [1, 2]
+
+
 def test_missing_places_get_the_fill_value(implementation):
     found = so.top_k(jnp.array([1, 2]), 3, fill_value=-7, implementation=implementation)
     assert [x.tolist() for x in found] == [[2, 1, -7], [1, 0, 2]]
@@ -58,7 +62,6 @@ def test_missing_places_get_the_fill_value(implementation):
 
 @pytest.mark.cpu_kernels
 @pytest.mark.parametrize(("spec", "most"), [((BOTH, None), 0), ((None, BOTH), 8 * 4 * 3)])
-@pytest.mark.sampled
 def test_sharded(mesh, spec, most):
     x = inputs.whole_numbers(np.random.default_rng(0), (8, 1000))
     check(lambda x: so.top_k(x, 3), [put(mesh, x, *spec)], expected_top_k(x, 3), most=most)

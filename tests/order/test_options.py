@@ -34,7 +34,6 @@ def test_take(features, nodes, implementation):
     assert_same(with_take(x, *edges, implementation=implementation), expected_with_take(x, *edges))
 
 
-@pytest.mark.sampled
 def test_take_of_sharded_edges(mesh):
     x, _, *edges = random_graph((2,), edges=400)
     results = jax.jit(with_take)(put(mesh, x), *(put(mesh, array, BOTH) for array in edges))

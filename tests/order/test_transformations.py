@@ -28,7 +28,6 @@ def naive(x, ids):
 
 
 @pytest.mark.parametrize("in_axes", [(0, 0), (1, None), (None, 0)], ids=str)
-@pytest.mark.sampled
 def test_vmap(in_axes, implementation):
     data = inputs.values(RNG, batched((40, 2), in_axes[0]), np.float32)
     args = data, inputs.ids(RNG, batched((40,), in_axes[1]), 5)
@@ -37,7 +36,6 @@ def test_vmap(in_axes, implementation):
     assert count_kernel_calls(lambda *x: mapped(*x)[0], *args) == (implementation == "native")
 
 
-@pytest.mark.sampled
 def test_derivatives_of_the_values(implementation, x64):
     ids = inputs.ids(RNG, 12, 5)
 
@@ -50,7 +48,6 @@ def test_derivatives_of_the_values(implementation, x64):
 
 
 @pytest.mark.parametrize("k", [2, 40])
-@pytest.mark.sampled
 def test_export_with_symbolic_sizes(k):
     def f(x, ids):
         segments = ids.shape[0] // 2
@@ -85,7 +82,6 @@ def test_top_k_exchanges_only_each_shards_first_k(mesh, features):
     check(lambda *x: both(*x)[0], args, expected, most=4 * expected[0].size)
 
 
-@pytest.mark.sampled
 def test_sharded_offsets_and_gradient(mesh):
     data, offsets = RNG.permutation(64).astype(np.float32), np.int32([3, 5, 40, 41])
     ranks = oracle.rank(*oracle.rows_and_ids(data, 0, offsets=offsets), 3)

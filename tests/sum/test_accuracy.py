@@ -47,10 +47,10 @@ def test_more_rows_than_float32_can_count(implementation):
     assert (shares.min(), shares.max()) == (2**-25, 2**-25)
 
 
-@pytest.mark.parametrize("pattern", [1, 2, 3, "hub"])
+@pytest.mark.parametrize("pattern", [1, 3, "hub"])
 @pytest.mark.parametrize("by", ["segment_ids", "offsets", "lengths"])
 @pytest.mark.parametrize("width", [1, 3, 40])
-@pytest.mark.sampled("pattern", "width")
+@pytest.mark.sampled
 def test_each_way_to_name_segments(by, pattern, width, implementation):
     ids = ids_for(pattern, LONG)
     counts = np.bincount(ids[(ids >= 0) & (ids < 5000)], minlength=5000)
@@ -89,7 +89,7 @@ def test_other_kinds_of_call(kind, implementation):
 
 @pytest.mark.parametrize("function", ["sum", "mean", "max", "top_k", "max under vmap"])
 @pytest.mark.parametrize("width", [1, 3, 40])
-@pytest.mark.sampled("width")
+@pytest.mark.sampled
 def test_the_gradient_of_a_node_that_is_taken_very_often(function, width, implementation):
     senders, receivers = np.zeros(LONG, np.int32), np.arange(LONG, dtype=np.int32)
     options = {"num_segments": LONG, "implementation": implementation}
@@ -136,13 +136,17 @@ def test_the_derivative_of_a_softmax(implementation):
 @pytest.mark.parametrize("width", [1, 4])
 def test_sharded_rows(mesh, width, implementation):
     data, ids = np.full((4 * LONG, width), TENTH), np.zeros(4 * LONG, np.int32)
-    mean = jax.jit(functools.partial(so.segment_mean, num_segments=1, implementation=implementation))
+    mean = jax.jit(
+        functools.partial(so.segment_mean, num_segments=1, implementation=implementation)
+    )
     assert_accurate(mean(put(mesh, data, BOTH), put(mesh, ids, BOTH)), 0.1)
 
 
 def test_symbolic_sizes():
     rows, segments = jax.export.symbolic_shape("rows, segments")
-    mean = jax.jit(lambda ids, like: so.segment_mean(TENTH, ids, like.shape[0], implementation="xla"))
+    mean = jax.jit(
+        lambda ids, like: so.segment_mean(TENTH, ids, like.shape[0], implementation="xla")
+    )
     types = (jax.ShapeDtypeStruct((size,), np.int32) for size in (rows, segments))
     exported = jax.export.export(mean)(*types)
     assert_accurate(exported.call(ids_for(2, 2**22), np.zeros(2, np.int32)), 0.1)

@@ -78,7 +78,6 @@ def test_padding_leaks_into_nothing(function, poison, features, implementation):
         if a != (None,) * 4
     ],
 )
-@pytest.mark.sampled
 def test_vmap_of_a_training_step(function, in_axes, implementation):
     rng, graph = np.random.default_rng(0), random_graph((2, 5), (2,), edges=40)
     args = [rng.choice(x.ravel(), batched(x.shape, a)) for x, a in zip(graph, in_axes, strict=True)]

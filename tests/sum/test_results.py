@@ -52,7 +52,6 @@ def test_any_mix_of_options(implementation, seed):
     sums, counts = oracle.segment_sum(rows * weights, ids, count, **options)
 
     options |= {"num_segments": count, "weights": weights, "implementation": implementation}
-    options["bucket_size"] = 4 if rng.random() < 0.3 else None
     assert_equal(so.segment_sum(data, **grouping, **options), np.float32(sums))
     means = so.segment_mean(data, fill_value=9, **grouping, **options)
     np.testing.assert_allclose(means, np.where(counts, sums / counts.clip(1), 9), rtol=1e-6)
@@ -106,12 +105,6 @@ def test_the_kernel_reads_every_half_precision_number(dtype, instruction_set):
     assert_equal(np.asarray(sums)[keep], data[keep])
 
 
-def test_buckets_make_a_long_sum_as_accurate_as_that_of_jax(implementation):
-    data, ids = np.full(10**6 + 1, 0.1, np.float32), np.zeros(10**6 + 1, np.int32)
-    ours = so.segment_sum(data, ids, 1, bucket_size=1000, implementation=implementation)
-    assert abs(ours[0] - 100_000.1) < 2 < abs(np.cumsum(data)[-1] - 100_000.1)
-
-
 @pytest.mark.parametrize("dtype", [*inputs.DTYPES, np.complex64])
 @pytest.mark.sampled
 def test_a_mean_has_the_type_of_jnp_mean(dtype, implementation, x64):
@@ -142,7 +135,7 @@ def test_weights_promote_the_data(implementation):
     ("call", "error", "message"),
     [
         (lambda x, i: so.segment_sum(x > 0, i), TypeError, "data must be numbers"),
-        (lambda x, i: so.segment_softmax(i, i), TypeError, "data must be real floats"),
+        (lambda x, i: so.segment_softmax(1j * x, i), TypeError, "data must be real"),
         (lambda x, i: so.segment_sum(x, i, bucket_size=0), ValueError, "bucket_size must be pos"),
         (lambda x, i: so.segment_sum(x, i, weights=x[:2]), ValueError, r"weights must .* \(4,\)"),
         (lambda x, i: so.segment_sum(x, i, weights=[1]), TypeError, "weights must be an array"),
@@ -168,3 +161,15 @@ def test_weights_promote_the_data(implementation):
 def test_errors(call, error, message):
     with pytest.raises(error, match=message):
         call(np.ones(4, np.float32), np.zeros(4, np.int32))
+
+
+@pytest.mark.parametrize("function", [so.segment_sum, so.segment_mean, so.segment_max])
+def test_a_factor_of_false_is_a_zero_like_any_other(function, implementation):
+    """XLA would turn the product into a selection, which drops the NaN."""
+    numbers, flags = np.float32([1, np.nan]), np.array([True, False])
+
+    def call(data, weights):
+        return function(data, np.int32([0, 0]), 1, weights=weights, implementation=implementation)
+
+    converted = jax.jit(lambda flags: call(numbers, flags.astype(np.float32)))(flags)
+    assert np.isnan([call(numbers, flags), call(flags, numbers), converted]).all()

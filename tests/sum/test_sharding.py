@@ -6,17 +6,12 @@ import oracle
 import pytest
 from graphs import SEGMENTS, assert_equal, dense_sum, random_graph, with_gradients
 from jax.sharding import PartitionSpec as P
-from meshes import BOTH, EXPLICIT, ROWS, exchanged, make_mesh, put
+from meshes import BOTH, EXPLICIT, ROWS, compile_without_a_gather, is_mixed, make_mesh, put
 
 import jax_segops as so
 
-
-def run_without_a_gather(f, args, most):
-    """Returns the results and the text of the program."""
-    compiled, mesh = jax.jit(f).lower(*args).compile(), args[0].sharding.mesh
-    if not (mesh.auto_axes and mesh.explicit_axes):  # XLA gathers over a mixed mesh's Auto axes.
-        assert max(exchanged(compiled.as_text()), default=0) <= most
-    return compiled(*args), compiled.as_text()
+# Under Auto axes, the devices also exchange the spare rows of a sum in plain JAX.
+SPARE_ROWS = ROWS // 512 + 1
 
 
 def unsharded(f, *args):
@@ -27,16 +22,14 @@ def unsharded(f, *args):
 @pytest.mark.cpu_kernels
 @pytest.mark.parametrize("function", [so.segment_sum, so.segment_max])
 @pytest.mark.parametrize("choice", [None, "xla"])
-@pytest.mark.sampled
 def test_sharded_edges(mesh, function, choice):
     x, *per_edge = graph = random_graph((2, 8), (2,), edges=ROWS)
     options = {"implementation": choice} | ({"fill_value": 0} if function is so.segment_max else {})
     step = with_gradients(lambda x, w, s, r: function(x, r, SEGMENTS, take=s, weights=w, **options))
     args = put(mesh, x), *(put(mesh, array, BOTH) for array in per_edge)
-    results, text = run_without_a_gather(step, args, most=x.size)
-    assert_equal(results, unsharded(step, *graph))
-    if not (mesh.auto_axes and mesh.explicit_axes):
-        assert ("jax_segops_" in text) == (choice is None)
+    compiled = compile_without_a_gather(step, args, most=x.size + SPARE_ROWS * x[0].size)
+    assert_equal(compiled(*args), unsharded(step, *graph))
+    assert ("jax_segops_" in compiled.as_text()) == (choice is None and not is_mixed(mesh))
 
 
 def test_sharded_features_and_edges(mesh, implementation):
@@ -66,7 +59,7 @@ def test_softmax_and_mean_of_sharded_rows(mesh, by, features):
     step, grouping = jax.grad(pool, has_aux=True), ids if by == "segment_ids" else lengths
     spec = None if by == "lengths" and mesh.auto_axes else BOTH
     args = put(mesh, logits, BOTH), put(mesh, grouping, spec)
-    (gradient, shares), _ = run_without_a_gather(step, args, most=4 * 4 * 2)
+    gradient, shares = compile_without_a_gather(step, args, most=4 * (4 + SPARE_ROWS))(*args)
     np.testing.assert_allclose(shares, oracle.segment_softmax(logits, ids, 4), rtol=1e-4)
     np.testing.assert_allclose(
         gradient, unsharded(step, logits, grouping)[0], rtol=1e-2, atol=1e-11

@@ -78,7 +78,7 @@ __attribute__((noinline)) void DotRows(const SumProblem& problem, const RowLinks
       const auto y = sums + (links.segments[i] * width + repeat * parts.sums_step);
       Sum* __restrict const to = dots + links.rows[i] * heads + repeat * parts.weights_step;
       for (int64_t head = 0; head < heads_per_repeat; ++head) {
-        if constexpr (kLength > 0) {
+        if constexpr (kLength > 0 && kLength <= 4) {
           Sum total = 0;
           for (int c = 0; c < kLength; ++c)
             total += x.first[head * kLength + c] * y.first[head * kLength + c];

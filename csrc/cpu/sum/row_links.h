@@ -20,6 +20,10 @@ struct RowLinks {
     const int32_t length = block.end - block.begin, first = block.begin,
                   dropped = grouping.segments;
     OwnLoops<RowIdLoops>().segments_of_rows(grouping, first, length, segments);
+    // The next block's ids load while this block's rows are added.
+    for (int64_t i = 0; !grouping.has_offsets && i < length; i += kCacheLine / sizeof(int64_t)) {
+      __builtin_prefetch((grouping.ids + (block.end + i)).data);
+    }
     int32_t kept = 0;
     for (int32_t i = 0; i < length; ++i) {
       rows[i] = sources[i] = first + i;
@@ -56,7 +60,7 @@ struct RowParts {
   int64_t length, heads;
 };
 
-// Calls body(std::integral_constant<int, length>) for a short length, so that a loop can be
+// Calls body(std::integral_constant<int, length>) for a common short length, so that a loop can be
 // compiled without any branch on it. For all others the constant is 0.
 template <class Body>
 SEGOPS_INLINE void VisitShortLength(int64_t length, Body body) {
@@ -64,6 +68,8 @@ SEGOPS_INLINE void VisitShortLength(int64_t length, Body body) {
   if (length == 2) return body(std::integral_constant<int, 2>());
   if (length == 3) return body(std::integral_constant<int, 3>());
   if (length == 4) return body(std::integral_constant<int, 4>());
+  if (length == 8) return body(std::integral_constant<int, 8>());
+  if (length == 16) return body(std::integral_constant<int, 16>());
   body(std::integral_constant<int, 0>());
 }
 

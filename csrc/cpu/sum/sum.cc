@@ -32,10 +32,14 @@ std::optional<Strategy> StrategyFor(const Flow& flow) {
   const auto can_run = [&](Strategy strategy) {
     return strategy == kSumTable ? problem.data_type == problem.sums_type : problem.IsPlain();
   };
-  const bool is_wide = problem.width >= kMinGroupedSumWidth &&
-                       (problem.HeadWidth() == 1 || problem.HeadWidth() >= 8);
-  const bool groups_pay =
-      is_wide && (problem.grouping.has_take || (problem.grouping.has_offsets && !flow.is_spread));
+  // Rows that lie in groups already are worth adding up in registers sooner than rows that must
+  // first be sorted. Without `take`, those would then no longer be read in order.
+  const bool is_grouped = problem.grouping.has_offsets && !flow.is_spread;
+  const bool has_wide_heads =
+      problem.HeadWidth() == 1 || problem.HeadWidth() >= kMinGroupedHeadWidth;
+  const bool groups_pay = has_wide_heads && (is_grouped ? problem.width >= kMinGroupedHeadWidth
+                                                        : problem.grouping.has_take &&
+                                                              problem.width >= kMinSortedWidth);
   const Strategy fastest =
       can_run(kGroupedRows) && (groups_pay || !can_run(kSumTable)) ? kGroupedRows : kSumTable;
   return ForcedOr(fastest, problem.forced_strategy, kSumStrategies, can_run);

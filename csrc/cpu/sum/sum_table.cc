@@ -16,35 +16,36 @@ class Layout {
     const SumProblem& problem = flow.problem;
     const int64_t rows = problem.grouping.rows, row_bytes = flow.TargetWidth() * problem.SumBytes();
     values_bytes_ = RoundUp(Max<int64_t>(flow.Targets() * row_bytes, 1), kCacheLine);
-    const int64_t budget = rows * Min(row_bytes / kRowBytesPerTableByte, kMaxTableBytesPerRow);
-    const int64_t paid_for = Min(1 + budget / values_bytes_, kMaxSumTables);
+    const int64_t budget =
+        Min(rows * row_bytes / kRowBytesPerTableByte, rows * kMaxTableBytesPerRow);
+    const int64_t useful = rows * (row_bytes + kRowOverheadBytes) / (2 * kBytesPerThread);
     // A power of two divides evenly among the usual numbers of threads.
-    parts_ = std::bit_floor<uint64_t>(TableCount(paid_for, rows * problem.width));
+    parts_ =
+        std::bit_floor<uint64_t>(Clamp(Min(1 + budget / values_bytes_, useful), 1, kMaxSumTables));
 
-    const int64_t terms = CeilDiv(rows, parts_) * flow.TermsPerRow();
-    if (problem.sums_type != kFloat32 || terms <= kRowsPerChunkOfSums) return;
-    // Each spill takes at least kTermsPerSpill terms out of the table, and later puts one back.
-    const int64_t spills = terms / (kTermsPerSpill - 1);
-    counts_bytes_ = RoundUp(flow.Targets() * sizeof(uint16_t), kCacheLine);
+    const int64_t own_rows = CeilDiv(rows, parts_);
+    if (problem.sums_type != kFloat32 || own_rows * flow.TermsPerRow() <= kRowsPerChunkOfSums)
+      return;
+    const int64_t of_rows =
+        CeilDiv(own_rows, flow.RowsPerBlock()) * flow.SpillsFor(flow.RowsPerBlock());
+    const int64_t spills = of_rows + of_rows / (kTermsPerSpill - 1);
     targets_bytes_ = RoundUp(spills * sizeof(int32_t), kCacheLine);
-    spills_bytes_ = counts_bytes_ + targets_bytes_ + RoundUp(spills * row_bytes, kCacheLine);
+    spills_bytes_ = targets_bytes_ + RoundUp(spills * row_bytes, kCacheLine);
   }
 
   int64_t Parts() const { return parts_; }
   int64_t Bytes() const { return parts_ * spills_bytes_ + (parts_ - 1) * values_bytes_; }
 
   SumTable At(void* result, char* scratch, int64_t part) const {
-    char* const counts = scratch + part * (spills_bytes_ + values_bytes_);
-    void* const values = part == 0 ? result : counts - values_bytes_;
-    if (spills_bytes_ == 0) return {values, nullptr, nullptr, nullptr};
-    char* const targets = counts + counts_bytes_;
-    return {values, reinterpret_cast<uint16_t*>(counts), reinterpret_cast<int32_t*>(targets),
-            targets + targets_bytes_};
+    char* const list = scratch + part * (spills_bytes_ + values_bytes_);
+    void* const values = part == 0 ? result : list - values_bytes_;
+    if (spills_bytes_ == 0) return {values, nullptr, nullptr};
+    return {values, reinterpret_cast<int32_t*>(list), list + targets_bytes_};
   }
 
  private:
   int64_t parts_, values_bytes_;
-  int64_t counts_bytes_ = 0, targets_bytes_ = 0, spills_bytes_ = 0;
+  int64_t targets_bytes_ = 0, spills_bytes_ = 0;
 };
 
 }  // namespace
@@ -59,7 +60,7 @@ void AddUpInTables(const Flow& flow, char* scratch, Threads threads) {
   void* const result = flow.is_spread ? flow.problem.data : flow.problem.sums;
   if (flow.KeepsRows()) {
     threads.ForEachRange(rows, threads.ChunkOf(rows), [&](int64_t begin, int64_t end, int64_t) {
-      loops.fill(flow, {begin, end}, {result, nullptr, nullptr, nullptr});
+      loops.fill(flow, {begin, end}, {result, nullptr, nullptr});
     });
     return;
   }

@@ -1,8 +1,10 @@
 // The sum table visits the rows in their order, and adds each to its row of the result.
 //
-// To stay accurate, it counts the terms in each of those rows. A row that has many is spilled: it
-// moves to a list, and starts again from zero. The list is added to the table at the end, in the
-// same way, so it may spill to its own end.
+// A float32 row that collects very many terms would lose accuracy, but counting them would take as
+// long as adding them. So after each block of rows, the table picks a few of those at random, and
+// spills the rows that they went to: these move to a list, and start again from zero. A busy row is
+// thus spilled often. The list is added to the table at the end, and spills to its own end as it
+// is. The picks come from a generator with a fixed seed, so they are the same in every run.
 #pragma once
 
 #include "cpu/sum/thresholds.h"
@@ -22,16 +24,19 @@ struct Flow {
   SEGOPS_INLINE int64_t TargetWidth() const {
     return is_spread ? problem.DataWidth() : problem.width;
   }
-  // If so, each row of the result is that of one row, and needs no counting.
+  // If so, each row of the result is that of one row, and is never spilled.
   SEGOPS_INLINE bool KeepsRows() const { return is_spread && !problem.grouping.has_take; }
   // The repeats of a row of the data all go to that one row.
   SEGOPS_INLINE int64_t TermsPerRow() const { return is_spread ? problem.data_repeats : 1; }
+  SEGOPS_INLINE int64_t RowsPerBlock() const { return kRowBlock / TermsPerRow(); }
+  SEGOPS_INLINE int64_t SpillsFor(int64_t rows) const {
+    return CeilDiv(rows * TermsPerRow(), kTermsPerSpill);
+  }
 };
 
 struct SumTable {
   void* values;
   // These are null if the table cannot lose accuracy.
-  uint16_t* counts;
   int32_t* spilled_targets;
   void* spilled_values;
 };

@@ -31,7 +31,8 @@ SEGOPS_INLINE void AddTerms(Sum* to, int64_t length, const Term& term, int64_t c
   if constexpr (kCount > 1) AddTerms<Sum, Term, kCount / 2>(to, length, term, column);
 }
 
-enum class Terms { kOneHead, kHeads, kWeightPerColumn, kDeviations };
+// kConsecutive is the drop-in sum: a block of rows that follow each other, and have no weights.
+enum class Terms { kConsecutive, kOneHead, kHeads, kWeightPerColumn, kDeviations };
 
 template <class Sum>
 class TableFiller {
@@ -42,26 +43,36 @@ class TableFiller {
   SEGOPS_INLINE void Run(Range rows) {
     const int64_t width = flow_.TargetWidth();
     if (!flow_.KeepsRows()) Fill<Sum>(values_, flow_.Targets() * width, 0);
-    if (table_.counts != nullptr) Fill<uint16_t>(table_.counts, flow_.Targets(), 0);
-    for (int64_t first = rows.begin; first < rows.end; first += kRowBlock) {
-      const Range block = {first, Min(first + kRowBlock, rows.end)};
+    const int64_t step = flow_.RowsPerBlock();
+    for (int64_t first = rows.begin; first < rows.end; first += step) {
+      const Range block = {first, Min(first + step, rows.end)};
       if (flow_.KeepsRows()) Fill<Sum>(values_ + first * width, (block.end - first) * width, 0);
       links_.MoveTo(flow_.problem.grouping, block);
-      AddBlock();
+      AddBlock(links_.count == block.end - first);
+      if (table_.spilled_values == nullptr) continue;
+      SpillSome(flow_.SpillsFor(links_.count), flow_.is_spread ? links_.sources : links_.segments,
+                links_.count);
     }
-    for (int64_t i = 0; i < spills_; ++i) {
-      const int32_t target = table_.spilled_targets[i];
-      const Sum* const from = static_cast<const Sum*>(table_.spilled_values) + i * width;
-      for (int64_t c = 0; c < width; ++c) values_[target * width + c] += from[c];
-      if (++table_.counts[target] >= kTermsPerSpill) Spill(target);
+    for (int64_t first = 0, count; (count = Min(kRowBlock, spills_ - first)) > 0; first += count) {
+      for (int64_t i = first; i < first + count; ++i) {
+        const Sum* const from = static_cast<const Sum*>(table_.spilled_values) + i * width;
+        Sum* const to = values_ + table_.spilled_targets[i] * width;
+        for (int64_t c = 0; c < width; ++c) to[c] += from[c];
+      }
+      SpillSome(count / kTermsPerSpill, table_.spilled_targets + first, count);
     }
   }
 
  private:
-  SEGOPS_INLINE void AddBlock() {
-    if (flow_.problem.power > 0) return AddRows<Terms::kDeviations, 0>();
+  SEGOPS_INLINE void AddBlock(bool has_all_rows) {
+    const SumProblem& problem = flow_.problem;
+    if (links_.count == 0) return;
+    if (problem.power > 0) return AddRows<Terms::kDeviations, 0>();
     if (parts_.has_weight_per_column) return AddRows<Terms::kWeightPerColumn, 0>();
     VisitShortLength(parts_.length, [&](auto length) __attribute__((always_inline)) {
+      if (has_all_rows && problem.heads == 0 && !problem.grouping.has_take && !flow_.is_spread) {
+        return AddRows<Terms::kConsecutive, length>();
+      }
       const bool is_one_head = parts_.repeats * parts_.heads == 1;
       is_one_head ? AddRows<Terms::kOneHead, length>() : AddRows<Terms::kHeads, length>();
     });
@@ -72,7 +83,8 @@ class TableFiller {
     // With local copies, the compiler knows that storing a sum changes none of these.
     const SumProblem& problem = flow_.problem;
     const RowParts parts = parts_;
-    constexpr bool kIsWhole = kTerms == Terms::kOneHead || kTerms == Terms::kDeviations;
+    constexpr bool kIsWhole = kTerms != Terms::kHeads && kTerms != Terms::kWeightPerColumn;
+    constexpr bool kIsConsecutive = kTerms == Terms::kConsecutive;
     const bool is_spread = flow_.is_spread, squares = problem.power == 2;
     const int64_t length = kLength > 0 ? kLength : parts.length, count = links_.count;
     const int64_t to_width = kIsWhole ? length : flow_.TargetWidth();
@@ -85,28 +97,36 @@ class TableFiller {
     const Sum* const centres = static_cast<const Sum*>(problem.centres);
     // Without weights there are no heads, so every row reads this one weight.
     static constexpr Sum kOne = 1;
-    const int64_t num_heads = problem.heads, terms = flow_.TermsPerRow();
+    const int64_t num_heads = problem.heads;
     const Sum* const weights = num_heads == 0 ? &kOne : static_cast<const Sum*>(problem.weights);
     Sum* const values = values_;
-    uint16_t* const counts = table_.counts;
+    const int64_t first = origins[0], row_bytes = to_width * sizeof(Sum);
+    const bool prefetches =
+        Max(problem.grouping.segments, problem.grouping.has_take * problem.grouping.data_rows) *
+            row_bytes >
+        kMinPrefetchedBytes;
 
+#pragma GCC unroll 2
     for (int64_t i = 0; i < count; ++i) {
-      const int64_t target = targets[i];
+      const int64_t target = targets[i], origin = kIsConsecutive ? first + i : origins[i];
+      if (kIsConsecutive)
+        __builtin_prefetch(inputs + origin * length + kPrefetchBytes / 2 / sizeof(Sum));
       // The CPU looks far enough ahead by itself if a row takes only a few instructions.
-      if (!kIsWhole || kLength == 0) {
+      if ((!kIsWhole || kLength == 0 || kLength > 4) && prefetches) {
         PrefetchRow(values + targets[i + kRowsAhead] * to_width, to_width);
         PrefetchRow(inputs + origins[i + kRowsAhead] * from_width, from_width);
+        if (kTerms == Terms::kDeviations)
+          PrefetchRow(centres + targets[i + kRowsAhead] * length, length);
       }
-      if (kTerms == Terms::kDeviations)
-        PrefetchRow(centres + targets[i + kRowsAhead] * length, length);
       for (int64_t repeat = 0; repeat < (kIsWhole ? 1 : parts.repeats); ++repeat) {
         Sum* to = values + target * to_width + repeat * to_step;
-        const Sum* from = inputs + origins[i] * from_width + repeat * from_step;
+        const Sum* from = inputs + origin * from_width + repeat * from_step;
         const Sum* const own = weights + links_.rows[i] * num_heads + repeat * parts.weights_step;
         for (int64_t head = 0; head < (kTerms == Terms::kHeads ? parts.heads : 1); ++head) {
           const Sum weight = own[head];
           AddTerms(to, length, [&](auto piece, int64_t c) __attribute__((always_inline)) {
             piece = PieceAt(piece, from + c);
+            if (kIsConsecutive) return piece;
             if (kTerms == Terms::kWeightPerColumn) return piece * PieceAt(piece, own + c);
             if (kTerms != Terms::kDeviations) return piece * weight;
             piece -= PieceAt(piece, centres + target * length + c);
@@ -116,21 +136,22 @@ class TableFiller {
           from += length;
         }
       }
-      if (std::is_same_v<Sum, float> && counts != nullptr &&
-          __builtin_expect((counts[target] += kIsWhole ? 1 : terms) >= kTermsPerSpill, false)) {
-        Spill(target);
-      }
     }
   }
 
-  __attribute__((noinline)) void Spill(int64_t target) {
+  // Spills the rows that `spills` random ones of the `count` targets name.
+  __attribute__((noinline)) void SpillSome(int64_t spills, const int32_t* targets, int64_t count) {
     const int64_t width = flow_.TargetWidth();
-    Sum* const row = values_ + target * width;
-    std::memcpy(static_cast<Sum*>(table_.spilled_values) + spills_ * width, row,
-                width * sizeof(Sum));
-    table_.spilled_targets[spills_++] = target;
-    Fill<Sum>(row, width, 0);
-    table_.counts[target] = 0;
+    for (; spills > 0; --spills, ++spills_) {
+      random_ = random_ * 6364136223846793005 + 1;  // The upper bits of this generator are good.
+      const int64_t target = table_.spilled_targets[spills_] =
+          targets[(random_ >> 32) * count >> 32];
+      Sum* const to = static_cast<Sum*>(table_.spilled_values) + spills_ * width;
+      for (int64_t c = 0; c < width; ++c) {
+        to[c] = values_[target * width + c];
+        values_[target * width + c] = 0;
+      }
+    }
   }
 
   const Flow& flow_;
@@ -138,6 +159,7 @@ class TableFiller {
   Sum* const values_;
   const RowParts parts_{flow_.problem};
   int64_t spills_ = 0;
+  uint64_t random_ = 0;
   RowLinks links_;
 };
 

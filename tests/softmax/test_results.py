@@ -43,7 +43,6 @@ def test_special_values_stay_in_their_segments(implementation):
 
 
 @pytest.mark.parametrize("padding", [0, NAN, INF, -INF])
-@pytest.mark.sampled
 def test_derivatives_are_those_of_a_dense_softmax_beside_padding(padding, implementation):
     def ours(x):
         return so.segment_softmax(x, np.int32([0, 0, 3]), 3, implementation=implementation)
@@ -56,3 +55,13 @@ def test_derivatives_are_those_of_a_dense_softmax_beside_padding(padding, implem
         np.testing.assert_allclose(
             derive(ours)(logits), derive(dense)(logits), atol=1e-6, equal_nan=False
         )
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int32, np.uint32])
+@pytest.mark.sampled
+def test_integers_become_floats_and_keep_their_differences(dtype, implementation):
+    low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+    data, ids = np.array([high, high - 1, low, 5], dtype), np.int32([0, 0, 0, 9])
+    shares = so.segment_softmax(data, ids, 1, implementation=implementation)
+    assert shares.dtype == np.float32
+    np.testing.assert_allclose(shares, [*jax.nn.softmax(jnp.float32([1, 0])), 0, 0], rtol=1e-6)
