@@ -4,8 +4,8 @@ from jax_segops._extremum.api import segment_argmax, segment_argmin, segment_max
 from jax_segops._nonzero.api import argwhere, flatnonzero, nonzero
 from jax_segops._nonzero.compress import compress
 from jax_segops._order.api import segment_rank, segment_top_k, top_k
-from jax_segops._softmax.api import segment_softmax
-from jax_segops._sum.api import segment_mean, segment_sum
+from jax_segops._softmax.api import segment_log_softmax, segment_logsumexp, segment_softmax
+from jax_segops._sum.api import segment_dot, segment_mean, segment_std, segment_sum, segment_var
 
 __version__ = "0.3.0"
 
@@ -16,12 +16,17 @@ __all__ = [
     "nonzero",
     "segment_argmax",
     "segment_argmin",
+    "segment_dot",
+    "segment_log_softmax",
+    "segment_logsumexp",
     "segment_max",
     "segment_mean",
     "segment_min",
     "segment_rank",
     "segment_softmax",
+    "segment_std",
     "segment_sum",
     "segment_top_k",
+    "segment_var",
     "top_k",
 ]

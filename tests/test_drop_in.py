@@ -18,6 +18,7 @@ SEGMENT_FUNCTIONS = [
     so.segment_max,
     so.segment_min,
     so.segment_mean,
+    so.segment_var,
 ]
 
 IDS = np.int32([0, 0, 2])
@@ -107,6 +108,9 @@ def test_debug_checks_raise_for_results_alone(check, special, context, implement
         lambda x: so.segment_sum(x, ids, 1, **options): True,
         lambda x: so.segment_mean(x, ids, 2, weights=x, where=x < 2, **options): False,
         lambda x: so.segment_softmax(x, ids, 2, where=x < 2, **options): False,
+        lambda x: so.segment_var(x, ids, 2, where=x < 2, **options): False,
+        lambda x: so.segment_dot(x[:1, None], x[:, None], ids, where=x < 2, **options): False,
+        lambda x: so.segment_logsumexp(x, ids, 1, where=x < 2, **options): False,
         lambda x: so.argwhere(x, size=2, fill_value=special, **options): False,
         lambda x: so.flatnonzero(x, size=3, fill_value=special, **options): True,
         lambda x: so.compress(np.array([1, 0]), x, size=3, **options): False,
@@ -141,6 +145,9 @@ def test_export_with_symbolic_sizes_that_may_be_zero(name):
             )(data),
             so.segment_sum(data[:half], ids[:half], half, **options),
             so.segment_softmax(0 * data, lengths=ids[:half], **options),
+            so.segment_logsumexp(data, ids, half, **options),
+            so.segment_dot(data[:half], data, ids, take=ids, **options),
+            so.segment_var(data[:half], ids, half, take=ids, **options),
             so.top_k(data[:half], 2, axis=0, **options),
             so.segment_rank(data, ids[:, None], half, axis=None, **options),
             so.nonzero(data[:half].T, size=half, return_count=True, **options),

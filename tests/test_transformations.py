@@ -25,6 +25,10 @@ EXPECTED = (
     np.float32([4.5, 0, 25]),
     np.float32([0.5, 0.5, 0, 0.5, 0.5, 0]),
     np.float32([5, 5, 3]),
+    np.float32([0, 9, 0, 25, 25, 0]),
+    np.float32([1.5, 0, 0]),
+    np.float32([3000, -np.inf, -np.inf]),
+    np.float32([-3000, 0, -np.inf, -np.inf, -np.inf, -np.inf]),
 )
 
 
@@ -39,6 +43,10 @@ def everything(data, ids, implementation):
         so.segment_mean(data, ids, 3, weights=data, implementation=implementation),
         so.segment_softmax(0 * data, ids, 3, implementation=implementation),
         so.top_k(data, 3, implementation=implementation)[0],
+        so.segment_dot(data[1:4, None], data[:, None], ids, implementation=implementation),
+        so.segment_std(data, ids, 3, implementation=implementation),
+        so.segment_logsumexp(1000 * data, ids, 3, where=ids == 0, implementation=implementation),
+        so.segment_log_softmax(1000 * data, ids, 1, implementation=implementation),
     )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array, lax
 
 from jax_segops._core import arguments, layout
-from jax_segops._core.shapes import MAX_INT32, Shape, exceeds_int32, splice
+from jax_segops._core.shapes import MAX_INT32, DType, Shape, exceeds_int32, present, splice
 from jax_segops._grouping.operands import Operands, aligned
 from jax_segops._grouping.request import Request
 
@@ -22,11 +22,12 @@ def as_operands(request: Request[Array], *, offers_take: bool = True) -> Operand
             "lengths=jnp.full(N, k)."
         )
     request = _broadcast_over_ids(request)
-    axis, data, take, weights = request.axis, request.data, request.take, request.weights
-    if weights is not None:
-        data, weights = data.astype(request.dtype), weights.astype(request.dtype)
-        if request.data.dtype == np.bool_:
-            data = lax.optimization_barrier(data)  # `membership.weighted` gives the reason.
+    axis, take = request.axis, request.take
+    data, weights, queries = request.data, request.weights, request.queries
+    if weights is not None or queries is not None:
+        data, weights, queries = jax.tree.map(
+            lambda x: _as_factor(x, request.dtype), (data, weights, queries)
+        )
     shape = data.shape if take is None else splice(data.shape, axis, *take.shape)
     for name, rows in {request.data_name: data.shape[axis], "take": shape[axis]}.items():
         if exceeds_int32(rows):
@@ -34,6 +35,12 @@ def as_operands(request: Request[Array], *, offers_take: bool = True) -> Operand
                 f"{name} must have at most 2**31 - 1 entries along axis, got {rows}. "
                 "Split the call."
             )
+    # Along the axes after the rows, the data may also broadcast to its other factor.
+    for factor in present([weights, queries]):
+        shape = tuple(
+            factor.shape[d] if axis < d < factor.ndim and size == 1 else size
+            for d, size in enumerate(shape)
+        )
     of = request.data_name if take is None else "the rows taken"
 
     def advice(name: str, x: Array) -> str:
@@ -61,8 +68,17 @@ def as_operands(request: Request[Array], *, offers_take: bool = True) -> Operand
             take=fit("take", _as_signed(take)),
             mask=fit("where", request.where),
             weights=fit("weights", weights),
+            per_segment=fit("queries", queries, request.num_segments),
         )
     )
+
+
+def _as_factor(x: Array, dtype: DType) -> Array:
+    # `membership.weighted` says why XLA must not see that a factor was bools.
+    converted: Array = (
+        lax.optimization_barrier(x.astype(dtype)) if x.dtype == np.bool_ else x.astype(dtype)
+    )
+    return converted
 
 
 def with_fill(operands: Operands[Array], fill: Array | None) -> Operands[Array]:
@@ -123,8 +139,11 @@ def _fit_to_data(
     if axis < x.ndim <= len(shape) and all(n in (1, full) for n, full in sizes):
         x = lax.expand_dims(x, range(x.ndim, len(shape)))
         return jnp.broadcast_to(x, splice(x.shape, axis, length))
+    if axis < x.ndim <= len(shape) and x.shape[: axis + 1] == (*shape[:axis], length):
+        advice = "Its later axes must each have the length of the data's, or 1."
+    else:
+        advice = f"Check that axis={axis} is the axis to reduce.{advice}"
     raise ValueError(
         f"{name} must have shape {(length,)}, or broadcast to the leading axes, up to axis at "
-        f"least, of the shape {shape} of {of}; got shape {x.shape}. Check that axis={axis} is the "
-        f"axis to reduce.{advice}"
+        f"least, of the shape {shape} of {of}; got shape {x.shape}. {advice}"
     )

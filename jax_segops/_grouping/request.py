@@ -32,7 +32,7 @@ class Request(Generic[_A]):
 
     # What the function calls its data, for error messages.
     data_name: str = jax.tree.static()
-    # That of the data, or of its products with the weights.
+    # That of the data, or of its products with the weights or the queries.
     dtype: DType = jax.tree.static()
     axis: int = jax.tree.static()
     num_segments: int = jax.tree.static()
@@ -46,6 +46,7 @@ class Request(Generic[_A]):
     weights: _A | None
     where: _A | None
     fill: _A | None = None
+    queries: _A | None = None
 
 
 def check_request(
@@ -77,7 +78,7 @@ def check_request(
     weights = None if weights is None else arguments.array("weights", weights)[0]
     return Request(
         data_name=data_name,
-        dtype=data_type.dtype if weights is None else _product_dtype(data, weights),
+        dtype=data_type.dtype if weights is None else product_dtype(data, "weights", weights),
         axis=axis,
         num_segments=_count_segments(num_segments, axis, *next(iter(given.items()))),
         clip_ids=_clips(mode) and segment_ids is not None,
@@ -143,14 +144,14 @@ def _as_constant_if_vast_and_empty(x: Array) -> Array:
     return jnp.zeros_like(x) if x.size == 0 and is_vast and jax.typeof(x).sharding.mesh.empty else x
 
 
-def _product_dtype(data: ArrayLike, weights: ArrayLike) -> DType:
+def product_dtype(data: ArrayLike, name: str, factor: ArrayLike) -> DType:
     try:
         with jax.numpy_dtype_promotion("standard"):
-            return np.dtype(jnp.result_type(data, weights))
+            return np.dtype(jnp.result_type(data, factor))
     except ValueError:
         raise TypeError(
-            f"weights must have a dtype that promotes with the {jnp.result_type(data)} of data, "
-            f"got {jnp.result_type(weights)}. Convert one of them with astype."
+            f"{name} must have a dtype that promotes with the {jnp.result_type(data)} of data, "
+            f"got {jnp.result_type(factor)}. Convert one of them with astype."
         ) from None
 
 

@@ -1,4 +1,4 @@
-"""Composes a softmax and its derivative from the primitives."""
+"""Composes a softmax, its logarithms and their derivatives from the primitives."""
 
 import functools
 from dataclasses import replace
@@ -15,54 +15,113 @@ from jax_segops._grouping.alignment import as_operands
 from jax_segops._grouping.matrices import sum_dtype
 from jax_segops._grouping.operands import Operands
 from jax_segops._grouping.request import Request, compiled
-from jax_segops._sum.call import mean_dtype
+from jax_segops._sum.call import real_mean_dtype
 from jax_segops._sum.primitives import add_up, spread
+
+_Arguments = tuple[Operands[Array]]
+_with_own_derivative = functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
 
 
 @compiled
-def segment_softmax(request: Request[Array], implementation: Implementation) -> Array:
-    dtype = mean_dtype(request.dtype)
-    if not ordering.is_float(dtype):
-        raise TypeError(f"data must be real numbers, got dtype {dtype}. Pass data.real.")
-    operands = as_operands(request, offers_take=False)
-    logits = operands.data
-    if jnp.issubdtype(logits.dtype, jnp.integer):
-        # Converting large integers would round their differences away, so subtract first. As
-        # unsigned numbers, the differences cannot overflow.
-        gaps = spread(operands, _largest(operands, implementation), implementation) - logits
-        logits = -ordering.to_bits(gaps).astype(sum_dtype(dtype))
-    operands = replace(operands, data=logits.astype(sum_dtype(dtype)))
-    return _softmax(implementation, operands).astype(dtype)
+def segment_softmax(request: Request[Array], how: Implementation) -> Array:
+    return _softmax(how, _logits(request, how)).astype(real_mean_dtype(request.dtype))
 
 
-def _largest(operands: Operands[Array], how: Implementation) -> Array:
+@compiled
+def segment_log_softmax(request: Request[Array], how: Implementation) -> Array:
+    return _log_softmax(how, _logits(request, how)).astype(real_mean_dtype(request.dtype))
+
+
+@compiled
+def segment_logsumexp(request: Request[Array], how: Implementation) -> Array:
+    operands, dtype = as_operands(request, offers_take=False), real_mean_dtype(request.dtype)
+    operands = replace(operands, data=operands.data.astype(sum_dtype(dtype)))
+    return _logsumexp(how, operands).astype(dtype)
+
+
+def _logits(request: Request[Array], how: Implementation) -> Operands[Array]:
+    """The operands as floats, up to a constant for each segment."""
+    operands, dtype = as_operands(request, offers_take=False), real_mean_dtype(request.dtype)
+    if not jnp.issubdtype(request.dtype, jnp.integer):
+        return replace(operands, data=operands.data.astype(sum_dtype(dtype)))
+    # Converting large integers would round their differences away, so subtract first. As unsigned
+    # numbers, the differences cannot overflow.
+    gaps = ordering.to_bits(spread(operands, _largest(how, operands), how) - operands.data)
+    return replace(operands, data=-gaps.astype(sum_dtype(dtype)))
+
+
+def _largest(how: Implementation, operands: Operands[Array]) -> Array:
     maximum = Reduction(implementation=how, with_indices=False)
     return reduce_p.bind(maximum, lax.stop_gradient(operands))["values"]
 
 
-def _totals_by_element(x: Array, operands: Operands[Array], how: Implementation) -> Array:
-    return spread(operands, add_up(replace(operands, data=x), how), how)
+def _shifted(how: Implementation, operands: Operands[Array]) -> Array:
+    """Each element minus its segment's largest. In a segment of only -inf, that would be NaN."""
+    largest = _largest(how, operands)
+    return operands.data - spread(operands, jnp.where(largest == -np.inf, 0, largest), how)
 
 
-@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _totals(how: Implementation, operands: Operands[Array], x: Array) -> Array:
+    return add_up(replace(operands, data=x), how)
+
+
+def _totals_by_element(how: Implementation, operands: Operands[Array], x: Array) -> Array:
+    return spread(operands, _totals(how, operands, x), how)
+
+
+def _weighted(shares: Array, tangent: Array) -> Array:
+    """Lets no NaN in at an element whose share is 0."""
+    return shares * jnp.where(shares == 0, 0, tangent)
+
+
+@_with_own_derivative
 def _softmax(how: Implementation, operands: Operands[Array]) -> Array:
-    largest = _largest(operands, how)
-    # In a segment of only -inf, subtracting the maximum would give NaN.
-    powers = jnp.exp(
-        operands.data - spread(operands, jnp.where(largest == -np.inf, 0, largest), how)
-    )
-    # The total is 0 for such a segment, and for an element that takes no part.
-    totals = _totals_by_element(powers, operands, how)
+    powers = jnp.exp(_shifted(how, operands))
+    # The total is 0 for an element that takes no part, and in a segment of only -inf.
+    totals = _totals_by_element(how, operands, powers)
     return jnp.where(totals == 0, 0, powers / jnp.where(totals == 0, 1, totals))
 
 
 @_softmax.defjvp
 def _softmax_jvp(
-    how: Implementation, primals: tuple[Operands[Array]], tangents: tuple[Operands[Array]]
+    how: Implementation, primals: _Arguments, tangents: _Arguments
 ) -> tuple[Array, Array]:
-    """Needs only the result, and lets no NaN in or out at an element whose share is 0."""
-    (operands,), (tangent,) = primals, tangents
-    shares = _softmax(how, operands)
-    weighted = shares * jnp.where(shares == 0, 0, tangent.data)
-    change = weighted - shares * _totals_by_element(weighted, operands, how)
+    shares = _softmax(how, *primals)
+    weighted = _weighted(shares, tangents[0].data)
+    change = weighted - shares * _totals_by_element(how, *primals, weighted)
     return shares, jnp.where(shares == 0, 0, change)
+
+
+@_with_own_derivative
+def _log_softmax(how: Implementation, operands: Operands[Array]) -> Array:
+    shifted = _shifted(how, operands)
+    totals = _totals_by_element(how, operands, jnp.exp(shifted))
+    return jnp.where(totals == 0, -np.inf, shifted - jnp.log(totals))
+
+
+@_log_softmax.defjvp
+def _log_softmax_jvp(
+    how: Implementation, primals: _Arguments, tangents: _Arguments
+) -> tuple[Array, Array]:
+    logs, tangent = _log_softmax(how, *primals), tangents[0].data
+    shares = jnp.exp(logs)
+    is_left_out = _totals_by_element(how, *primals, lax.stop_gradient(shares)) == 0
+    change = tangent - _totals_by_element(how, *primals, _weighted(shares, tangent))
+    return logs, jnp.where(is_left_out, 0, change)
+
+
+@_with_own_derivative
+def _logsumexp(how: Implementation, operands: Operands[Array]) -> Array:
+    largest, totals = (
+        _largest(how, operands),
+        _totals(how, operands, jnp.exp(_shifted(how, operands))),
+    )
+    return jnp.where(jnp.isfinite(largest), largest + jnp.log(totals), largest)
+
+
+@_logsumexp.defjvp
+def _logsumexp_jvp(
+    how: Implementation, primals: _Arguments, tangents: _Arguments
+) -> tuple[Array, Array]:
+    change = _totals(how, *primals, _weighted(_softmax(how, *primals), tangents[0].data))
+    return _logsumexp(how, *primals), change

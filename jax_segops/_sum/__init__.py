@@ -1,1 +1,1 @@
-"""Sums and means over segments, and the primitive behind all derivatives."""
+"""Sums over segments and what follows from them, and the primitive behind all derivatives."""

@@ -1,12 +1,20 @@
-"""The public functions that add up each segment."""
+"""The public functions that are built on sums alone."""
+
+from dataclasses import replace
 
 from jax import Array
 from jax.typing import ArrayLike
 
 from jax_segops._core import arguments
 from jax_segops._core.arguments import Implementation
-from jax_segops._grouping.request import Mode, OutSharding, check_request, with_fill_value
-from jax_segops._sum import call
+from jax_segops._grouping.request import (
+    Mode,
+    OutSharding,
+    check_request,
+    product_dtype,
+    with_fill_value,
+)
+from jax_segops._sum import call, variance
 
 
 def segment_sum(
@@ -39,10 +47,13 @@ def segment_sum(
 
     Args:
         data: Integers, whose sums wrap around, or real or complex floats.
+        weights: As in `segment_argmax`. After `axis`, the weights and the data broadcast against
+            each other. So `[E, 1, F]` weights fit `[N, 3, F]` data, and `[E, 3, 1]` weights with
+            `[E, 1, F]` data give `[num_segments, 3, F]`.
 
     Returns:
-        The sums, and 0 for an empty segment. The shape is that of `data`, with `num_segments` along
-        `axis`. The dtype is that of `data`, or of `weights * data`.
+        The sums, and 0 for an empty segment. They have the shape and the dtype of `data`, or of
+        `weights * data`, with `num_segments` along `axis`.
 
     Examples:
         >>> nodes, senders, receivers = jnp.array([1.0, 10.0]), jnp.array([0, 1]), jnp.array([1, 1])
@@ -98,3 +109,136 @@ def segment_mean(
     arguments.bucket_size(bucket_size)
     request = with_fill_value(request, fill_value, call.mean_dtype(request.dtype))
     return call.segment_mean(request, out_sharding, arguments.implementation(implementation))
+
+
+def segment_var(
+    data: ArrayLike,
+    segment_ids: ArrayLike | None = None,
+    num_segments: int | None = None,
+    *,
+    ddof: int = 0,
+    offsets: ArrayLike | None = None,
+    lengths: ArrayLike | None = None,
+    take: ArrayLike | None = None,
+    axis: int = 0,
+    where: ArrayLike | None = None,
+    fill_value: ArrayLike | None = None,
+    mode: Mode = None,
+    out_sharding: OutSharding = None,
+    implementation: Implementation = None,
+) -> Array:
+    """Computes the variance of each segment, as `jax.numpy.var` does.
+
+    It subtracts each segment's mean first, so a large mean costs no accuracy, and the result is
+    never negative. With `take`, the CPU kernels build no array of the rows taken. Arguments that
+    are not listed below mean the same as in `segment_argmax`.
+
+    Args:
+        data: Bools, integers or real floats.
+        ddof: A static integer. The squared deviations are divided by their number minus this.
+        fill_value: The value for a segment of at most `ddof` elements, a scalar that may be traced.
+            The default is 0.
+
+    Returns:
+        The variances, in the dtype that `jnp.var` gives.
+
+    Examples:
+        >>> segment_var(jnp.array([1001, 1003, 7]), jnp.array([0, 0, 1]), 2, ddof=1).tolist()
+        [2.0, 0.0]
+    """
+    request = check_request(
+        data, segment_ids, num_segments, offsets, lengths, axis, where, mode, take
+    )
+    request = with_fill_value(request, fill_value, call.real_mean_dtype(request.dtype))
+    how, ddof = arguments.implementation(implementation), arguments.integer("ddof", ddof)
+    return variance.segment_var(request, out_sharding, how, ddof)
+
+
+def segment_std(
+    data: ArrayLike,
+    segment_ids: ArrayLike | None = None,
+    num_segments: int | None = None,
+    *,
+    ddof: int = 0,
+    offsets: ArrayLike | None = None,
+    lengths: ArrayLike | None = None,
+    take: ArrayLike | None = None,
+    axis: int = 0,
+    where: ArrayLike | None = None,
+    fill_value: ArrayLike | None = None,
+    mode: Mode = None,
+    out_sharding: OutSharding = None,
+    implementation: Implementation = None,
+) -> Array:
+    """Computes the standard deviation of each segment, the square root of `segment_var`.
+
+    Where it is 0, so is its gradient, which a plain square root would make NaN.
+
+    Examples:
+        >>> segment_std(jnp.array([1.0, 5.0, 7.0]), jnp.array([0, 0, 1]), 3).tolist()
+        [2.0, 0.0, 0.0]
+    """
+    request = check_request(
+        data, segment_ids, num_segments, offsets, lengths, axis, where, mode, take
+    )
+    request = with_fill_value(request, fill_value, call.real_mean_dtype(request.dtype))
+    how, ddof = arguments.implementation(implementation), arguments.integer("ddof", ddof)
+    return variance.segment_std(request, out_sharding, how, ddof)
+
+
+def segment_dot(
+    queries: ArrayLike,
+    data: ArrayLike,
+    segment_ids: ArrayLike | None = None,
+    *,
+    offsets: ArrayLike | None = None,
+    lengths: ArrayLike | None = None,
+    take: ArrayLike | None = None,
+    axis: int = 0,
+    where: ArrayLike | None = None,
+    mode: Mode = None,
+    out_sharding: OutSharding = None,
+    implementation: Implementation = None,
+) -> Array:
+    """Computes each row's dot product with its segment's query, such as the score of each edge.
+
+    It is `(queries[segment_ids] * data[take]).sum(-1)`, but the CPU kernels build neither factor,
+    in the forward pass or in the backward pass. A row that takes no part gives 0 and no gradient,
+    even if it holds a NaN. The other arguments are those of `segment_argmax`.
+
+    Args:
+        queries: Numbers with a row for each segment along `axis`. They have the rank and the last
+            axis of `data`, and broadcast against it along the axes in between.
+        data: Numbers with at least one axis after `axis`.
+
+    Returns:
+        One number for each row and head: `[N, heads, F]` inputs give `[E, heads]`. The dtype is
+        that of `queries * data`.
+
+    Examples:
+        >>> nodes, senders = jnp.array([[1.0, 2.0], [3.0, 4.0]]), jnp.array([0, 1, 0])
+        >>> segment_dot(nodes, nodes, jnp.array([1, 1, 9]), take=senders).tolist()
+        [11.0, 25.0, 0.0]
+    """
+    queries, like = arguments.array("queries", queries)
+    data, data_type = arguments.array("data", data)
+    if like.ndim != data_type.ndim or like.shape[-1:] != data_type.shape[-1:]:
+        raise ValueError(
+            f"queries must have the rank and the last axis of data, of shape {data_type.shape}; "
+            f"got shape {like.shape}."
+        )
+    axis = arguments.axis(axis, "data", data_type.shape)
+    if axis == like.ndim - 1:
+        raise ValueError(
+            f"axis must not be the last axis of data, which the dot product adds up; got {axis} "
+            f"for shape {data_type.shape}. For single values, append an axis to queries and data."
+        )
+    count = None if segment_ids is None else like.shape[axis]
+    request = check_request(data, segment_ids, count, offsets, lengths, axis, where, mode, take)
+    if request.num_segments != like.shape[axis]:
+        raise ValueError(
+            f"queries must have a row for each of the {request.num_segments} segments along axis, "
+            f"got shape {like.shape}."
+        )
+    request = replace(request, queries=queries, dtype=product_dtype(data, "queries", queries))
+    return call.segment_dot(request, out_sharding, arguments.implementation(implementation))

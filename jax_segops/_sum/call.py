@@ -1,4 +1,4 @@
-"""Composes sums and means from the primitive."""
+"""Composes sums, means and dot products from the primitive."""
 
 import functools
 from collections.abc import Callable
@@ -14,7 +14,7 @@ from jax_segops._core.shapes import DType, splice
 from jax_segops._grouping.alignment import as_operands
 from jax_segops._grouping.operands import Operands, aligned
 from jax_segops._grouping.request import Request, compiled
-from jax_segops._sum.primitives import add_up
+from jax_segops._sum.primitives import add_up, dot
 
 _Function = Callable[[Request[Array], Implementation], Array]
 
@@ -23,8 +23,8 @@ def _keeping_only_inputs(function: _Function) -> _Function:
     """Makes the backward pass reshape and convert the arrays again, instead of keeping the copies.
 
     Under an eager `grad`, such copies would count as results, and a NaN in their padding would trip
-    `jax_debug_nans`. The `jit` keeps them inside one program. Without weights there is no need,
-    since the backward pass then uses no floats of the forward pass.
+    `jax_debug_nans`. The `jit` keeps them inside one program. With a single factor there is no
+    need, since the backward pass then uses no floats of the forward pass.
     """
 
     @functools.wraps(function)
@@ -32,7 +32,7 @@ def _keeping_only_inputs(function: _Function) -> _Function:
         def compute(request: Request[Array]) -> Array:
             return function(request, implementation)
 
-        if request.weights is None:
+        if request.weights is None and request.queries is None:
             return compute(request)
         result: Array = jax.jit(jax.checkpoint(compute, prevent_cse=False))(request)
         return result
@@ -48,10 +48,24 @@ def segment_sum(request: Request[Array], implementation: Implementation) -> Arra
     return add_up(as_operands(request), implementation).astype(request.dtype)
 
 
+@compiled
+@_keeping_only_inputs
+def segment_dot(request: Request[Array], implementation: Implementation) -> Array:
+    if request.dtype == np.bool_:
+        raise TypeError("queries or data must be numbers, got two bools. Use astype(int).")
+    return dot(as_operands(request), implementation).squeeze(-1).astype(request.dtype)
+
+
 @functools.cache
 def mean_dtype(dtype: DType) -> DType:
     mean: Array = jax.eval_shape(jnp.mean, jax.ShapeDtypeStruct((1,), dtype))
     return mean.dtype
+
+
+def real_mean_dtype(dtype: DType) -> DType:
+    if dtype.kind == "c":
+        raise TypeError(f"data must be real numbers, got dtype {dtype}. Pass data.real.")
+    return mean_dtype(dtype)
 
 
 @compiled
@@ -59,14 +73,14 @@ def mean_dtype(dtype: DType) -> DType:
 def segment_mean(request: Request[Array], implementation: Implementation) -> Array:
     operands, dtype = as_operands(request), mean_dtype(request.dtype)
     sums = add_up(replace(operands, data=operands.data.astype(dtype)), implementation)
-    counts = _count(operands, implementation)
+    counts = count(operands, implementation)
     means = (sums / jnp.maximum(counts, 1).astype(sums.dtype)).astype(dtype)
     return (
         means if request.fill is None else jnp.where(counts == 0, request.fill.astype(dtype), means)
     )
 
 
-def _count(operands: Operands[Array], implementation: Implementation) -> Array:
+def count(operands: Operands[Array], implementation: Implementation) -> Array:
     """How many elements take part in each segment. It broadcasts to the shape of the sums."""
     ones = jnp.ones(splice((1,) * operands.data.ndim, operands.axis, operands.data_rows), np.int32)
     return add_up(aligned(replace(operands, data=ones, weights=None)), implementation)

@@ -1,16 +1,25 @@
 """Calls the CPU kernel that computes a product."""
 
+import itertools
+import math
+from collections.abc import Mapping
+
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jax_segops._core.shapes import present
+from jax_segops._core.shapes import Shape
 from jax_segops._ffi import Kernels
 from jax_segops._grouping.matrices import Matrices
-from jax_segops._grouping.operands import Operands, with_axis_at
+from jax_segops._grouping.operands import Operands
 from jax_segops._sum.operation import Product
 
 NAMES = {"per_segment": "segment_sum", "data": "segment_spread", "weights": "segment_dot"}
+_OPERANDS = {"per_segment": "sums", "data": "data", "weights": "weights"}
+# Only grouped rows can read 16-bit floats. For narrower rows, a table of float32 is faster.
+_MIN_16_BIT_WIDTH = 32
+# This must match SumProblem::kMaxRepeats in csrc/sum/problem.h.
+_MAX_REPEATS = 256
 _DTYPES = (np.float32, np.float64, np.float16, jnp.bfloat16, np.int32)
 
 
@@ -20,20 +29,38 @@ def is_supported(op: Product, operands: Operands[Array]) -> bool:
 
 def product(kernels: Kernels, op: Product, operands: Operands[Array]) -> Array:
     """Adds up only those of the summed axes that the kernel can, and leaves the rest."""
-    axis, grouping = operands.axis, present([operands.ids, operands.offsets, operands.mask])
-    # The kernels group whole rows, so columns that are grouped differently become a batch.
-    last = max(axis, *(d for x in grouping for d, size in enumerate(x.shape) if size != 1), 0)
-    if last > axis:
-        return jnp.moveaxis(product(kernels, op, with_axis_at(last, operands)), last, axis)
+    matrices, factors, axis = Matrices(kernels, operands), op.factors(operands), operands.axis
+    shapes = {name: x.shape for name, x in factors.items()} | {op.result: op.result_shape(operands)}
+    features, options = _features(matrices, shapes)
+    if options or operands.width < _MIN_16_BIT_WIDTH:
+        factors = {name: x.astype(op.dtype) for name, x in factors.items()}
+    arrays = {_OPERANDS[name]: matrices.of(x, features[name]) for name, x in factors.items()}
+    shape = op.unsummed_shape(operands)[: axis + 1] + features[op.result]
+    if op.power:
+        arrays["centres"] = matrices.of(jnp.broadcast_to(operands.arrays()["per_segment"], shape))
+        options["power"] = op.power
+    return matrices.call(NAMES[op.result], arrays, {"result": (shape, op.dtype)}, options)["result"]
 
-    matrices, shape = Matrices(kernels, operands), op.unsummed_shape(operands)
-    if op.result == "weights":
-        shape = shape[: axis + 1] + matrices.heads(op.result_shape(operands))
-    factors = matrices.of_operands(*op.factors(operands))
-    if operands.per_segment is not None:
-        del factors["per_segment"]
-        factors["sums"] = matrices.of(operands.per_segment)
-    return matrices.call(NAMES[op.result], factors, {"result": (shape, op.dtype)}, {})["result"]
+
+def _features(
+    matrices: Matrices, shapes: Mapping[str, Shape]
+) -> tuple[dict[str, Shape], dict[str, int]]:
+    """The feature axes with which the kernel sees each factor, and the options that say so.
+
+    If the data or the weights lack the first few of those axes, the kernel repeats their rows
+    instead of reading a broadcast copy.
+    """
+    full, first = matrices.features, matrices.operands.axis + 1
+    features = {"data": full, "per_segment": full}
+    if "weights" not in shapes:
+        return features, {}
+    features["weights"] = matrices.heads(shapes["weights"])
+    for name, option in {"data": "data_repeats", "weights": "weight_repeats"}.items():
+        lacking = len(list(itertools.takewhile(lambda size: size == 1, shapes[name][first:])))
+        repeats = math.prod(full[:lacking])
+        if 1 < repeats <= _MAX_REPEATS and features["weights"][:lacking] == full[:lacking]:
+            return features | {name: (1,) * lacking + features[name][lacking:]}, {option: repeats}
+    return features, {}
 
 
 def put_back(kernels: Kernels, op: Product, operands: Operands[Array], winners: Array) -> Array:

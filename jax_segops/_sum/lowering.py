@@ -8,11 +8,12 @@ from jax import Array, lax
 
 from jax_segops._core import ordering
 from jax_segops._core.lowering import LoweringContext
+from jax_segops._core.shapes import present
 from jax_segops._dispatch import KernelFit, choose
 from jax_segops._ffi import Kernels
 from jax_segops._grouping import blocks
 from jax_segops._grouping.matrices import sum_dtype
-from jax_segops._grouping.operands import Operands
+from jax_segops._grouping.operands import Operands, with_axis_at
 from jax_segops._sum import costs, kernel, plain, winners
 from jax_segops._sum.operation import Product
 
@@ -48,13 +49,18 @@ def _of_all_rows(context: LoweringContext, op: Product, operands: Operands[Array
     )
 
     def with_kernels(kernels: Kernels, op: Product, operands: Operands[Array]) -> Array:
+        # The kernels group whole rows, so columns that are grouped differently become a batch.
+        axis, grouping = operands.axis, present([operands.ids, operands.offsets, operands.mask])
+        last = max((d for x in grouping for d, size in enumerate(x.shape) if size != 1), default=0)
+        if last > axis:
+            return jnp.moveaxis(with_kernels(kernels, op, with_axis_at(last, operands)), last, axis)
         count = blocks.count_for(context, kernels, operands)
         if count == 1:
             return kernel.product(kernels, op, operands)
         parts = kernel.product(kernels, op, blocks.split_into_blocks(count, operands)[0])
         if op.result_has_rows(operands):
-            return lax.collapse(parts, operands.axis, operands.axis + 2)
-        return parts.sum(operands.axis, op.dtype)
+            return lax.collapse(parts, axis, axis + 2)
+        return parts.sum(axis, op.dtype)
 
     return choose(context, op.implementation, fit, with_kernels, plain.product)(op, operands)
 

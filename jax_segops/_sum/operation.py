@@ -35,6 +35,8 @@ class Product(NamedTuple):
     implementation: Implementation
     # The other axes along which the result is added up, counted from the end.
     summed_axes: tuple[int, ...] = ()
+    # If set, a sum adds up `(data[take[r]] - per_segment[ids[r]]) ** power`, with no derivative.
+    power: int = 0
 
     def factors(self, operands: Operands[_T]) -> dict[str, _T]:
         names = {"data", "weights", "per_segment"} - {self.result}

@@ -1,5 +1,7 @@
 """The three products in plain JAX, for any platform."""
 
+from dataclasses import replace
+
 import jax.numpy as jnp
 from jax import Array
 
@@ -10,8 +12,19 @@ from jax_segops._sum import spare_rows
 from jax_segops._sum.operation import Product
 
 
+def with_deviations_built(
+    op: Product, operands: Operands[Array]
+) -> tuple[Product, Operands[Array]]:
+    """Restates a sum of powers of deviations as a plain sum."""
+    rows, centres = membership.with_rows_built(operands), operands.arrays()["per_segment"]
+    deviations = rows.data - indexing.gather(centres, membership.given_ids(rows), rows.axis)
+    return op._replace(power=0), replace(rows, data=deviations**op.power, per_segment=None)
+
+
 def product(op: Product, operands: Operands[Array]) -> Array:
     """Leaves the summed axes to the caller."""
+    if op.power:
+        op, operands = with_deviations_built(op, operands)
     axis, take, mask = operands.axis, operands.take, operands.mask
     ids = membership.segment_ids(operands)
 

@@ -1,11 +1,11 @@
-"""The primitive with its rules, and the three ways in which operations call it."""
+"""The primitive with its rules, and the ways in which operations call it."""
 
 from dataclasses import replace
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from jax_segops._core import layout
 from jax_segops._core.arguments import Implementation
@@ -42,6 +42,21 @@ def spread(operands: Operands[Array], per_segment: Array, implementation: Implem
     """Gives each element of the data its segment's value, or 0 if it takes no part."""
     operands = _with_stand_in(jax.typeof(operands.data), replace(operands, per_segment=per_segment))
     return product_p.bind(Product("data", per_segment.dtype, implementation), operands)
+
+
+def dot(operands: Operands[Array], implementation: Implementation) -> Array:
+    """Multiplies each row by its segment's row of `per_segment`, and adds up the last axis."""
+    dtype = sum_dtype(operands.data.dtype)
+    operands = replace(operands, per_segment=operands.arrays()["per_segment"].astype(dtype))
+    return product_p.bind(Product("weights", dtype, implementation, summed_axes=(-1,)), operands)
+
+
+def add_up_deviations(
+    operands: Operands[Array], centres: Array, power: int, implementation: Implementation
+) -> Array:
+    """Each segment's sum of `(data - centres) ** power`, as a constant without a derivative."""
+    op = Product("per_segment", centres.dtype, implementation, power=power)
+    return product_p.bind(op, lax.stop_gradient(aligned(replace(operands, per_segment=centres))))
 
 
 def at_winners(operands: Operands[Array], winners: Array, implementation: Implementation) -> Array:

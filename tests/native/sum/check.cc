@@ -12,11 +12,18 @@ bool CheckProduct(uint64_t seed, int64_t max_elements, const Solver& solve) {
   Random random(seed);
   Segments in(random, max_elements / 2, Segments::kSummable);
   const ElementType type = SumTypeOf(in.type);
-  const int64_t heads = in.Heads(random);
-  const bool has_weights = random.OneIn(2);
-  WholeNumbers factors[] = {{in.data.dims, in.type, random},
-                            {{in.SharedOrNot(random), in.rows, heads}, type, random},
-                            {{in.SharedOrNot(random), in.segments, in.width}, type, random}};
+  const bool has_weights = random.OneIn(2), is_wide = in.type.bytes >= 4;
+  int64_t heads = in.Heads(random), data_repeats = 1, weight_repeats = 1;
+  if (has_weights && is_wide && in.width > 0 && random.OneIn(2)) {
+    const int64_t repeats = std::gcd(heads, 1 + random.Below(SumProblem::kMaxRepeats));
+    (random.OneIn(2) ? data_repeats : weight_repeats) = repeats;
+    heads /= weight_repeats;
+  }
+  const int64_t power = kResult == kSums && !has_weights && is_wide ? random.Below(3) : 0;
+  WholeNumbers factors[] = {
+      {{in.data.dims[0], in.data.dims[1], in.width / data_repeats}, in.type, random},
+      {{in.SharedOrNot(random), in.rows, heads}, type, random},
+      {{power > 0 ? in.batch : in.SharedOrNot(random), in.segments, in.width}, type, random}};
   auto& [data, weights, sums] = factors;
   in.data = data;
   Buffer result({in.batch, factors[kResult].dims[1], factors[kResult].dims[2]}, type);
@@ -26,7 +33,8 @@ bool CheckProduct(uint64_t seed, int64_t max_elements, const Solver& solve) {
     for (int64_t element = 0; element < in.rows * in.width; ++element) {
       const int64_t row = element / in.width, column = element % in.width;
       const int64_t rows[] = {in.Source(entry, row), row, in.Segment(entry, row, column)};
-      const int64_t columns[] = {column, column * heads / in.width, column};
+      const int64_t columns[] = {column % (in.width / data_repeats),
+                                 column * heads * weight_repeats / in.width % heads, column};
       if (rows[kSums] < 0) {
         // A weight that takes no part must leave no trace, even if it is a NaN.
         if (weights.dims[0] == in.batch) weights.Set(weights.Broadcast(entry, row, 0), ~0ull);
@@ -37,6 +45,7 @@ bool CheckProduct(uint64_t seed, int64_t max_elements, const Solver& solve) {
         if (factor == kResult || (factor == kWeights && !has_weights)) continue;
         product *= factors[factor].At(entry, rows[factor], columns[factor]);
       }
+      if (power > 0) product = std::pow(product - sums.At(entry, rows[kSums], column), power);
       expected[result.Broadcast(entry, rows[kResult], columns[kResult])] += product;
     }
   }
@@ -45,6 +54,9 @@ bool CheckProduct(uint64_t seed, int64_t max_elements, const Solver& solve) {
   if (kResult == kData) call.operands["data"] = nullptr;
   if (kResult != kSums) call.operands["sums"] = &sums;
   if (kResult != kWeights && has_weights) call.operands["weights"] = &weights;
+  if (power > 0) call.operands["centres"] = &sums;
+  call.options.insert(
+      {{"data_repeats", data_repeats}, {"weight_repeats", weight_repeats}, {"power", power}});
   call.results = {{"result", &result}};
   solve(call);
   for (int64_t i = 0; i < result.Size(); ++i) {
