@@ -34,9 +34,9 @@ wheel() {
   pytest_outside oldest "${short_tests[@]}"
 }
 
-newest() { pytest_outside newest -n 2 --optimised; }
+newest() { pytest_outside newest -n 2 --cases=others; }
 
-thorough() { pytest_outside newest -n 2 --thorough; }
+thorough() { pytest_outside newest -n 2 --cases=all; }
 
 gpu_compiler() {
   # That extra holds JAX to a version whose plugin is out.
@@ -59,6 +59,11 @@ installs() {
   reinstall() { install_into "$work/user" "$root" --reinstall-package jax-segops; }
   CXX=false JAX_SEGOPS_NATIVE=OFF reinstall
   quickstart_says user "CPU kernels: not loaded"
+  # The second of these stands in for MSVC, by setting the variable that CMake would set.
+  for setting in CXX=false SKBUILD_CMAKE_DEFINE=MSVC=1; do
+    if (export "$setting" SKBUILD_BUILD_DIR="$(mktemp -d)" && reinstall) >"$work/log" 2>&1; then return 1; fi
+    grep "JAX_SEGOPS_NATIVE=OFF" "$work/log"
+  done
   if CUDACXX=false JAX_SEGOPS_CUDA=ON reinstall >"$work/log" 2>&1; then return 1; fi
   grep "JAX_SEGOPS_CUDA=ON, but" "$work/log"
 
@@ -73,15 +78,16 @@ installs() {
   grep -m1 "$work/cuda/.*/nvcc" "$work/log"
 }
 
-pythons() {
-  local url="git+file://$root"
-  export JAX_SEGOPS_CUDA=OFF
-  new_environment user 3.15 pip scikit-learn jax
-  "$work/user/bin/pip" install -q "$url"
-  quickstart_says user "CPU kernels: loaded"
+free_threaded() {
+  JAX_SEGOPS_CUDA=OFF new_environment user 3.14t "jax-segops[test] @ $(ls "$work"/dist/*.tar.gz)" \
+    --refresh-package jax-segops
+  pytest_outside user tests/test_{loading,resources}.py -k "gil or python_threads" | grep "^2 passed"
+}
 
-  new_environment user 3.14t "jax-segops[test] @ $url" --refresh-package jax-segops
-  pytest_outside user --thorough tests/test_{loading,resources}.py -k "gil or python_threads"
+newest_python() {
+  new_environment user 3.15 pip scikit-learn jax
+  JAX_SEGOPS_CUDA=OFF "$work/user/bin/pip" install -q "git+file://$root"
+  quickstart_says user "CPU kernels: loaded"
 }
 
 # As on a GPU machine without a network, which has its own JAX and build tools.

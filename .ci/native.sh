@@ -7,13 +7,19 @@ native_tests() {
   ctest --test-dir "build/$1" -j 2 --output-on-failure --no-tests=error
 }
 
+python_headers() { python -c 'import sysconfig; print(sysconfig.get_path("include"))'; }
+
 emulated() {
   install_into .venv pybind11
   native_tests native -DCMAKE_BUILD_TYPE=Release -DSEEDS=300 -DEMULATOR_MODULE=ON \
     -DPython_EXECUTABLE="$root/.venv/bin/python"
+  # Any symbol besides a level's loops could be shared with code for an older CPU.
+  find build/native/CMakeFiles/segops_Avx*.dir -name '*.o' -exec nm -gC --defined-only {} + |
+    grep -E '^[0-9a-f]+ ' >"$work/symbols"
+  if grep -vE 'CompiledLoops<|DW.ref' "$work/symbols"; then return 1; fi
   # The only code that the sanitized step does not show to Clang.
   clang++ -std=c++20 -fsyntax-only -Wall -Wextra -Werror -Icsrc -isystem build/native/headers \
-    -isystem "$(python -c 'import sysconfig; print(sysconfig.get_path("include"))')" \
+    -isystem "$(python_headers)" \
     csrc/cpu/{module,handler}.cc
   pytest -q -n 2 --emulator=build/native
   pytest -q --emulator=build/native -m extended -k "two_to_the_31 and not coordinates"
@@ -34,12 +40,21 @@ sanitized() {
 }
 
 other_cpus() {
-  # Any symbol besides a level's loops could be shared with code for an older CPU.
-  find build/native/CMakeFiles/segops_Avx*.dir -name '*.o' -exec nm -gC --defined-only {} + |
-    grep -E '^[0-9a-f]+ ' >"$work/symbols"
-  if grep -vE 'CompiledLoops<|DW.ref' "$work/symbols"; then return 1; fi
+  install_packages g++-aarch64-linux-gnu qemu-user
   qemu-x86_64 -cpu core2duo build/native/fuzz_cpu 200 1
   native_tests aarch64 -DEMULATOR=OFF -DSEEDS=200 -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_CXX_FLAGS=-O1 \
     -DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ \
     "-DCMAKE_CROSSCOMPILING_EMULATOR=qemu-aarch64;-L;/usr/aarch64-linux-gnu"
+}
+
+# Compiles and links the CPU module for macOS on Arm, with Clang and libc++. Nothing can run it here.
+macos() {
+  install_packages llvm
+  install_into .venv ziglang
+  python -m ziglang c++ -target aarch64-macos -std=c++20 -O1 -Wall -Wextra -Werror -DSEGOPS_LEVEL=kBaseline \
+    -Icsrc -isystem build/native/headers -isystem "$(python_headers)" -shared -undefined dynamic_lookup \
+    -o "$work/macos.so" $(git ls-files 'csrc/*.cc' ':!csrc/cuda')
+  # That link leaves Python's functions to be found at import, and must not leave any of ours.
+  llvm-nm -uC "$work/macos.so" >"$work/symbols"
+  if grep segops "$work/symbols"; then return 1; fi
 }
