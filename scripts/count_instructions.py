@@ -26,12 +26,16 @@ class Target(NamedTuple):
     elements_per_step: int
     # The limit per element. It is just above the measured count, so that CI catches a regression.
     max_instructions: int
+    # An instruction that tells the loop from others with wide loads.
+    marker: str = ""
 
 
 TARGETS = {
-    "single values, shared table": Target("key_table.cu", "FoldInSharedIj", 4, 97),
-    "single values, global table": Target("key_table.cu", "FoldInGlobalIj", 4, 105),
-    "wide rows": Target("grouped_rows.cu", "ReduceSegmentsIjLi4E", 16, 15),
+    "single values, shared table": Target("extremum/key_table.cu", "FoldInSharedIj", 4, 70),
+    "single values, global table": Target("extremum/key_table.cu", "FoldInGlobalIjLb0E", 4, 81),
+    "single values, short keys": Target("extremum/key_table.cu", "FoldInGlobalIjLb1E", 4, 102),
+    "wide rows": Target("extremum/grouped_rows.cu", "ReduceSegmentsIjLi4ELb0E", 16, 15),
+    "sums": Target("sum/sum.cu", "SumProblemEjLi4E", 12, 15, marker="FFMA"),
 }
 
 
@@ -48,16 +52,17 @@ def loops(code: str) -> Iterator[list[str]]:
             yield instructions[labels[branch[1]] :]
 
 
-def element_loop(code: str) -> list[str]:
-    """The shortest loop that loads 16 bytes at a time."""
-    return min((x for x in loops(code) if any("LDG.E.128" in step for step in x)), key=len)
+def element_loop(code: str, marker: str) -> list[str]:
+    """The shortest loop that loads 16 bytes at a time, and has the marker."""
+    wanted = ("LDG.E.128", marker)
+    return min((x for x in loops(code) if all(part in " ".join(x) for part in wanted)), key=len)
 
 
 @functools.cache
 def compile_kernels(file: str, nvcc: str, nvdisasm: str) -> dict[str, tuple[str, int]]:
     """The machine code and the number of registers of each kernel, by its mangled name."""
     with tempfile.TemporaryDirectory() as folder:
-        cubin, source = Path(folder, "kernels.cubin"), SOURCES / "cuda" / "extremum" / file
+        cubin, source = Path(folder, "kernels.cubin"), SOURCES / "cuda" / file
         flags = ["-std=c++20", "-O3", "-arch=sm_90", "-cubin", "--resource-usage", f"-I{SOURCES}"]
         log = subprocess.check_output(
             [nvcc, *flags, source, "-o", cubin], stderr=subprocess.STDOUT, text=True
@@ -77,7 +82,7 @@ def main() -> None:
     for title, target in TARGETS.items():
         kernels = compile_kernels(target.file, args.nvcc, args.nvdisasm)
         ((code, registers),) = (kernels[name] for name in kernels if target.name_part in name)
-        count = len(element_loop(code)) / target.elements_per_step
+        count = len(element_loop(code, target.marker)) / target.elements_per_step
         print(f"{title}: {count:.0f} instructions per element, {registers} registers")
         holds &= count <= target.max_instructions and registers <= MAX_REGISTERS
     sys.exit(0 if holds else "A kernel is over its limit.")

@@ -4,13 +4,16 @@
 #include "cuda/extremum/reduce.h"
 #include "cuda/nonzero/search.h"
 #include "cuda/order/top_k.h"
+#include "cuda/sum/sum.h"
 
 namespace segops::cuda {
 
 std::span<const Kernel<cudaStream_t>> Kernels() {
   static constexpr Kernel<cudaStream_t> kKernels[] = {
-      Export<cudaStream_t, ExtremumBatch, ScratchBytes, Run>(),
+      Export<cudaStream_t, ExtremumCall, ScratchBytes, Run>(),
       Export<cudaStream_t, TopKBatch, ScratchBytes, Run>(),
+      Export<cudaStream_t, SumBatch, ScratchBytes, Run>(),
+      Export<cudaStream_t, SumOfWinnersBatch, ScratchBytes, Run>(),
       Export<cudaStream_t, NonzeroProblem, ScratchBytes, Run>(),
   };
   return kKernels;

@@ -1,6 +1,6 @@
-// The numbers that shape every CUDA launch. Each operation has its own in a thresholds.h. None
-// changes a result. They follow from the hardware's published limits, and have not been tuned on a
-// GPU.
+// The numbers that shape every CUDA launch. Each operation has its own in a thresholds.h. Only
+// those of the sums can change a result. They follow from the hardware's published limits, and have
+// not been tuned on a GPU.
 #pragma once
 
 #include <cstdint>
@@ -27,6 +27,9 @@ inline constexpr int kMaxBlockThreads = Tuned(1024, 128);
 
 // This fills the largest GPUs many times over. Kernels loop over whatever work remains.
 inline constexpr int64_t kMaxBlocks = 16384;
+
+// A thread starts to load this many rows before it uses any, which hides the wait for memory.
+inline constexpr int kRowsInFlight = 4;
 
 // Every GPU gives a block this much shared memory. Scratch is sized before the GPU is known, so it
 // can count on no more.

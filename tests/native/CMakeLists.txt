@@ -51,7 +51,7 @@ function(add_emulated_kernels name seeds max_elements)
   target_compile_definitions(${name}_kernels PUBLIC ${ARGN})
   target_compile_options(${name}_kernels PRIVATE -fno-strict-aliasing)  # For wide loads.
   target_link_libraries(${name}_kernels PUBLIC emulator segops_problems)
-  add_executable(fuzz_cuda_${name} fuzz_cuda.cc)
+  add_executable(fuzz_cuda_${name} fuzz_cuda.cc cuda_promises.cc)
   target_link_libraries(fuzz_cuda_${name} PRIVATE ${name}_kernels checks)
   add_test(NAME cuda_kernels_${name} COMMAND fuzz_cuda_${name} ${seeds} ${max_elements})
 endfunction()

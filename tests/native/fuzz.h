@@ -33,6 +33,8 @@ struct TestCall final : Call {
 using Solver = std::function<bool(const TestCall&)>;
 // May change a call before it is made.
 using Adjuster = std::function<void(TestCall&)>;
+// Whether a backend is meant to decline a call, which then leaves nothing to check.
+using Excuse = std::function<bool(const TestCall&)>;
 // Whether the results of a problem of up to about `max_elements` are right.
 using Check = bool (*)(uint64_t seed, int64_t max_elements, const Solver&);
 
@@ -43,15 +45,18 @@ std::map<std::string_view, Check>& Checks();
 template <class Context>
 int CheckAll(
     std::span<const Kernel<Context>> kernels, Context context, int seed, int64_t max_elements,
-    const Adjuster& adjust = [](TestCall&) {}) {
+    const Adjuster& adjust = [](TestCall&) {},
+    const Excuse& is_excused = [](const TestCall&) { return false; }) {
   int failed = 0;
   for (const Kernel<Context>& kernel : kernels) {
+    bool was_excused = false;
     const auto solve = [&](TestCall call) {
       call.kernel = kernel.name;
       adjust(call);
       TestCall planned = call;
       planned.is_planned = true;
       const int64_t bytes = kernel.scratch_bytes(planned);
+      was_excused = bytes == kDeclined && is_excused(call);
       if (bytes == kDeclined) return false;
       planned.is_one_entry = true;
       const int64_t entries = call.Entries();
@@ -63,7 +68,7 @@ int CheckAll(
       kernel.run(call, scratch.AsArray(), context);
       return true;
     };
-    if (Checks().at(kernel.name)(seed, max_elements, solve)) continue;
+    if (Checks().at(kernel.name)(seed, max_elements, solve) || was_excused) continue;
     std::printf("wrong %s for seed %d\n", std::string(kernel.name).c_str(), seed);
     ++failed;
   }

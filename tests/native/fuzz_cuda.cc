@@ -5,7 +5,9 @@
 #include <cstdlib>
 
 #include "cuda/kernels.h"
+#include "cuda_promises.h"
 #include "fuzz.h"
+#include "sum/problem.h"
 
 using namespace segops;
 
@@ -14,6 +16,12 @@ constexpr bool kIsShrunken = true;
 #else
 constexpr bool kIsShrunken = false;
 #endif
+
+bool IsSumWithoutKernel(const testing::TestCall& call) {
+  return call.kernel == "segment_sum" &&
+         (call.FindOperand("ids") || call.Operand("data").type == kInt32 ||
+          !SumBatch::Decode(call).first.IsPlain());
+}
 
 int main(int, char** argv) {
   int failed = 0;
@@ -25,9 +33,14 @@ int main(int, char** argv) {
     cudaSetDevice(seed % gpus);
     for (const unsigned most_blocks : {~0u, 1u + seed / gpus % 2}) {
       emulator::CapGrids(most_blocks);
-      failed += testing::CheckAll<cudaStream_t>(cuda::Kernels(), nullptr, seed, max_elements);
+      failed += testing::CheckAll<cudaStream_t>(
+          cuda::Kernels(), nullptr, seed, max_elements, [](testing::TestCall&) {},
+          IsSumWithoutKernel);
     }
+    failed += !testing::SumKeepsItsPromises(seed, max_elements, gpus);
   }
+  failed += !testing::HubIsSharedAndAccurate(kIsShrunken ? 20'000 : 2'500'000);
+  failed += !testing::DeclinesCallsThatSaveNoAtomics();
   size_t reached = 0;
   for (const emulator::Kernel& kernel : emulator::Kernels()) {
     const bool is_reached = kernel.has_run_whole && kernel.has_run_capped;

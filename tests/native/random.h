@@ -110,7 +110,7 @@ struct Buffer {
   std::vector<uint8_t> memory;
 };
 
-// The bits of a whole number that `type` holds exactly. The type is a float or int32.
+// The bits of a normal number or a zero that `type` holds exactly. The type is a float or int32.
 inline uint64_t BitsOfWhole(double number, ElementType type) {
   if (type == kInt32) return static_cast<uint32_t>(static_cast<int64_t>(number));
   if (type == kFloat64) return std::bit_cast<uint64_t>(number);

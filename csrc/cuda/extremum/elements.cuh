@@ -73,6 +73,24 @@ class ElementReader {
     }
   }
 
+  SEGOPS_DEVICE Element<Bits, int64_t> ReadOne(const ExtremumProblem& problem, int64_t entry,
+                                               int64_t element) const {
+    const Grouping& grouping = problem.grouping;
+    if (element >= problem.Elements()) return {-1, 0};
+    const auto [row, column] = Divide(element, problem.width);
+    const int64_t source = grouping.SourceOf(row);
+    if (source < 0) return {-1, 0};
+    const Bits value = static_cast<const Bits*>(problem.data)[source * problem.width + column];
+    const int64_t segment =
+        grouping.has_offsets
+            ? offsets_.SegmentOf(entry, row)
+            : grouping.SegmentOf(grouping.ids.Get(grouping.ids_per_element ? element : row));
+    const bool is_kept =
+        grouping.mask == nullptr || grouping.mask[grouping.mask_per_element ? element : row];
+    return {segment >= 0 && is_kept ? segment * problem.width + column : -1,
+            codec.KeyOf(value, row)};
+  }
+
   ExtremumBatch batch;
   KeyCodec<Bits> codec;
 
@@ -109,24 +127,6 @@ class ElementReader {
       elements[i] = {takes_part ? static_cast<int32_t>(ids.items[i]) : -1,
                      codec.KeyOf(values.items[i], row + i)};
     }
-  }
-
-  SEGOPS_DEVICE Element<Bits, int64_t> ReadOne(const ExtremumProblem& problem, int64_t entry,
-                                               int64_t element) const {
-    const Grouping& grouping = problem.grouping;
-    if (element >= problem.Elements()) return {-1, 0};
-    const auto [row, column] = Divide(element, problem.width);
-    const int64_t source = grouping.SourceOf(row);
-    if (source < 0) return {-1, 0};
-    const Bits value = static_cast<const Bits*>(problem.data)[source * problem.width + column];
-    const int64_t segment =
-        grouping.has_offsets
-            ? offsets_.SegmentOf(entry, row)
-            : grouping.SegmentOf(grouping.ids.Get(grouping.ids_per_element ? element : row));
-    const bool is_kept =
-        grouping.mask == nullptr || grouping.mask[grouping.mask_per_element ? element : row];
-    return {segment >= 0 && is_kept ? segment * problem.width + column : -1,
-            codec.KeyOf(value, row)};
   }
 
   CleanOffsets offsets_;

@@ -7,6 +7,7 @@
 #include "cuda/extremum/grouped_rows.h"
 #include "cuda/extremum/offers.cuh"
 #include "cuda/extremum/thresholds.h"
+#include "cuda/extremum/weights.cuh"
 #include "cuda/grouping/groups.cuh"
 #include "cuda/pack.cuh"
 
@@ -20,9 +21,9 @@ constexpr int kPackColumns = sizeof(Bits) == 1 ? 4 : kWidestLoadBytes / sizeof(B
 
 // With four blocks per multiprocessor a thread can use 64 registers, and with three it can use 80.
 // Only the kernels for 32-bit values fit in 64 registers. Narrower values have more keys per pack,
-// and 64-bit values have wider keys.
-template <class Bits>
-[[maybe_unused]] constexpr int kResidentBlocks = sizeof(Bits) == 4 ? 4 : 3;
+// and 64-bit values have wider keys. Weights need registers too, and get those of one more block.
+template <class Bits, bool kHasWeights>
+[[maybe_unused]] constexpr int kResidentBlocks = (sizeof(Bits) == 4 ? 4 : 3) - kHasWeights;
 
 SEGOPS_DEVICE bool IsLong(Range members) { return members.end - members.begin > kChunkRows; }
 
@@ -48,16 +49,26 @@ struct LongSegments {
   KeyTable table;
 };
 
+// A mask per element does not say which rows to group. Weights applies it instead.
+Batch<Grouping> GroupingsOfRows(const ExtremumBatch& batch) {
+  Batch<Grouping> groupings = GroupingsOf(batch);
+  if (!groupings.first.mask_per_row) {
+    groupings.first.mask = nullptr;
+    groupings.first.mask_per_element = false;
+  }
+  return groupings;
+}
+
 struct Layout {
   Layout(Scratch& scratch, const ExtremumBatch& batch)
-      : long_segments(scratch, batch), groups(scratch, GroupingsOf(batch)) {}
+      : long_segments(scratch, batch), groups(scratch, GroupingsOfRows(batch)) {}
 
   LongSegments long_segments;
   Groups groups;
 };
 
 // Each thread takes kColumns columns.
-template <class Bits, int kColumns>
+template <class Bits, int kColumns, bool kHasWeights>
 struct Reduction {
   using Keys = FullKey<Bits>[kColumns];
 
@@ -85,7 +96,9 @@ struct Reduction {
   SEGOPS_DEVICE void Raise(Keys& best, int64_t entry, Range members, int64_t column) const {
     // The address is an integer because data without rows may be a null pointer, to which nothing
     // may be added. Testing for that case would need one register more than a thread has.
-    const uintptr_t data = reinterpret_cast<uintptr_t>(batch[entry].data) + column * sizeof(Bits);
+    const ExtremumProblem problem = batch[entry];
+    const uintptr_t data = reinterpret_cast<uintptr_t>(problem.data) + column * sizeof(Bits);
+    const Weights<Bits, kHasWeights> weights(problem, column);
     const uint32_t row_bytes = batch.first.width * sizeof(Bits);
     const Member* const list = groups.MembersOf(entry);
     const uint32_t end = members.end;
@@ -93,6 +106,7 @@ struct Reduction {
     for (uint32_t first = members.begin; first < end; first += kRowsInFlight) {
       Member rows[kRowsInFlight];
       Pack<Bits, kColumns> values[kRowsInFlight];
+      NumberOf<Bits> factors[kRowsInFlight];
       for (int r = 0; r < kRowsInFlight; ++r) {
         const int32_t position = first + r;
         rows[r] = {position, first + r < end ? position : -1};
@@ -100,13 +114,15 @@ struct Reduction {
       }
       for (int r = 0; r < kRowsInFlight; ++r) {
         if (rows[r].source < 0) continue;
+        factors[r] = weights.Of(rows[r].row);
         const uint64_t offset = uint64_t{row_bytes} * static_cast<uint32_t>(rows[r].source);
         values[r] = LoadPack<kColumns>(reinterpret_cast<const Bits*>(data + offset));
       }
       for (int r = 0; r < kRowsInFlight; ++r) {
-        if (rows[r].source < 0) continue;
+        if (rows[r].source < 0 || (kColumns == 1 && weights.IsMasked(rows[r].row))) continue;
         for (int c = 0; c < kColumns; ++c) {
-          best[c] = Max(best[c], codec.KeyOf(values[r].items[c], rows[r].row));
+          const Bits product = weights.Times(factors[r], values[r].items[c]);
+          best[c] = Max(best[c], codec.KeyOf(product, rows[r].row));
         }
       }
     }
@@ -115,9 +131,10 @@ struct Reduction {
 
 // A long segment is longer than a chunk, so it cannot lie strictly inside one. It is therefore
 // enough to look at the segments of each chunk's first and last member.
-template <class Bits, int kColumns>
-__global__ void __launch_bounds__(kBlockThreads, kResidentBlocks<Bits>)
-    ReduceChunks(const __grid_constant__ Reduction<Bits, kColumns> call, TablePass pass) {
+template <class Bits, int kColumns, bool kHasWeights>
+__global__ void __launch_bounds__(kBlockThreads, kResidentBlocks<Bits, kHasWeights>)
+    ReduceChunks(const __grid_constant__ Reduction<Bits, kColumns, kHasWeights> call,
+                 TablePass pass) {
   call.ForEachTask(call.long_segments.chunks, [&](int64_t entry, int32_t chunk, int32_t column) {
     const Grouping grouping = call.batch[entry].grouping;
     const uint32_t begin = chunk * kChunkRows;
@@ -136,14 +153,14 @@ __global__ void __launch_bounds__(kBlockThreads, kResidentBlocks<Bits>)
       const int64_t slot = call.long_segments.FirstSlot(entry, segment, members) + column;
       Candidate<int> candidates[kColumns];
       for (int c = 0; c < kColumns; ++c) candidates[c] = {c, pass.OfferOf(best[c], slot + c)};
-      Offer<kInGlobal>(pass.raised + slot, candidates);
+      Offer(pass.raised + slot, candidates);
     }
   });
 }
 
-template <class Bits, int kColumns>
-__global__ void __launch_bounds__(kBlockThreads, kResidentBlocks<Bits>)
-    ReduceSegments(const __grid_constant__ Reduction<Bits, kColumns> call) {
+template <class Bits, int kColumns, bool kHasWeights>
+__global__ void __launch_bounds__(kBlockThreads, kResidentBlocks<Bits, kHasWeights>)
+    ReduceSegments(const __grid_constant__ Reduction<Bits, kColumns, kHasWeights> call) {
   call.ForEachTask(call.groups.segments, [&](int64_t entry, int32_t segment, int32_t column) {
     const Range members = call.groups.RangeOf(entry, segment);
     FullKey<Bits> best[kColumns] = {};
@@ -165,31 +182,45 @@ __global__ void __launch_bounds__(kBlockThreads, kResidentBlocks<Bits>)
     }
     if (problem.values != nullptr) {
       Bits values[kColumns];
-      for (int c = 0; c < kColumns; ++c)
-        values[c] = call.codec.ValueOf(best[c], problem, column + c);
+      const Weights<Bits, kHasWeights> weights(problem, column);
+      for (int c = 0; c < kColumns; ++c) {
+        values[c] = call.codec.ValueOf(best[c], problem, [&](uint32_t row) {
+          return weights.Times(weights.Of(row), problem.Element<Bits>(row, column + c));
+        });
+      }
       StorePack(static_cast<Bits*>(problem.values) + slot, values);
     }
   });
 }
 
-template <class Bits, int kColumns>
+template <class Bits, int kColumns, bool kHasWeights>
 void Reduce(const ExtremumBatch& batch, const Layout& layout, cudaStream_t stream) {
-  const Reduction<Bits, kColumns> call = {batch, KeyCodec<Bits>(batch.first), layout.groups,
-                                          layout.long_segments};
+  const Reduction<Bits, kColumns, kHasWeights> call = {batch, KeyCodec<Bits>(batch.first),
+                                                       layout.groups, layout.long_segments};
   layout.long_segments.table.ForEachPass([&](TablePass pass) {
     const Grid grid = GridOf(call.Tasks(layout.long_segments.chunks));
-    Launch<ReduceChunks<Bits, kColumns>>(stream, grid, call, pass);
+    Launch<ReduceChunks<Bits, kColumns, kHasWeights>>(stream, grid, call, pass);
   });
-  Launch<ReduceSegments<Bits, kColumns>>(stream, GridOf(call.Tasks(layout.groups.segments)), call);
+  Launch<ReduceSegments<Bits, kColumns, kHasWeights>>(
+      stream, GridOf(call.Tasks(layout.groups.segments)), call);
 }
 
 template <class Bits>
 bool RowsAreWholePacks(const ExtremumProblem& problem) {
   constexpr int kColumns = kPackColumns<Bits>;
-  return problem.width % kColumns == 0 &&
+  // The columns of a pack share a weight, and take part together.
+  return problem.width / Max<int64_t>(problem.heads, 1) % kColumns == 0 &&
+         problem.grouping.KeepsRowsWhole() &&
          IsPackAligned<kColumns>(static_cast<const Bits*>(problem.data)) &&
          IsPackAligned<kColumns>(static_cast<const Bits*>(problem.values)) &&
          IsPackAligned<kColumns>(static_cast<const int64_t*>(problem.indices.data));
+}
+
+template <class Bits, bool kHasWeights>
+void ReduceAs(const ExtremumBatch& batch, const Layout& layout, cudaStream_t stream) {
+  RowsAreWholePacks<Bits>(batch.first)
+      ? Reduce<Bits, kPackColumns<Bits>, kHasWeights>(batch, layout, stream)
+      : Reduce<Bits, 1, kHasWeights>(batch, layout, stream);
 }
 
 }  // namespace
@@ -199,10 +230,12 @@ int64_t GroupedRowsScratchBytes(const ExtremumBatch& batch) { return BytesOf<Lay
 void ReduceWithGroupedRows(const ExtremumBatch& batch, Scratch scratch, cudaStream_t stream) {
   const Layout layout(scratch, batch);
   scratch.Clear(stream);
-  layout.groups.Fill(GroupingsOf(batch), stream);
+  layout.groups.Fill(GroupingsOfRows(batch), stream);
   VisitBits(batch.first.ValueBytes(), [&]<class Bits>(Bits) {
-    RowsAreWholePacks<Bits>(batch.first) ? Reduce<Bits, kPackColumns<Bits>>(batch, layout, stream)
-                                         : Reduce<Bits, 1>(batch, layout, stream);
+    if constexpr (sizeof(Bits) > 1) {
+      if (batch.first.heads > 0) return ReduceAs<Bits, true>(batch, layout, stream);
+    }
+    ReduceAs<Bits, false>(batch, layout, stream);
   });
 }
 

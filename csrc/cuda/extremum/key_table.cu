@@ -1,10 +1,11 @@
 // If the table fits in shared memory, each block keeps its own copy there. A block that reads a
 // whole entry then writes the results itself, and the call takes one launch. Otherwise the blocks
-// combine their keys in a table in scratch, which a final launch turns into results. They update
+// combine their keys in a global table, which a final launch turns into results. They update
 // that table only with atomicMax, so their order cannot change a result.
 #include "cuda/extremum/elements.cuh"
 #include "cuda/extremum/key_table.h"
 #include "cuda/extremum/offers.cuh"
+#include "cuda/extremum/short_keys.cuh"
 
 namespace segops::cuda {
 namespace {
@@ -15,26 +16,47 @@ struct Fold {
   int64_t parts;  // Of each entry.
   int64_t slots;  // Of each entry, with all their buckets.
   uint32_t buckets;
-  // `pass.raised` is null if the blocks write the results themselves.
+  // The global table is `short_keys` or `pass.raised`. Both are null if the blocks write the
+  // results themselves.
   TablePass pass;
+  ShortKey* short_keys;
+  ShortKeyCodec<Bits> short_codec;
+  bool reads_first;
 
-  // Offers the elements of one part to `table`, which holds the slots of their entry.
-  template <::cuda::thread_scope kScope>
-  SEGOPS_DEVICE void Into(Key* table, int64_t entry, int64_t part) const {
+  template <bool kIsShort, class Slot, int kCount>
+  SEGOPS_DEVICE void OfferToGlobal(int64_t entry,
+                                   const Candidate<Slot> (&candidates)[kCount]) const {
+    if constexpr (kIsShort) {
+      Candidate<Slot, ShortKey> shortened[kCount];
+      for (int i = 0; i < kCount; ++i) {
+        shortened[i] = {candidates[i].slot, short_codec.Shorten(candidates[i].key)};
+      }
+      Offer(short_keys + entry * slots, shortened, reads_first);
+    } else {
+      Offer(pass.raised + entry * slots, candidates, reads_first);
+    }
+  }
+
+  // Calls `offer` with arrays of Candidates, which between them cover the elements of one part.
+  template <class OfferToTable>
+  SEGOPS_DEVICE void ForEachCandidate(int64_t entry, int64_t part, OfferToTable offer) const {
     const int stride = Min<int64_t>(reader.batch.first.width, kWarpSize);
-    const auto offer = [&]<class Slot, int kCount>(const Element<Bits, Slot>(&elements)[kCount]) {
+    const auto visit = [&]<class Slot, int kCount>(const Element<Bits, Slot>(&elements)[kCount]) {
       Candidate<Slot> candidates[kCount];
       for (int i = 0; i < kCount; ++i) {
         const auto [slot, key] = elements[i];
         candidates[i] = {slot, slot < 0 ? 0 : pass.OfferOf(key, entry * slots + slot)};
       }
-      if (buckets == 1) return OfferRuns<kScope>(table, candidates, stride);
-      for (auto& [slot, key] : candidates) {
-        slot = slot * buckets + __umulhi(Scrambled(static_cast<uint32_t>(key)), buckets);
+      if (buckets == 1) {
+        MergeRuns(candidates, stride);
+      } else {
+        for (auto& [slot, key] : candidates) {
+          slot = slot * buckets + __umulhi(Scrambled(static_cast<uint32_t>(key)), buckets);
+        }
       }
-      Offer<kScope>(table, candidates);
+      offer(candidates);
     };
-    reader.ForEach(entry, part, parts, offer);
+    reader.ForEach(entry, part, parts, visit);
   }
 };
 
@@ -44,7 +66,8 @@ SEGOPS_DEVICE void WriteWinner(const KeyCodec<Bits>& codec, const ExtremumProble
   if (problem.has_indices) problem.indices.Set(slot, codec.RowOf(key));
   if (problem.values == nullptr) return;
   const int64_t column = Divide(slot, problem.width).remainder;
-  static_cast<Bits*>(problem.values)[slot] = codec.ValueOf(key, problem, column);
+  static_cast<Bits*>(problem.values)[slot] =
+      codec.ValueOf(key, problem, [&](uint32_t row) { return problem.Element<Bits>(row, column); });
 }
 
 template <class Bits>
@@ -57,27 +80,32 @@ SEGOPS_ANY_BLOCK_KERNEL FoldInShared(const __grid_constant__ Fold<Bits> fold) {
     SEGOPS_NO_UNROLL
     for (int slot = threadIdx.x; slot < fold.slots; slot += blockDim.x) table[slot] = 0;
     __syncthreads();
-    fold.template Into<kInShared>(table, entry, part);
+    fold.ForEachCandidate(entry, part, [&](const auto& candidates) { Offer(table, candidates); });
     __syncthreads();
     const ExtremumProblem problem = batch[entry];
     SEGOPS_NO_UNROLL
     for (int slot = threadIdx.x; slot < fold.slots; slot += blockDim.x) {
-      if (fold.pass.raised == nullptr) {
-        WriteWinner(fold.reader.codec, problem, slot, table[slot]);
+      const Candidate<int> winner[] = {{slot, table[slot]}};
+      if (fold.short_keys != nullptr) {
+        fold.template OfferToGlobal<true>(entry, winner);
+      } else if (fold.pass.raised != nullptr) {
+        fold.template OfferToGlobal<false>(entry, winner);
       } else {
-        const Candidate<int> winner[] = {{slot, table[slot]}};
-        Offer<kInGlobal>(fold.pass.raised + entry * fold.slots, winner);
+        WriteWinner(fold.reader.codec, problem, slot, table[slot]);
       }
     }
   }
 }
 
-template <class Bits>
+template <class Bits, bool kIsShort>
 SEGOPS_ANY_BLOCK_KERNEL FoldInGlobal(const __grid_constant__ Fold<Bits> fold) {
   for (int64_t block = blockIdx.x; block < fold.reader.batch.size * fold.parts;
        block += gridDim.x) {
-    const auto [entry, part] = Divide(block, fold.parts);
-    fold.template Into<kInGlobal>(fold.pass.raised + entry * fold.slots, entry, part);
+    const Division entry_and_part = Divide(block, fold.parts);
+    const int64_t entry = entry_and_part.quotient;
+    fold.ForEachCandidate(entry, entry_and_part.remainder, [&](const auto& candidates) {
+      fold.template OfferToGlobal<kIsShort>(entry, candidates);
+    });
   }
 }
 
@@ -91,15 +119,47 @@ SEGOPS_KERNEL DecodeTable(const __grid_constant__ ExtremumBatch batch, KeyCodec<
   }
 }
 
+// The table may be the result itself, since each thread writes only the slot that it has read.
+template <class Bits>
+SEGOPS_KERNEL DecodeShortKeys(const __grid_constant__ ElementReader<Bits> reader,
+                              ShortKeyCodec<Bits> codec, const ShortKey* table) {
+  const int64_t slots = reader.batch.first.Slots();
+  for (int64_t i = GridThread(); i < reader.batch.size * slots; i += GridThreads()) {
+    const auto [entry, slot] = Divide(i, slots);
+    const ExtremumProblem problem = reader.batch[entry];
+    const int64_t column = Divide(slot, problem.width).remainder;
+    auto [key, rows] = codec.Expand(table[i]);
+    SEGOPS_NO_UNROLL
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
+      const auto element = reader.ReadOne(problem, entry, row * problem.width + column);
+      if (element.slot == slot) key = Max(key, element.key);
+    }
+    WriteWinner(reader.codec, problem, slot, key);
+  }
+}
+
 template <class Bits>
 void LaunchFold(const ElementReader<Bits>& reader, uint32_t buckets, TablePass pass,
-                cudaStream_t stream) {
+                ShortKey* short_keys, cudaStream_t stream) {
   const int64_t slots = reader.batch.first.Slots() * buckets;
   const bool in_shared = FitsInShared(slots, Limits().shared_bytes);
   const Parts parts(reader.batch, in_shared ? slots : 0);
-  const Fold<Bits> fold = {reader, parts.per_entry, slots, buckets, pass};
-  in_shared ? Launch<FoldInShared<Bits>>(stream, parts.grid, fold)
-            : Launch<FoldInGlobal<Bits>>(stream, parts.grid, fold);
+  // Blocks that merge their shared tables all meet in the same slots.
+  const bool reads_first = in_shared || buckets > 1 ||
+                           reader.batch.first.Elements() >= kMinElementsPerSlotToRead * slots;
+  const Fold<Bits> fold = {reader,
+                           parts.per_entry,
+                           slots,
+                           buckets,
+                           pass,
+                           short_keys,
+                           ShortKeyCodec<Bits>(reader.batch.first),
+                           reads_first};
+  if (in_shared) return Launch<FoldInShared<Bits>>(stream, parts.grid, fold);
+  if constexpr (sizeof(Bits) < 8) {
+    if (short_keys != nullptr) return Launch<FoldInGlobal<Bits, true>>(stream, parts.grid, fold);
+  }
+  Launch<FoldInGlobal<Bits, false>>(stream, parts.grid, fold);
 }
 
 bool TakesOneLaunchOnThisGpu(const ExtremumBatch& batch) {
@@ -115,11 +175,18 @@ bool TakesOneLaunchOnAnyGpu(const ExtremumProblem& problem) {
 
 struct Layout {
   Layout(Scratch& scratch, const ExtremumBatch& batch)
-      : table(scratch, TakesOneLaunchOnAnyGpu(batch.first) ? 0 : batch.size * batch.first.Slots(),
-              batch.first.ValueBytes()),
+      : slots(TakesOneLaunchOnAnyGpu(batch.first) ? 0 : batch.size * batch.first.Slots()),
+        is_short(CanUseShortKeys(batch.first)),
+        is_in_result(is_short && batch.first.ValueBytes() == sizeof(ShortKey)),
+        table(scratch, is_short ? 0 : slots, batch.first.ValueBytes()),
+        short_keys(is_in_result ? static_cast<ShortKey*>(batch.first.values)
+                                : scratch.TakeCleared<ShortKey>(is_short ? slots : 0)),
         offsets(scratch, GroupingsOf(batch)) {}
 
+  int64_t slots;
+  bool is_short, is_in_result;
   KeyTable table;
+  ShortKey* short_keys;
   CleanOffsets offsets;
 };
 
@@ -132,18 +199,29 @@ void ReduceWithKeyTable(const ExtremumBatch& batch, Scratch scratch, cudaStream_
   layout.offsets.Fill(GroupingsOf(batch), stream);
   VisitBits(batch.first.ValueBytes(), [&]<class Bits>(Bits) {
     const ElementReader<Bits> reader(batch, layout.offsets);
-    if (TakesOneLaunchOnThisGpu(batch)) return LaunchFold(reader, 1, TablePass{}, stream);
+    if (TakesOneLaunchOnThisGpu(batch)) return LaunchFold(reader, 1, {}, nullptr, stream);
     scratch.Clear(stream);
-    layout.table.ForEachPass([&](TablePass pass) { LaunchFold(reader, 1, pass, stream); });
-    Launch<DecodeTable<Bits>>(stream, GridOf(batch.size * batch.first.Slots()), batch, reader.codec,
-                              layout.table);
+    const Grid grid = GridOf(layout.slots);
+    if (!layout.is_short) {
+      layout.table.ForEachPass(
+          [&](TablePass pass) { LaunchFold(reader, 1, pass, nullptr, stream); });
+      Launch<DecodeTable<Bits>>(stream, grid, batch, reader.codec, layout.table);
+    } else if constexpr (sizeof(Bits) < 8) {
+      if (layout.is_in_result) {
+        Check(cudaMemsetAsync(layout.short_keys, 0, layout.slots * sizeof(ShortKey), stream));
+      }
+      LaunchFold(reader, 1, {}, layout.short_keys, stream);
+      Launch<DecodeShortKeys<Bits>>(stream, grid, reader, ShortKeyCodec<Bits>(batch.first),
+                                    layout.short_keys);
+    }
   });
 }
 
 void FindBucketWinners(const ExtremumBatch& batch, const CleanOffsets& offsets, int buckets,
                        int sample_step, Key* keys, cudaStream_t stream) {
   VisitBits(batch.first.ValueBytes(), [&]<class Bits>(Bits) {
-    LaunchFold(ElementReader<Bits>(batch, offsets, sample_step), buckets, {keys, nullptr}, stream);
+    LaunchFold(ElementReader<Bits>(batch, offsets, sample_step), buckets, {keys, nullptr}, nullptr,
+               stream);
   });
 }
 

@@ -36,14 +36,15 @@ class KeyCodec {
   }
 
   // The winning value. It is decoded from the key's score where possible, because reading it from
-  // the data would be a scattered access. Only zeros and NaNs are read from the data, since their
-  // score does not determine their bits.
+  // the data would be a scattered access. Only zeros and NaNs are fetched with `read(row)`, since
+  // their score does not determine their bits.
+  template <class ReadRow>
   SEGOPS_DEVICE Bits ValueOf(FullKey<Bits> key, const ExtremumProblem& problem,
-                             int64_t column) const {
+                             ReadRow read) const {
     const uint32_t row = RowOf(key);
     if (row == rows_) return static_cast<Bits>(problem.empty_value);
     if (scorer_.HasOneValue(ScoreOf(key))) return scorer_.BitsOf(ScoreOf(key));
-    return problem.Element<Bits>(row, column);
+    return read(row);
   }
 
  private:

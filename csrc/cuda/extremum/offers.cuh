@@ -1,46 +1,47 @@
-// Offers keys to a table. Most of them lose, and a read costs far less than an atomic, so a slot is
-// read first. Keys only grow, so a stale read can cause a needless atomic but never lose a winner.
+// Offers keys to a table. Where most of them lose, a slot is read first, because a read costs less
+// than an atomic. Keys only grow, so a stale read can cause a needless atomic but never lose a
+// winner.
 #pragma once
-
-#include <cuda/atomic>
 
 #include "cuda/extremum/keys.cuh"
 
 namespace segops::cuda {
 
-inline constexpr auto kInGlobal = ::cuda::thread_scope_device;
-inline constexpr auto kInShared = ::cuda::thread_scope_block;
+// Reads a slot that other threads may be raising. It saves including <cuda/atomic>, which takes
+// about as long to compile as a file's kernels do.
+#ifdef __CUDACC__  // The emulator defines its own.
+template <class Word>
+SEGOPS_DEVICE Word Peek(Word* slot) {
+  return *static_cast<volatile Word*>(slot);
+}
+#endif
 
 // A key and the slot that it competes for. A key of zero offers nothing, whatever its slot.
-template <class Slot>
+template <class Slot, class Word = Key>
 struct Candidate {
   Slot slot;
-  Key key;
+  Word key;
 };
 
-template <::cuda::thread_scope kScope>
-SEGOPS_DEVICE Key Peek(Key* slot) {
-  return ::cuda::atomic_ref<Key, kScope>(*slot).load(::cuda::memory_order_relaxed);
-}
-
 // Reads all slots before it compares any, so that the reads are in flight together.
-template <::cuda::thread_scope kScope, class Slot, int kCount>
-SEGOPS_DEVICE void Offer(Key* table, const Candidate<Slot> (&candidates)[kCount]) {
-  Key best[kCount];
+template <class Word, class Slot, int kCount>
+SEGOPS_DEVICE void Offer(Word* table, const Candidate<Slot, Word> (&candidates)[kCount],
+                         bool reads_first = true) {
+  Word best[kCount];
   for (int i = 0; i < kCount; ++i) {
-    best[i] = candidates[i].key == 0 ? 0 : Peek<kScope>(table + candidates[i].slot);
+    best[i] = reads_first && candidates[i].key != 0 ? Peek(table + candidates[i].slot) : 0;
   }
   for (int i = 0; i < kCount; ++i) {
     if (best[i] < candidates[i].key) atomicMax(table + candidates[i].slot, candidates[i].key);
   }
 }
 
-// Like Offer, but of neighbouring candidates with the same slot it offers only the best. With
+// Of neighbouring candidates with the same slot, only the best keeps its key. With
 // sorted ids, a whole warp would otherwise queue on one address. Consecutive candidates within a
 // lane count as neighbours, and so do the last candidates of lanes that are `stride` apart. All
 // lanes must call this.
-template <::cuda::thread_scope kScope, class Slot, int kCount>
-SEGOPS_DEVICE void OfferRuns(Key* table, Candidate<Slot> (&candidates)[kCount], int stride) {
+template <class Slot, int kCount>
+SEGOPS_DEVICE void MergeRuns(Candidate<Slot> (&candidates)[kCount], int stride) {
   for (int i = 1; i < kCount; ++i) {
     Candidate<Slot>&earlier = candidates[i - 1], &later = candidates[i];
     if (earlier.slot != later.slot) continue;
@@ -59,7 +60,6 @@ SEGOPS_DEVICE void OfferRuns(Key* table, Candidate<Slot> (&candidates)[kCount], 
     }
     if (follows) last.key = 0;
   }
-  Offer<kScope>(table, candidates);
 }
 
 }  // namespace segops::cuda

@@ -9,9 +9,14 @@
 namespace segops::cuda {
 namespace {
 
+// With offsets, the rows are in groups already. Only grouped rows apply weights.
+bool MustGroup(const ExtremumProblem& problem) {
+  return problem.grouping.has_offsets || problem.heads > 0;
+}
+
 bool GroupingPays(const ExtremumProblem& problem) {
   if (!CanGroup(problem)) return false;
-  if (problem.grouping.has_offsets) return true;  // The rows are in groups already.
+  if (MustGroup(problem)) return true;
   // With few segments, grouping would make threads queue on the segments' counters, whereas a key
   // table that fits in shared memory is cheap.
   if (problem.width < kWarpSize && FitsInShared(problem.Slots(), kAssuredSharedBytes)) return false;
@@ -19,14 +24,31 @@ bool GroupingPays(const ExtremumProblem& problem) {
 }
 
 bool IsTooSmallToGroup(const ExtremumBatch& batch) {
-  return !batch.first.grouping.has_offsets &&
+  return !MustGroup(batch.first) &&
          batch.size * Max(batch.first.Elements(), batch.first.Slots()) <= kMaxUngroupedElements;
+}
+
+bool GroupsRows(const ExtremumBatch& batch) {
+  return GroupingPays(batch.first) && !IsTooSmallToGroup(batch);
+}
+
+bool MakesFarFewerAtomics(const ExtremumBatch& batch) {
+  const ExtremumProblem& first = batch.first;
+  if (GroupsRows(batch)) return first.grouping.has_offsets || first.width >= kMinWidthToSaveAtomics;
+  return first.width == 1 && batch.size * first.Elements() > kMaxElementsToScatter &&
+         FitsInShared(first.Slots(), kAssuredSharedBytes) &&
+         first.Elements() >= kMinRowsPerSlotToSaveAtomics * first.Slots();
 }
 
 }  // namespace
 
-int64_t ScratchBytes(const ExtremumBatch& batch) {
-  if (batch.first.heads > 0) return kDeclined;
+ExtremumCall ExtremumCall::Decode(const Call& call) {
+  return {ExtremumBatch::Decode(call), call.FindOption("only_if_fewer_atomics").value_or(0) != 0};
+}
+
+int64_t ScratchBytes(const ExtremumCall& batch) {
+  if (batch.first.heads > 0 && !CanGroup(batch.first)) return kDeclined;
+  if (batch.only_if_fewer_atomics && !MakesFarFewerAtomics(batch)) return kDeclined;
   if (!GroupingPays(batch.first)) return KeyTableScratchBytes(batch);
   // Under sharding, a batch's scratch is sized as a multiple of what one entry needs. The batch may
   // be large enough to group even though one entry is not, so a call that is too small to group
@@ -35,10 +57,9 @@ int64_t ScratchBytes(const ExtremumBatch& batch) {
   return IsTooSmallToGroup(batch) ? Max(grouped, KeyTableScratchBytes(batch)) : grouped;
 }
 
-void Run(const ExtremumBatch& batch, void* scratch, cudaStream_t stream) {
+void Run(const ExtremumCall& batch, void* scratch, cudaStream_t stream) {
   if (batch.size * batch.first.Slots() == 0) return;
-  const bool groups = GroupingPays(batch.first) && !IsTooSmallToGroup(batch);
-  (groups ? ReduceWithGroupedRows : ReduceWithKeyTable)(batch, Scratch(scratch), stream);
+  (GroupsRows(batch) ? ReduceWithGroupedRows : ReduceWithKeyTable)(batch, Scratch(scratch), stream);
 }
 
 }  // namespace segops::cuda

@@ -9,15 +9,29 @@ namespace segops::cuda {
 // columns, and must also be cleared and decoded, so the two are about even at this width.
 inline constexpr int64_t kMinGroupedWidth = Tuned(8, 2);
 
-// Grouping takes three more launches than a key table, and a large GPU does about this many atomics
-// in that time. So a call with at most this many elements and slots uses the key table.
-inline constexpr int64_t kMaxUngroupedElements = Tuned(1 << 20, 100);
+// Grouping takes three more launches than a key table, and a small call leaves most of a large GPU
+// idle in each. So a call with at most this many elements and slots uses the key table. In a
+// simulated V100, grouping still lost at 2^20 elements.
+inline constexpr int64_t kMaxUngroupedElements = Tuned(1 << 22, 100);
+
+// Of n random elements in a slot, about ln(n) beat all earlier ones. From this many on, reading the
+// slot first saves seven atomics in eight. With fewer, waiting for the read costs more than it
+// saves.
+inline constexpr int64_t kMinElementsPerSlotToRead = Tuned(32, 4);
+
+// A short key tells apart this many stretches of rows; see short_keys.cuh. Zeros and NaNs each take
+// that many codes, out of the 2^24 - 2 that the NaNs of float32 leave free.
+inline constexpr int64_t kMaxStretches = Tuned(1 << 22, 64);
+
+// These three say when a call makes far fewer atomics than a scatter, which makes one per element.
+// Grouping makes one per row. A shared table makes few if most rows lose in it, and the call must
+// be large enough to repay the launch that decodes the table.
+inline constexpr int64_t kMinWidthToSaveAtomics = Tuned(32, 4);
+inline constexpr int64_t kMinRowsPerSlotToSaveAtomics = Tuned(1024, 8);
+inline constexpr int64_t kMaxElementsToScatter = Tuned(1 << 20, 100);
 
 // The most rows of one segment that a thread reduces. Longer segments are shared between threads.
 inline constexpr int kChunkRows = Tuned(64, 5);
-
-// A thread starts to load this many rows before it uses any, which hides the wait for memory.
-inline constexpr int kRowsInFlight = 4;
 
 // A batch entry is split between blocks only if each block gets at least this many elements.
 // Reading that many takes a block about as long as the extra launches that splitting needs.

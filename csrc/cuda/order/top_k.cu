@@ -90,10 +90,10 @@ SEGOPS_KERNEL FindBounds(Lists lists) {
 // key and its own, and the smaller one is offered to the next place. The places end up sorted
 // however threads interleave, so no lock is needed.
 SEGOPS_DEVICE void SinkIntoOverflow(Key* places, int k, Key key) {
-  if (Peek<kInGlobal>(places + k - 1) > key) return;
+  if (Peek(places + k - 1) > key) return;
   SEGOPS_NO_UNROLL
   for (int i = 0; i < k && key != 0; ++i) {
-    if (Peek<kInGlobal>(places + i) < key) key = Min(key, atomicMax(places + i, key));
+    if (Peek(places + i) < key) key = Min(key, atomicMax(places + i, key));
   }
 }
 
@@ -129,7 +129,8 @@ SEGOPS_ANY_BLOCK_KERNEL FilterRows(const __grid_constant__ ElementReader<Bits> r
 }
 
 // An insertion sort across lanes, which starts from the sorted overflow. A new key takes the first
-// place that it beats, and the keys from there on each move one lane down.
+// place that it beats, and the keys from there on each move one lane down. Most keys of a
+// long list are below the k-th best so far, and a ballot skips those.
 template <class Bits>
 SEGOPS_KERNEL SelectPlaces(Lists lists, KeyCodec<Bits> codec, IntArray indices) {
   ForEachPlace(lists, [&](int64_t segment, int place) {
@@ -138,8 +139,13 @@ SEGOPS_KERNEL SelectPlaces(Lists lists, KeyCodec<Bits> codec, IntArray indices) 
     for (int first = 0; __ballot_sync(kAllLanes, first < count) != 0; first += lists.k) {
       const Key loaded =
           first + place < count ? lists.keys[segment * lists.length + first + place] : 0;
-      for (int i = 0; i < lists.k; ++i) {
-        const Key key = __shfl_sync(kAllLanes, loaded, Lane() - place + i);
+      const int first_lane = Lane() - place;
+      const Key worst = __shfl_sync(kAllLanes, own, first_lane + lists.k - 1);
+      const unsigned own_lanes = kAllLanes >> (kWarpSize - lists.k) << first_lane;
+      for (unsigned entering = __ballot_sync(kAllLanes, loaded > worst) & own_lanes;
+           __ballot_sync(kAllLanes, entering != 0) != 0; entering &= entering - 1) {
+        const Key next = __shfl_sync(kAllLanes, loaded, __ffs(entering) - 1);
+        const Key key = entering == 0 ? 0 : next;
         const Key above = __shfl_up_sync(kAllLanes, own, 1);
         own = Max(own, place == 0 ? key : Min(key, above));
       }

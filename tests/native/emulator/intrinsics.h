@@ -5,7 +5,9 @@
 #include <bit>
 #include <concepts>
 #include <cstdint>
+#include <type_traits>
 
+#include "float16.h"
 #include "scheduler.h"
 
 #define __global__
@@ -48,18 +50,25 @@ inline int __popc(unsigned bits) { return std::popcount(bits); }
 inline int __ffs(unsigned bits) { return bits == 0 ? 0 : std::countr_zero(bits) + 1; }
 inline unsigned __umulhi(unsigned a, unsigned b) { return uint64_t{a} * b >> 32; }
 
+// Floats have no atomics here, so a kernel that adds them in no fixed order does not compile.
 inline int atomicAdd(int* address, int value) {
   emulator::BeforeAtomic(address);
   return std::atomic_ref(*address).fetch_add(value, std::memory_order_relaxed);
 }
 
-inline unsigned long long atomicMax(unsigned long long* address, unsigned long long value) {
+template <std::unsigned_integral T>
+T atomicMax(T* address, T value) {
   emulator::BeforeAtomic(address);
   // No other fiber runs between these two steps.
   const std::atomic_ref slot(*address);
-  const unsigned long long old = slot.load(std::memory_order_relaxed);
+  const T old = slot.load(std::memory_order_relaxed);
   slot.store(old < value ? value : old, std::memory_order_relaxed);
   return old;
+}
+
+template <std::unsigned_integral T>
+T Peek(T* address) {
+  return std::atomic_ref(*address).load(std::memory_order_relaxed);
 }
 
 inline void __syncthreads() { emulator::Barrier(); }
@@ -89,4 +98,10 @@ T __shfl_down_sync(unsigned lanes, T value, int distance) {
 template <std::integral T>
 T __shfl_xor_sync(unsigned lanes, T value, int bits) {
   return __shfl_sync(lanes, value, int(threadIdx.x % 32) ^ bits);
+}
+
+template <std::floating_point T>
+T __shfl_xor_sync(unsigned lanes, T value, int bits) {
+  using Word = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
+  return std::bit_cast<T>(__shfl_xor_sync(lanes, std::bit_cast<Word>(value), bits));
 }

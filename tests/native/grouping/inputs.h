@@ -11,32 +11,32 @@ namespace segops::testing {
 class Segments {
  public:
   // kOneColumn has no `take` either. kSummable has a type that the sums take, and ids and a mask
-  // per row.
-  enum Form { kAny, kOneColumn, kSummable };
+  // per row. kSorted is kSummable with floats and offsets, and kWeighable is kAny with floats and
+  // an id per row.
+  enum Form { kAny, kOneColumn, kSummable, kSorted, kWeighable };
 
   Segments(Random& random, int64_t max_elements, Form form = kAny)
-      : type(form == kSummable ? kSummableTypes[random.Below(std::size(kSummableTypes))]
-                               : random.Type()),
+      : type(TypeFor(form, random)),
         batch(random.OneIn(3) ? random.Size(random.OneIn(2) ? 9 : 400) : 1),
         width(form == kOneColumn || random.OneIn(2) ? 1 : Width(random)),
         rows(Length(random, max_elements)),
         segments(Length(random, max_elements)),
         smallest(random.OneIn(2)),
         skip_nan(random.OneIn(2)),
-        has_offsets(random.OneIn(4)),
+        has_offsets(form == kSorted || random.OneIn(4)),
         clip_ids(!has_offsets && random.OneIn(4)),
         has_take(form != kOneColumn && random.OneIn(form == kAny ? 4 : 2)),
         data({SharedOrNot(random), has_take ? Length(random, max_elements) : rows, width}, type),
         ids({SharedOrNot(random), has_offsets ? segments + 1 : rows,
-             form != kSummable && !has_offsets && random.OneIn(4) ? width : 1},
+             (form == kAny || form == kOneColumn) && !has_offsets && random.OneIn(4) ? width : 1},
             random.IntType()),
         take({SharedOrNot(random), has_take ? rows : 0, 1}, random.IntType()) {
     FillData(random);
     has_offsets ? FillOffsets(random) : FillIds(ids, segments, random);
     FillIds(take, data.dims[1], random);
     if (random.OneIn(3)) {
-      const bool per_element =
-          (width > 1 && ids.dims[2] == width) || (form != kSummable && random.OneIn(2));
+      const bool per_element = (width > 1 && ids.dims[2] == width) ||
+                               (form != kSummable && form != kSorted && random.OneIn(2));
       mask.emplace(Shape{SharedOrNot(random), rows, per_element ? width : 1}, kBytes);
       for (uint8_t& keep : mask->memory) keep = !random.OneIn(3);
     }
@@ -66,13 +66,19 @@ class Segments {
 
   // -1 for an element that takes no part.
   int64_t Segment(int64_t entry, int64_t row, int64_t column) const {
+    const int64_t segment = SegmentOfRow(entry, row, column);
+    return segment >= 0 && skip_nan && std::isnan(Value(entry, row, column)) ? -1 : segment;
+  }
+
+  // The same, whatever the element's value.
+  int64_t SegmentOfRow(int64_t entry, int64_t row, int64_t column) const {
     int64_t id = has_offsets ? ids_of_offsets_[(ids.dims[0] == 1 ? 0 : entry) * rows + row]
                              : ids.GetInt(ids.Broadcast(entry, row, column));
     if (clip_ids) id = std::min(std::max<int64_t>(id, 0), segments - 1);
     if (id < 0 || id >= segments) return -1;
     if (Source(entry, row) < 0 || Source(entry, row) >= data.dims[1]) return -1;
     if (mask && !mask->Get(mask->Broadcast(entry, row, column))) return -1;
-    return skip_nan && std::isnan(Value(entry, row, column)) ? -1 : id;
+    return id;
   }
 
   // Each slot's winning row, or `rows`.
@@ -127,7 +133,13 @@ class Segments {
   int64_t SharedOrNot(Random& random) const { return random.OneIn(4) ? 1 : batch; }
 
  private:
+  // The floats come first.
   static constexpr ElementType kSummableTypes[] = {kFloat16, kBFloat16, kFloat32, kFloat64, kInt32};
+
+  static ElementType TypeFor(Form form, Random& random) {
+    if (form == kAny || form == kOneColumn) return random.Type();
+    return kSummableTypes[random.Below(std::size(kSummableTypes) - (form != kSummable))];
+  }
 
   // Rows that are whole vectors have loops of their own.
   static int64_t Width(Random& random) {
