@@ -1,4 +1,4 @@
-"""Compares every operation's kernels with plain JAX on the default backend, and times both."""
+"""Compares every operation's kernels with plain JAX and with themselves, and times both."""
 
 import functools
 import timeit
@@ -12,6 +12,9 @@ from jax import Array
 from numpy.typing import NDArray
 
 import jax_segops as so
+
+# A sum that adds in no fixed order would hardly have the same bits this many times.
+_RUNS = 5
 
 
 class Problem(NamedTuple):
@@ -28,12 +31,13 @@ def _both_ways(data: Array, **options: Any) -> object:
     return values, pull_back(jnp.ones_like(values))  # Sums of ones are exact in any order.
 
 
-def _weighted_sum(data: Array, weights: Array, **options: Any) -> object:
-    def add_up(x: Array, w: Array) -> Array:
-        return so.segment_sum(x, weights=w, **options)
+def _with_gradients(function: Callable[..., Array]) -> Callable[..., object]:
+    def run(**arguments: Any) -> object:
+        floats = {n: arguments.pop(n) for n in ("queries", "data", "weights") if n in arguments}
+        result, pull_back = jax.vjp(lambda x: function(**x, **arguments), floats)
+        return result, pull_back(result)
 
-    sums, pull_back = jax.vjp(add_up, data, weights)
-    return sums, pull_back(jnp.ones_like(sums))
+    return run
 
 
 def _problems() -> Iterator[Problem]:
@@ -95,12 +99,23 @@ def _problems() -> Iterator[Problem]:
     )
     graph = {"take": senders, "weights": weights}
     yield segments("weighted max", with_index, nodes, 5000, **graph)
-    for problem in (
-        segments("weighted sum and gradients", _weighted_sum, nodes, 5000, **graph),
-        segments("mean", so.segment_mean, nodes, 5000, take=senders, offsets=offsets),
-        segments("softmax", so.segment_softmax, weights, 5000, offsets=offsets),
-    ):
+    receivers = (rng.random(n // 10) ** 4 * 5000).astype(np.int32)  # A few of them are hubs.
+    edges = {"take": senders, "segment_ids": receivers}
+    for name, function, data, arrays in [
+        ("weighted sum", so.segment_sum, nodes, edges | graph),
+        ("sum", so.segment_sum, weights, {"segment_ids": receivers}),
+        ("mean", so.segment_mean, nodes, {"take": senders, "offsets": offsets}),
+        ("max", functools.partial(so.segment_max, fill_value=0), nodes, edges),
+        ("variance", so.segment_var, nodes, edges),
+        ("deviation", so.segment_std, weights, {"offsets": offsets}),
+        ("softmax", so.segment_softmax, weights, {"offsets": offsets}),
+        ("log-softmax", so.segment_log_softmax, weights, {"segment_ids": receivers}),
+        ("logsumexp", so.segment_logsumexp, weights, {"segment_ids": receivers}),
+    ]:
+        problem = segments(f"{name} and gradient", _with_gradients(function), data, 5000, **arrays)
         yield problem._replace(rounds=True)
+    dots = {"queries": nodes, "data": nodes, **edges}
+    yield Problem("dot product and gradients", _with_gradients(so.segment_dot), dots, rounds=True)
     yield Problem(
         "dense top 20", functools.partial(so.top_k, k=20), {"operand": values(1000, 1000)}
     )
@@ -125,20 +140,21 @@ def _problems() -> Iterator[Problem]:
     )
 
 
-def _run(problem: Problem, implementation: str) -> tuple[list[NDArray[Any]], float]:
-    """The results, and the best time in seconds."""
+def _run(problem: Problem, implementation: str) -> tuple[list[list[NDArray[Any]]], float]:
+    """The results of each run, and the best time in seconds."""
     function = jax.jit(functools.partial(problem.function, implementation=implementation))
-    arrays = jax.device_put(problem.arrays)
-    results = [np.asarray(x) for x in jax.tree.leaves(function(**arrays))]
-    return results, min(
-        timeit.repeat(lambda: jax.block_until_ready(function(**arrays)), number=1, repeat=3)
+    arrays, runs = jax.device_put(problem.arrays), []
+    times = timeit.repeat(
+        lambda: runs.append(jax.block_until_ready(function(**arrays))), number=1, repeat=_RUNS
     )
+    return [jax.tree.leaves(results) for results in jax.device_get(runs)], min(times)
 
 
-def _agree(problem: Problem, ours: NDArray[Any], plain: NDArray[Any]) -> bool:
-    if problem.rounds:
-        return np.allclose(ours, plain, rtol=1e-4, atol=1e-4)
-    return ours.tobytes() == plain.tobytes()
+def _agree(ours: list[NDArray[Any]], others: list[NDArray[Any]], *, rounds: bool) -> bool:
+    return all(
+        np.allclose(x, y, 0, 1e-4 * abs(y[np.isfinite(y)]).max()) if rounds else x.tobytes() == y.tobytes()
+        for x, y in zip(ours, others, strict=True)
+    )
 
 
 def _has_kernel(problem: Problem) -> bool:
@@ -149,22 +165,24 @@ def _has_kernel(problem: Problem) -> bool:
 
 def check() -> bool:
     """Prints a line per problem. Returns whether all agree."""
-    print(f"\n{'Problem':54} {'Kernels':>10} {'Plain JAX':>10}")
+    print(f"\n{'Problem':60} {'Kernels':>10} {'Plain JAX':>10}")
     failures = 0
     for problem in _problems():
         with jax.enable_x64(any(x.dtype.itemsize == 8 for x in problem.arrays.values())):
             if not _has_kernel(problem):
-                print(f"{problem.name:54} {'no kernel':>10}")
+                print(f"{problem.name:60} {'no kernel':>10}")
                 continue
             (ours, our_time), (plain, plain_time) = (
                 _run(problem, name) for name in ("native", "xla")
             )
-        agree = all(_agree(problem, *pair) for pair in zip(ours, plain, strict=True))
-        failures += not agree
-        verdict = "" if agree else "  MISMATCH"
+        verdict = "" if _agree(ours[0], plain[0], rounds=problem.rounds) else "  MISMATCH"
+        if not all(_agree(ours[0], later, rounds=False) for later in ours[1:]):
+            verdict += "  CHANGES FROM RUN TO RUN"
+        failures += bool(verdict)
         print(
-            f"{problem.name:54} {our_time * 1e3:7.2f} ms {plain_time * 1e3:7.2f} ms{verdict}",
+            f"{problem.name:60} {our_time * 1e3:7.2f} ms {plain_time * 1e3:7.2f} ms{verdict}",
             flush=True,
         )
-    print(f"\n{failures} mismatches. Please report this." if failures else "\nAll results agree.")
+    success = f"All results agree, and the kernels gave the same bits in {_RUNS} runs."
+    print(f"\n{failures} problems failed. Please report this." if failures else f"\n{success}")
     return failures == 0

@@ -51,7 +51,10 @@ step graph 150 "$python" tests/cuda_graph.py &
 sanitize memcheck &
 sanitize racecheck &
 wait
-step benchmark 180 "$python" -m benchmarks --rounds 3 --output "$out" --only "${WORKLOADS:-}"
+step benchmark 140 "$python" -m benchmarks --rounds 3 --output "$out" --only "${WORKLOADS:-}"
+# With this flag plain JAX is reproducible too, which makes it the fair rival for sums.
+step deterministic 40 env XLA_FLAGS="${XLA_FLAGS:-} --xla_gpu_deterministic_ops=true" \
+  "$python" -m benchmarks --rounds 1 --output "$out/deterministic" --only "^weighted sum|^softmax"
 
 echo "Wrote $out/results.txt"
 none_failed

@@ -142,10 +142,10 @@ def may_use_plain_jax(run, has_cuda_kernels):
     if run.reason == "XLA cannot partition a custom call on empty arrays":
         return True
     if run.kernel in ("segment_gradient", "segment_sum", "segment_spread", "segment_dot"):
-        return has_cuda_kernels or run.reason == "the kernel does not support the call"
+        return run.reason == "the kernel does not support the call"
     if run.kernel == "segment_top_k" and has_cuda_kernels:
         op, operands = run.arguments
-        return op.is_dense or op.k > 32 or operands.data.dtype.itemsize > 4
+        return op.k > 32 or operands.data.dtype.itemsize > 4
     return run.kernel == "segment_rank" and has_cuda_kernels
 
 

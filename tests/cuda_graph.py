@@ -14,7 +14,7 @@ import oracle
 
 import jax_segops as so
 
-CALLS = 6
+CALLS, ROWS = 8, 140_000
 
 
 def everything(data, ids, implementation="native"):
@@ -26,6 +26,8 @@ def everything(data, ids, implementation="native"):
         so.segment_argmax(data, ids, 10_000, **options),
         so.segment_argmax(wide, ids, 10_000, **options),
         so.segment_argmax(wide, offsets=np.arange(0, len(data), 100), **options),
+        so.segment_max(data, ids, 100_000, **options),
+        so.segment_sum(wide, offsets=np.arange(0, len(data), 1000), **options),
         so.segment_top_k(data, ids, 50, k=3, **options),
         so.nonzero(data, size=999, return_count=True, **options),
     )
@@ -48,7 +50,7 @@ def main():
         os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} {capturing_flags(folder)}"
         rng, compiled = np.random.default_rng(0), jax.jit(everything)
         for _ in range(5):
-            data, ids = rng.integers(-9, 9, 50_000).astype("f4"), rng.integers(-1, 50, 50_000, "i4")
+            data, ids = rng.integers(-9, 9, ROWS).astype("f4"), rng.integers(-1, 50, ROWS, "i4")
             oracle.assert_same(compiled(data, ids), everything(data, ids, "xla"))
         print("5 runs gave the right results")
         if jax.default_backend() == "gpu":

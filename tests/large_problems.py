@@ -146,6 +146,8 @@ PROBLEMS = {
     "a graph": lambda: graph(2000, 30_001, 36),
     "a graph with offsets": lambda: graph(900, 70_001, 5, sort=True),
     "a weighted graph": lambda: weighted(2000, 30_001, (2, 9), (2,)),
+    "a weighted graph in packs": lambda: weighted(900, 20_001, (2, 8), (2,)),
+    "a narrow weighted graph": lambda: weighted(2000, 70_001, (1,), ()),
     "tables of places": lambda: order(100_003, 300, 11, np.int32),
     "a warp of places": lambda: order(100_003, 90, 32),
     "sampled bounds": lambda: order(100_003, 7, 3),

@@ -3,8 +3,11 @@
 import itertools
 import sys
 
+import jax
+import numpy as np
 import pytest
 
+import jax_segops as so
 from jax_segops import __main__, _check, _extensions
 from jax_segops._extremum import Reduction
 
@@ -26,6 +29,21 @@ def test_it_fails_on_a_planted_fault(run, monkeypatch, capsys):
     monkeypatch.setattr(Reduction, "kernel_options", {"smallest": False, "skip_nan": True})
     assert run() == 1
     assert capsys.readouterr().out.count("MISMATCH") == 1
+
+
+def test_it_fails_if_the_bits_change_from_run_to_run(run, monkeypatch, capsys):
+    nudges = itertools.count()
+
+    def drifting(data, implementation):
+        nudge = jax.pure_callback(lambda: np.float32(next(nudges)), jax.ShapeDtypeStruct((), "f4"))
+        return so.segment_argmax(data, offsets=np.int32([0, 1]), implementation=implementation), 1 + 1e-6 * nudge
+
+    problem = _check.Problem("drift", drifting, {"data": np.float32([0])}, rounds=True)
+    monkeypatch.setattr(_check, "_problems", lambda: [problem])
+    assert run() == 1
+    report = capsys.readouterr().out
+    assert "CHANGES FROM RUN TO RUN" in report
+    assert "MISMATCH" not in report
 
 
 def test_it_says_if_there_are_no_kernels(run, monkeypatch):

@@ -39,7 +39,7 @@ def machine(monkeypatch):
 
         module = SimpleNamespace(
             kernels={"nonzero": [], "segment_reduce": []},
-            plan=lambda *_: (0, ""),
+            plan=lambda *call: None if call[-1].get("only_if_fewer_atomics") else (0, ""),
             built_with="CUDA 13.0 for sm_90",
             why_kernels_cannot_run=reasons.__getitem__,
         )

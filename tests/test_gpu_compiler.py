@@ -22,25 +22,42 @@ SCRATCH_BYTES = {
 }
 
 
-@pytest.mark.extended
-def test_xla_compiles_one_call_with_the_expected_scratch(tmp_path):
+def compile_for_an_h100(calls, flags):
     toolkit = os.environ.get("CUDA_HOME", "/usr/local/cuda")
     output = run_python(
         "gpu_compiler.py",
+        calls,
         JAX_PLATFORMS="cpu",
         JAX_SKIP_CUDA_CONSTRAINTS_CHECK="1",
-        XLA_FLAGS=f"--xla_gpu_autotune_level=0 --xla_gpu_cuda_data_dir={toolkit} "
-        + cuda_graph.capturing_flags(tmp_path),
+        JAX_ENABLE_COMPILATION_CACHE="0",
+        XLA_FLAGS=f"--xla_gpu_autotune_level=0 --xla_gpu_cuda_data_dir={toolkit} {flags}",
     )
-    report = json.loads(output)
+    print(output)
+    return json.loads(output)
+
+
+@pytest.mark.extended
+def test_xla_compiles_one_call_with_the_expected_scratch(tmp_path):
+    report = compile_for_an_h100("single", cuda_graph.capturing_flags(tmp_path))
     assert cuda_graph.count_captured_calls(tmp_path) == cuda_graph.CALLS
     for name, scratch in SCRATCH_BYTES.items():
         for entries, call in [(1, report[name]), (2, report[f"{name} vmap"])]:
             assert call["calls"] == 1, name
             # XLA adds alignment, a table of the results, and nonzero's count and fill.
             assert 0.9 * entries * scratch <= call["temporary"] <= entries * scratch + 2048, name
-    others = ("short integer rows", "dense top-k", "attention")  # A softmax needs one maximum.
-    assert [report[name]["calls"] for name in others] == [0, 0, 1]
+    assert report["short integer rows"]["calls"] == 0
+    assert [report["dense top-k"][key] for key in ("calls", "cub sorts", "other sorts")] == [1, 0, 0]
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize("flags", ["", "--xla_gpu_deterministic_ops=true"])
+def test_graph_layers_need_no_atomic_sums_and_no_array_of_edges(flags):
+    report = compile_for_an_h100("graphs", flags)
+    assert [call["cub sorts"] for call in report.values()] == [2, 0, 2, 0]
+    for name, call in report.items():
+        assert call["float scatters"] == call["other sorts"] == call["loops"] == 0, name
+    assert report["weighted sum and gradients"]["temporary"] < 150e6
+    assert report["weighted maximum"]["temporary"] < 60e6
 
 
 @pytest.mark.extended

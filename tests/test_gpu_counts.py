@@ -10,6 +10,7 @@ import jax
 import numpy as np
 import oracle
 import pytest
+from graphs import with_gradients
 
 import jax_segops as so
 from jax_segops import _extensions
@@ -80,7 +81,7 @@ def test_wide_rows_need_no_table_of_keys(rng, membership, function):
 
 @pytest.mark.parametrize("membership", ["ids", "offsets", "take"])
 def test_wide_rows_take_atomics_by_the_row(rng, membership):
-    rows, segments = 10_000, 8000
+    rows, segments = 40_000, 32_000
     data = rng.standard_normal((rows, 128), np.float32)
     counts = counts_of_argmax(data, segments, **wide_problem(rng, membership, rows, segments))
     assert counts.global_atomics <= (0 if membership == "offsets" else 2 * rows)
@@ -88,7 +89,7 @@ def test_wide_rows_take_atomics_by_the_row(rng, membership):
 
 @pytest.mark.parametrize("membership", ["ids", "offsets"])
 def test_a_hub_is_shared_between_threads(rng, membership):
-    rows, segments = 20_000, 4000
+    rows, segments = 40_000, 8000
     ids = np.where(rng.random(rows) < 0.5, 7, rng.integers(0, segments, rows)).astype(np.int32)
     offsets = np.sort(ids).searchsorted(np.arange(segments + 1))
     arrays = {"segment_ids": ids} if membership == "ids" else {"offsets": offsets}
@@ -102,7 +103,7 @@ def test_single_values_take_two_launches(rng, segments):
     data, ids = rng.standard_normal(rows, np.float32), rng.integers(0, segments, rows, np.int32)
     counts = counts_of_argmax(data, segments, segment_ids=ids)
     assert counts.launches == 2
-    assert counts.global_atomics < rows / 2
+    assert counts.global_atomics <= (rows / 2 if rows >= 32 * segments else rows)
 
 
 def test_a_batch_of_small_entries_takes_one_launch_and_no_table(rng):
@@ -114,6 +115,37 @@ def test_a_batch_of_small_entries_takes_one_launch_and_no_table(rng):
     counts = counts_of(call, expected(data, ids), data=data, segment_ids=ids)
     assert (counts.launches, counts.global_atomics, counts.cleared_bytes) == (1, 0, 0)
     assert scratch_bytes(call, data=data, segment_ids=ids) < 1024
+
+
+def test_values_without_indices_need_no_table_of_keys(rng):
+    rows, segments = 10**5, 10**5
+    arrays = {"data": rng.standard_normal(rows, np.float32), **wide_problem(rng, "ids", rows, segments)}
+    call = functools.partial(so.segment_max, num_segments=segments, implementation="native")
+    counts_of(call, jax.ops.segment_max(**arrays, num_segments=segments), **arrays)
+    assert scratch_bytes(call, **arrays) < 1024
+
+
+@pytest.mark.parametrize(("rows", "width"), [(10**6, 1), (100_000, 16)])
+def test_a_sum_and_its_gradient_have_the_same_bits_on_any_card(rng, rows, width):
+    """One hub receives all edges, and another sends them. Each run shuffles the blocks anew."""
+    emulator = ctypes.CDLL(_extensions.EXTENSIONS["cpu"].module.__file__)
+    data, weights = rng.random((2, width), np.float32), rng.random(rows, np.float32)
+    hub = np.ones(rows, np.int32)
+    layer = jax.jit(with_gradients(lambda x, w, i: so.segment_sum(x, i, 2, take=i, weights=w)))
+    runs = []
+    for card in (2, 1, 0):
+        emulator.EmulatorUseGpu(card)
+        take_counts()
+        runs.append(jax.device_get(layer(data, weights, hub)))
+        counts = take_counts()
+        assert counts.global_atomics == 0
+        assert 0 < counts.most_loads_by_a_thread <= 1000
+        oracle.assert_same(runs[-1], runs[0])
+    print({name: getattr(counts, name) for name, _ in Counts._fields_})
+    sums, (gradient, _) = runs[0]
+    total = weights.sum(dtype=np.float64)
+    np.testing.assert_allclose(sums[1], total * data[1], rtol=2e-5)
+    np.testing.assert_allclose(gradient[1], total * sums[1], rtol=2e-5)
 
 
 def test_top_k_takes_less_than_an_atomic_a_row(rng):

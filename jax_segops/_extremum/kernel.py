@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jax_segops._core import ordering
-from jax_segops._extremum import plain
+from jax_segops._extremum import costs, plain
 from jax_segops._extremum.operation import Reduction, Winners
 from jax_segops._ffi import Kernels
 from jax_segops._grouping import membership
@@ -36,9 +36,10 @@ def reduce(kernels: Kernels, op: Reduction, operands: Operands[Array]) -> Winner
         return plain.winners_at(op, operands, jnp.broadcast_to(found["indices"], shape))
 
     matrices = Matrices(kernels, operands)
+    may_decline = op.implementation is None and costs.is_one_scatter(op, operands)
     return matrices.call(
         "segment_reduce",
         matrices.of_operands("data", "weights", "fill"),
         op.wanted((shape, op.index_dtype), (shape, data.dtype)),
-        op.kernel_options,
+        op.kernel_options | {"only_if_fewer_atomics": may_decline},
     )

@@ -17,12 +17,11 @@ from jax_segops._grouping.operands import Operands
 def reduce(context: LoweringContext, op: Reduction, operands: Operands[Array]) -> Winners:
     fit = replace(
         blocks.fit_under_auto_axes(context, "segment_reduce", operands),
-        pays=lambda: costs.kernel_pays(context.platform, op, operands),
+        pays=lambda: context.platform == "cuda" or costs.kernel_pays_on_a_cpu(op, operands),
     )
 
     def with_kernels(kernels: Kernels, op: Reduction, operands: Operands[Array]) -> Winners:
-        takes_weights = context.platform == "cpu" and kernel.applies_weights(operands)
-        if operands.weights is not None and not takes_weights:
+        if operands.weights is not None and not kernel.applies_weights(operands):
             operands = membership.with_rows_built(operands)
         count = blocks.count_for(context, kernels, operands)
         return sharding.reduce_blocks(

@@ -55,6 +55,10 @@ class Operands(Generic[_T]):
         return dataclasses.replace(self, **arrays, **static)
 
     @property
+    def has_segments(self) -> bool:
+        return self.ids is not None or self.offsets is not None
+
+    @property
     def row_operand(self) -> str:
         """The name of an operand that has an entry for each row."""
         return "data" if self.take is None else "take"

@@ -5,7 +5,7 @@ import math
 
 from jax import Array
 
-from jax_segops._core.lowering import KERNEL_PLATFORMS, LoweringContext
+from jax_segops._core.lowering import LoweringContext
 from jax_segops._core.shapes import splice
 from jax_segops._dispatch import KernelFit, choose
 from jax_segops._extremum import Winners, winners_at
@@ -30,8 +30,6 @@ def top_k(context: LoweringContext, op: TopK, operands: Operands[Array]) -> Winn
     blocks = context.row_blocks(operands.rows) if blocks_pay else 1
     fit = KernelFit(
         "segment_top_k",
-        # On a GPU, XLA has its own kernels for a dense top-k.
-        platforms=("cpu",) if op.is_dense else KERNEL_PLATFORMS,
         pays=lambda: not op.is_dense or math.prod(operands.shape) > _SMALL_DENSE_ELEMENTS,
         shares_operands=not op.is_dense and _shares_offsets(operands),
     )

@@ -1,4 +1,4 @@
-"""Decides whether `implementation=None` uses a kernel, or plain JAX because that is faster.
+"""Decides whether `implementation=None` uses a CPU kernel, or plain JAX because that is faster.
 
 XLA's own scatter and gather of rows are about as fast as memory allows. The kernels gain where they
 spare it an array of the rows, a search for each row's segment, or the spare rows of a long sum.

@@ -14,7 +14,7 @@ from jax_segops._ffi import Kernels
 from jax_segops._grouping import blocks
 from jax_segops._grouping.matrices import sum_dtype
 from jax_segops._grouping.operands import Operands, with_axis_at
-from jax_segops._sum import costs, kernel, plain, winners
+from jax_segops._sum import costs, cuda_kernel, kernel, plain, winners
 from jax_segops._sum.operation import Product
 
 
@@ -41,11 +41,13 @@ def product(context: LoweringContext, op: Product, operands: Operands[Array]) ->
 
 
 def _of_all_rows(context: LoweringContext, op: Product, operands: Operands[Array]) -> Array:
+    # On a GPU even a small sum needs the kernel, because XLA's scatter adds in no fixed order.
+    on_gpu = context.platform == "cuda"
+    native = cuda_kernel if on_gpu else kernel
     fit = replace(
         blocks.fit_under_auto_axes(context, kernel.NAMES[op.result], operands),
-        platforms=("cpu",),
-        is_supported=kernel.is_supported(op, operands),
-        pays=lambda: costs.kernel_pays(op, operands),
+        is_supported=native.is_supported(op, operands),
+        pays=lambda: on_gpu or costs.kernel_pays(op, operands),
     )
 
     def with_kernels(kernels: Kernels, op: Product, operands: Operands[Array]) -> Array:
@@ -55,9 +57,10 @@ def _of_all_rows(context: LoweringContext, op: Product, operands: Operands[Array
         if last > axis:
             return jnp.moveaxis(with_kernels(kernels, op, with_axis_at(last, operands)), last, axis)
         count = blocks.count_for(context, kernels, operands)
+        split = operands if count == 1 else blocks.split_into_blocks(count, operands)[0]
+        parts: Array = native.product(kernels, op, split)
         if count == 1:
-            return kernel.product(kernels, op, operands)
-        parts = kernel.product(kernels, op, blocks.split_into_blocks(count, operands)[0])
+            return parts
         if op.result_has_rows(operands):
             return lax.collapse(parts, axis, axis + 2)
         return parts.sum(axis, op.dtype)
@@ -69,24 +72,25 @@ def _to_winners(
     context: LoweringContext, op: Product, operands: Operands[Array], winning_rows: Array
 ) -> Array:
     values = op.factors(operands)["per_segment"]
-    has_segments = operands.ids is not None or operands.offsets is not None
-    if operands.take is not None or op.summed_axes or not has_segments:
+    if operands.take is not None or op.summed_axes or not operands.has_segments:
         # One row can then receive many values, so add them up in at least float32.
         values = values.astype(sum_dtype(values.dtype))
+    on_gpu = context.platform == "cuda"
     fit = KernelFit(
         "segment_gradient",
-        platforms=("cpu",),
-        is_supported=has_segments
+        is_supported=operands.has_segments
+        and (operands.take is not None or not on_gpu)
         and not op.summed_axes
         and not operands.varies_in_row(operands.ids, operands.offsets)
         and ordering.widen(values).dtype == values.dtype
         # Auto axes may shard the rows, which XLA would gather for a kernel.
         and context.auto_devices == 1,
-        pays=lambda: costs.winners_kernel_pays(operands),
+        pays=lambda: on_gpu or costs.winners_kernel_pays(operands),
     )
     a_sum = Product("per_segment", values.dtype, op.implementation)
     in_plain_jax = functools.partial(
-        winners.put_back, functools.partial(_of_all_rows, context, a_sum)
+        winners.put_back, functools.partial(_of_all_rows, context, a_sum), on_gpu=on_gpu
     )
-    put_back = choose(context, op.implementation, fit, kernel.put_back, in_plain_jax)
+    native = cuda_kernel.put_back if on_gpu else kernel.put_back
+    put_back = choose(context, op.implementation, fit, native, in_plain_jax)
     return put_back(op, replace(operands, per_segment=values), winning_rows)

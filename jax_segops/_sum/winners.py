@@ -24,12 +24,19 @@ def put_back(
     op: Product,
     operands: Operands[Array],
     winners: Array,
+    *,
+    on_gpu: bool,
 ) -> Array:
-    """Gives each segment's value to the row of the data that won it. `add_up` computes a sum."""
+    """Gives each segment's value to the row of the data that won it. `add_up` computes a sum.
+
+    A GPU's scatter adds in no fixed order, so there it is used only if no two values can meet.
+    """
     axis, rows, values = operands.axis, operands.data_rows, op.factors(operands)["per_segment"]
-    if operands.ids is not None and operands.take is None and not op.summed_axes:
-        # Each row looks up the winner of its segment, which is faster than a scatter. A dropped row
-        # is no segment's winner, so clamping its id to any segment is harmless.
+    # Looking up is faster than a scatter if it needs neither a search for the ids nor a sum.
+    is_quick = operands.ids is not None and not op.summed_axes
+    if operands.take is None and operands.has_segments and (is_quick or on_gpu):
+        # Each row looks up the winner of its segment. A dropped row is no segment's winner, so
+        # clamping its id to any segment is harmless.
         ids = membership.given_ids(operands)
         winners, values = (indexing.gather(x, ids, axis) for x in (winners, values))
         won = winners == lax.broadcasted_iota(winners.dtype, operands.shape, axis)
@@ -48,6 +55,7 @@ def put_back(
     values, sources = joined(values), joined(membership.sources(operands, winners))
     # Without `take`, a row wins at most once in each of the columns that share it.
     most_wins = math.prod(shape[d] for d in summed)
-    if operands.take is None and not spare_rows.are_needed(values.dtype, most_wins):
+    needs_care = most_wins != 1 if on_gpu else spare_rows.are_needed(values.dtype, most_wins)
+    if operands.take is None and not needs_care:
         return indexing.scatter(lax.scatter_add, values, sources, axis, rows)
     return add_up(Operands(axis=axis, num_segments=rows, data=values, ids=sources))

@@ -20,7 +20,7 @@ Counts counts;
 }  // namespace
 
 int& CurrentGpu() {
-  thread_local int gpu = std::getenv("EMULATOR_GPU") ? std::atoi(std::getenv("EMULATOR_GPU")) : 0;
+  static int gpu = std::getenv("EMULATOR_GPU") ? std::atoi(std::getenv("EMULATOR_GPU")) : 0;
   return gpu;
 }
 
@@ -61,6 +61,8 @@ void Memset(void* to, int byte, size_t count) {
   std::memset(to, byte, count);
   counts.cleared_bytes += count;
 }
+
+void EmulatorUseGpu(int gpu) { CurrentGpu() = gpu; }
 
 Counts EmulatorTakeCounts() {
   const std::lock_guard lock(one_call_at_a_time);

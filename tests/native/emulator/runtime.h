@@ -11,7 +11,7 @@ struct Gpu {
   int multiprocessors, shared_bytes;
 };
 
-// An H100, a T4, and one so small that small inputs outgrow it. A thread starts on the one that the
+// An H100, a T4, and one so small that small inputs outgrow it. A process starts on the one that the
 // variable EMULATOR_GPU numbers, or else on the first.
 inline constexpr Gpu kGpus[] = {{132, 227 * 1024}, {40, 64 * 1024}, {2, 800}};
 
@@ -48,7 +48,8 @@ struct Counts {
   int64_t launches, cleared_bytes, global_atomics, most_loads_by_a_thread;
 };
 
-// The counts since the last call. Python reaches it through ctypes.
+// Python reaches these through ctypes. The counts are those since the last call.
+extern "C" __attribute__((visibility("default"))) void EmulatorUseGpu(int gpu);
 extern "C" __attribute__((visibility("default"))) Counts EmulatorTakeCounts();
 
 }  // namespace emulator

@@ -1,0 +1,105 @@
+"""Calls the CUDA kernels, which add up the rows between two offsets in a fixed order.
+
+Rows that ids name are first put in the order of those ids, by XLA's stable sort. Only the ids go
+into that sort, so XLA merges the sorts of all calls that share them.
+"""
+
+from dataclasses import replace
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jax_segops._core import indexing
+from jax_segops._core.shapes import splice
+from jax_segops._ffi import Kernels
+from jax_segops._grouping import membership
+from jax_segops._grouping.matrices import Matrices
+from jax_segops._grouping.operands import Operands, with_axis_at
+from jax_segops._sum import plain
+from jax_segops._sum.operation import Product
+
+_DTYPES = (np.float32, np.float64, np.float16, jnp.bfloat16)
+
+
+def is_supported(op: Product, operands: Operands[Array]) -> bool:
+    """Plain JAX is reproducible already for integers, and where no two rows meet."""
+    are_floats = all(x.dtype in _DTYPES for x in op.factors(operands).values())
+    return are_floats and not op.result_has_rows(operands)
+
+
+def product(kernels: Kernels, op: Product, operands: Operands[Array]) -> Array:
+    """Leaves the summed axes to the caller."""
+    if op.power:
+        op, operands = plain.with_deviations_built(op, operands)
+    if op.result == "data":
+        operands = _reversed(operands)
+    if operands.ids is not None:
+        operands, _ = _sorted(operands)
+    return _add_up(kernels, operands, op)
+
+
+def put_back(kernels: Kernels, op: Product, operands: Operands[Array], winners: Array) -> Array:
+    """Gives each row of the data the values of those segments that it won through `take`."""
+    sums, row_numbers = _sorted(_reversed(replace(operands, winners=None)))
+    matrices = Matrices(kernels, replace(sums, winners=winners))
+    arrays = matrices.of_operands("data") | {
+        "winners": matrices.of(winners),
+        "row_numbers": matrices.of(row_numbers, (1,) * len(matrices.features)),
+    }
+    results = {"result": (op.unsummed_shape(operands), sums.data.dtype)}
+    return matrices.call("segment_sum_of_winners", arrays, results, {})["result"]
+
+
+def _add_up(kernels: Kernels, operands: Operands[Array], op: Product) -> Array:
+    axis, shape = operands.axis, operands.shape_with(operands.num_segments)
+    # The kernel broadcasts only along a batch and within a head. So if a factor lacks an axis but
+    # has a later one, that axis joins the batch, which saves a copy with a row for each edge.
+    for d in reversed(range(axis + 1, len(shape))):
+        factors = operands.data, operands.data if operands.weights is None else operands.weights
+        if any(x.shape[d] != shape[d] and max(x.shape[d:]) > 1 for x in factors):
+            return jnp.moveaxis(_add_up(kernels, with_axis_at(d, operands), op), d, axis)
+    matrices = Matrices(kernels, operands)
+    arrays = matrices.of_operands("data", "weights")
+    return matrices.call("segment_sum", arrays, {"result": (shape, op.dtype)}, {})["result"]
+
+
+def _reversed(operands: Operands[Array]) -> Operands[Array]:
+    """The sum that moves `per_segment` back along the same links, to the rows that were taken."""
+    arrays = operands.arrays()
+    return Operands(
+        axis=operands.axis,
+        num_segments=operands.data_rows,
+        data=arrays["per_segment"],
+        ids=arrays["take"],
+        take=membership.given_ids(operands),
+        mask=operands.mask,
+        weights=operands.weights,
+    )
+
+
+def _sorted(operands: Operands[Array]) -> tuple[Operands[Array], Array]:
+    """Restates a sum by ids as one by offsets. Also returns the old number of each row."""
+    axis, count = operands.axis, operands.num_segments
+    ids = membership.given_ids(operands)
+    # Without their unit axes, the ids are the same array whatever the rank of the data.
+    units = [d for d, size in enumerate(ids.shape) if size == 1 and d != axis]
+    keys, along = lax.squeeze(ids, units), axis - sum(d < axis for d in units)
+    rows = lax.broadcasted_iota(np.int32, keys.shape, along)
+    keys, order = lax.sort((keys, rows), along, is_stable=True, num_keys=1)
+
+    # The last row of each segment marks its end. An empty segment's mark stays 0, and the kernel
+    # raises an offset that is below an earlier one.
+    is_last = (keys != jnp.roll(keys, -1, along)) | (rows == operands.rows - 1)
+    ends = jnp.where(is_last & (keys < count), jnp.maximum(keys, -1) + 1, -1)
+    offsets = indexing.scatter(lax.scatter_max, rows + 1, ends, along, count + 1)
+
+    order = order.reshape(ids.shape)
+    by_rows = operands.map(
+        lambda name, x: (
+            indexing.gather(x, order, axis) if name in ("take", "mask", "weights") else x
+        )
+    )
+    offsets = offsets.reshape(splice(ids.shape, axis, count + 1))
+    take = order if by_rows.take is None else by_rows.take
+    return replace(by_rows, ids=None, clip_ids=False, offsets=offsets, take=take), order
