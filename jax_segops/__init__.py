@@ -7,7 +7,7 @@ from jax_segops._order.api import segment_rank, segment_top_k, top_k
 from jax_segops._softmax.api import segment_log_softmax, segment_logsumexp, segment_softmax
 from jax_segops._sum.api import segment_dot, segment_mean, segment_std, segment_sum, segment_var
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 __all__ = [
     "argwhere",

@@ -39,7 +39,7 @@ def compile_without_a_gather(f, args, most):
     compiled, mesh = jax.jit(f).lower(*args).compile(), args[0].sharding.mesh
     if is_mixed(mesh):
         # XLA may gather over the Auto axis, but the Explicit one must still halve the input.
-        most = max(2 * most, max(x.size for x in args) // 2)
+        most = max(2 * most, max(x.size for x in jax.tree.leaves(args)) // 2)
     assert max(exchanged(compiled.as_text()), default=0) <= most, "a collective moves too much"
     return compiled
 

@@ -109,7 +109,7 @@ def test_debug_checks_raise_for_results_alone(check, special, context, implement
         lambda x: so.segment_mean(x, ids, 2, weights=x, where=x < 2, **options): False,
         lambda x: so.segment_softmax(x, ids, 2, where=x < 2, **options): False,
         lambda x: so.segment_var(x, ids, 2, where=x < 2, **options): False,
-        lambda x: so.segment_dot(x[:1, None], x[:, None], ids, where=x < 2, **options): False,
+        lambda x: so.segment_dot(x[:1, None], data[:, None], ids, where=x < 2, **options): False,
         lambda x: so.segment_logsumexp(x, ids, 1, where=x < 2, **options): False,
         lambda x: so.argwhere(x, size=2, fill_value=special, **options): False,
         lambda x: so.flatnonzero(x, size=3, fill_value=special, **options): True,

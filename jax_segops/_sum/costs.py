@@ -31,9 +31,10 @@ def kernel_pays(op: Product, operands: Operands[Array]) -> bool:
         return False
     if operands.offsets is not None:
         return True
+    if op.summed_axes:  # Plain JAX builds the products before it adds them up.
+        return True
     if op.result == "weights":
-        # Plain JAX builds the products before it adds them up, unless there is nothing to add.
-        return -1 in op.summed_axes
+        return False
     if operands.take is not None:
         return operands.width >= _MIN_TAKEN_WIDTH
     # It also builds the rows that it scatters, if it has to weight or convert them first.

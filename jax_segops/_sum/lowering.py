@@ -29,8 +29,11 @@ def product(context: LoweringContext, op: Product, operands: Operands[Array]) ->
         result = winners.look_up(operands, operands.winners)
     else:
         result = _to_winners(context, op, operands, operands.winners)
-    if op.summed_axes:
-        result = result.sum(op.summed_axes, result.dtype, keepdims=True)
+    for axis in reversed(op.summed_axes):
+        # XLA adds up one long axis accurately, but not several at once. The barrier keeps it from
+        # merging this sum with the next.
+        if result.shape[axis] != 1:
+            result = lax.optimization_barrier(result.sum(axis, result.dtype, keepdims=True))
 
     # A device has only part of a sum if the sum runs along a sharded axis.
     shards = () if op.result_has_rows(operands) else shards

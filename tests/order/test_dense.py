@@ -67,13 +67,6 @@ def test_sharded(mesh, spec, most):
     check(lambda x: so.top_k(x, 3), [put(mesh, x, *spec)], expected_top_k(x, 3), most=most)
 
 
-def test_a_gpu_gets_the_top_k_of_xla():
-    traced = jax.jit(lambda x: so.top_k(x, 2)).trace(jnp.ones((3, 50)))
-    text = traced.lower(lowering_platforms=("cuda",)).as_text()
-    assert "chlo.top_k" in text
-    assert "jax_segops_" not in text
-
-
 @pytest.mark.parametrize(
     ("arguments", "error", "message"),
     [

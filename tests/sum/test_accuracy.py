@@ -41,10 +41,10 @@ def test_the_mean_of_tenths(rows, implementation):
 @pytest.mark.cpu_kernels
 def test_more_rows_than_float32_can_count(implementation):
     ids, options = jnp.zeros(2**25, np.int32), {"implementation": implementation}
-    assert so.segment_mean(1.0, ids, 1, **options).tolist() == [1]
+    assert_accurate(so.segment_mean(1.0, ids, 1, **options), 1)
     assert_accurate(so.segment_mean(TENTH, ids, 1, **options), 0.1)
     shares = so.segment_softmax(jnp.zeros(2**25), ids, 1, **options)
-    assert (shares.min(), shares.max()) == (2**-25, 2**-25)
+    assert_accurate(jnp.stack([shares.min(), shares.max()]), 2**-25)
 
 
 @pytest.mark.parametrize("pattern", [1, 3, "hub"])

@@ -27,7 +27,9 @@ def test_sharded_edges(mesh, function, choice):
     options = {"implementation": choice} | ({"fill_value": 0} if function is so.segment_max else {})
     step = with_gradients(lambda x, w, s, r: function(x, r, SEGMENTS, take=s, weights=w, **options))
     args = put(mesh, x), *(put(mesh, array, BOTH) for array in per_edge)
-    compiled = compile_without_a_gather(step, args, most=x.size + SPARE_ROWS * x[0].size)
+    # On a mixed mesh, XLA may gather the messages over the Auto axis.
+    rows = ROWS // 4 if is_mixed(mesh) else len(x) + SPARE_ROWS
+    compiled = compile_without_a_gather(step, args, most=rows * x[0].size)
     assert_equal(compiled(*args), unsharded(step, *graph))
     assert ("jax_segops_" in compiled.as_text()) == (choice is None and not is_mixed(mesh))
 
