@@ -33,7 +33,10 @@ bool CanRun(Strategy strategy, const ExtremumProblem& problem) {
 
 bool KeysFilterBetter(const ExtremumProblem& problem) {
   const bool is_half = problem.ordering.type.kind == Kind::kFloat && problem.ValueBytes() == 2;
-  const int64_t min_rows = is_half ? kMinHalfFloatsToFilter : kMinRowsToFilter;
+  // Offsets make runs of equal ids, which the key table reduces in registers.
+  const int64_t min_rows = is_half                        ? kMinHalfFloatsToFilter
+                           : problem.grouping.has_offsets ? kMinRunLength
+                                                          : kMinRowsToFilter;
   return problem.width == 1 && problem.grouping.rows >= min_rows * problem.grouping.segments;
 }
 

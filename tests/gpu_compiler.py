@@ -74,6 +74,9 @@ def graph_calls():
     def layer(function):
         return lambda h, w, senders, ids: function(h, ids, nodes, take=senders, weights=w)
 
+    def plain(h, w, senders, ids):
+        return jax.ops.segment_sum(w[:, None] * h[senders], ids, nodes)
+
     def by_ids(h, w, senders, ids):
         return three_layers(h, w, senders, segment_ids=ids, num_segments=nodes)
 
@@ -82,6 +85,7 @@ def graph_calls():
 
     return {
         "weighted sum and gradients": (with_gradients(layer(so.segment_sum)), *graph, edges),
+        "in plain JAX": (with_gradients(plain), *graph, edges),
         "weighted maximum": (layer(so.segment_max), *graph, edges),
         "three layers and gradients": (with_gradients(by_ids), *graph, edges),
         "three layers by offsets": (by_offsets, *graph, array(nodes + 1, dtype=np.int32)),

@@ -29,19 +29,7 @@ def kernel_pays(op: Product, operands: Operands[Array]) -> bool:
         return True
     if is_small(operands) or operands.varies_in_row(operands.ids, operands.mask):
         return False
-    if operands.offsets is not None:
-        return True
-    if op.summed_axes:  # Plain JAX builds the products before it adds them up.
-        return True
-    if op.result == "weights":
-        return False
-    if operands.take is not None:
-        return operands.width >= _MIN_TAKEN_WIDTH
-    # It also builds the rows that it scatters, if it has to weight or convert them first.
-    builds_rows = op.result == "per_segment" and (
-        operands.weights is not None or operands.data.dtype != op.dtype
-    )
-    return builds_rows and operands.width >= _MIN_WIDTH
+    return True
 
 
 def winners_kernel_pays(operands: Operands[Array]) -> bool:

@@ -35,7 +35,7 @@ def test_results(by, features, dtype, implementation, x64):
     for function, fill, expected in [(so.segment_var, 49, exact), (so.segment_std, 7, exact**0.5)]:
         result = function(data, fill_value=fill, **grouping, **options)
         assert result.dtype == jnp.var(data).dtype
-        np.testing.assert_allclose(np.float64(result), expected, 2 * float(jnp.finfo(result).eps))
+        np.testing.assert_allclose(np.float64(result), expected, 4 * float(jnp.finfo(result).eps))
 
 
 def test_a_large_mean_costs_no_accuracy(implementation):

@@ -34,6 +34,19 @@ SEGOPS_INLINE Vector<Number> SplatNumber(Number number) {
   return number - Vector<Number>{};
 }
 
+// Adds the upper half of the lanes to the lower half, until kWanted lanes are left.
+template <int kWanted, class Sum, int kCount = kLanes<Sum>>
+SEGOPS_INLINE Vector<Sum, kWanted> FoldLanes(Vector<Sum, kCount> lanes) {
+  if constexpr (kCount == kWanted) {
+    return lanes;
+  } else {
+    using Half = Vector<Sum, kCount / 2>;
+    const char* const bytes = reinterpret_cast<const char*>(&lanes);
+    return FoldLanes<kWanted, Sum, kCount / 2>(LoadAs<Half>(bytes) +
+                                               LoadAs<Half>(bytes + sizeof(Half)));
+  }
+}
+
 // A float16 has 13 fewer bits of fraction than a float32, and its exponent's bias is 112 lower.
 constexpr int kFloat16Shift = 13;
 constexpr uint32_t kFloat16Rebias = 112 << 23, kSmallestNormalFloat16 = 0x400;

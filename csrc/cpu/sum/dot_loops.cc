@@ -8,17 +8,6 @@
 namespace segops::cpu {
 namespace {
 
-template <class Sum, int kCount>
-SEGOPS_INLINE Sum SumOfLanes(Vector<Sum, kCount> lanes) {
-  if constexpr (kCount == 2) {
-    return lanes[0] + lanes[1];
-  } else {
-    using Half = Vector<Sum, kCount / 2>;
-    const char* const bytes = reinterpret_cast<const char*>(&lanes);
-    return SumOfLanes<Sum, kCount / 2>(LoadAs<Half>(bytes) + LoadAs<Half>(bytes + sizeof(Half)));
-  }
-}
-
 // Some columns of a matrix, of which `readable` come before the matrix ends.
 template <class Value>
 struct Columns {
@@ -46,7 +35,7 @@ SEGOPS_INLINE Sum DotOf(Columns<Value> data, Columns<Sum> sums, int64_t length) 
     const auto is_in_head = Iota<Sum>() < SplatNumber<Sum>(length - c);
     total += is_in_head ? (data + c).Load() * (sums + c).Load() : Vector<Sum>{};
   }
-  return SumOfLanes<Sum, kStep>(total);
+  return FoldLanes<1, Sum>(total)[0];
 }
 
 // Halving a long head keeps its sum accurate.

@@ -112,11 +112,37 @@ class SpanAdder {
   RowWindow window_;
 };
 
+// The lanes take the rows of a stretch in turn, and are added up at its end.
+template <class Value, int kWidth>
+void AddStretches(const SumProblem& problem, Groups groups, GroupSpan span, void* sums) {
+  using Sum = SumOf<Value>;
+  constexpr int kStep = kLanes<Sum>;
+  const auto* const data = static_cast<const Value*>(problem.data);
+  const int64_t size = problem.grouping.rows * kWidth;
+  Sum* to = static_cast<Sum*>(sums);
+  for (int64_t segment = span.segments.begin; segment < span.segments.end; ++segment) {
+    const Range rows = span.PositionsOf(groups, segment);
+    int64_t i = rows.begin * kWidth, left = Max<int64_t>(rows.end * kWidth - i, 0);
+    Vector<Sum> total = {};
+    SEGOPS_NO_UNROLL
+    for (; left > kStep; i += kStep, left -= kStep) total += LoadNumbers(data + i, kStep);
+    const auto is_inside = Iota<Sum>() < SplatNumber<Sum>(left);
+    total += is_inside ? LoadNumbers(data + i, size - i) : Vector<Sum>{};
+    Store(to, FoldLanes<kWidth, Sum>(total));
+    to += kWidth;
+  }
+}
+
 void AddUp(const SumProblem& problem, Groups groups, const GroupSpan& span, void* sums) {
   if (span.segments.begin == span.segments.end) return;
   const KeepSubnormals keep_subnormals;
   VisitNumber(problem.data_type, [&]<class Value>(Value) {
-    if (problem.heads > 1 && problem.HeadWidth() == 1) {
+    if (HasNarrowStretches(problem) && problem.width <= kLanes<SumOf<Value>>) {
+      constexpr int kFour = Min<int>(4, kLanes<SumOf<Value>>);
+      (problem.width == 1   ? AddStretches<Value, 1>
+       : problem.width == 2 ? AddStretches<Value, 2>
+                            : AddStretches<Value, kFour>)(problem, groups, span, sums);
+    } else if (problem.heads > 1 && problem.HeadWidth() == 1) {
       SpanAdder<Value, true>(problem, groups, span, sums).Run();
     } else {
       SpanAdder<Value, false>(problem, groups, span, sums).Run();

@@ -23,6 +23,13 @@ std::string Describe(const SpreadBatch& batch);
 int64_t ScratchBytes(const DotBatch& batch);
 void Run(const DotBatch& batch, void* scratch, Threads threads);
 
+// Whether each segment is one stretch of memory, of which a vector holds several whole rows.
+SEGOPS_INLINE bool HasNarrowStretches(const SumProblem& problem) {
+  const Grouping& grouping = problem.grouping;
+  return grouping.has_offsets && !grouping.has_take && !grouping.HasMask() && problem.heads == 0 &&
+         (problem.width == 1 || problem.width == 2 || problem.width == 4);
+}
+
 struct GroupedSumLoops {
   // Writes a row of `sums` for each segment of the span.
   void (*add_up)(const SumProblem&, Groups, const GroupSpan&, void* sums);

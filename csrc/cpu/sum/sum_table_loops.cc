@@ -46,9 +46,14 @@ class TableFiller {
     const int64_t step = flow_.RowsPerBlock();
     for (int64_t first = rows.begin; first < rows.end; first += step) {
       const Range block = {first, Min(first + step, rows.end)};
-      if (flow_.KeepsRows()) Fill<Sum>(values_ + first * width, (block.end - first) * width, 0);
       links_.MoveTo(flow_.problem.grouping, block);
-      AddBlock(links_.count == block.end - first);
+      const bool has_all_rows = links_.count == block.end - first;
+      if (flow_.KeepsRows() && has_all_rows && flow_.problem.heads == 0) {
+        CopyRows(values_ + first * width);
+        continue;
+      }
+      if (flow_.KeepsRows()) Fill<Sum>(values_ + first * width, (block.end - first) * width, 0);
+      AddBlock(has_all_rows);
       if (table_.spilled_values == nullptr) continue;
       SpillSome(flow_.SpillsFor(links_.count), flow_.is_spread ? links_.sources : links_.segments,
                 links_.count);
@@ -64,6 +69,19 @@ class TableFiller {
   }
 
  private:
+  // Gives each row of the block its segment's values, as a softmax does three times.
+  __attribute__((noinline)) void CopyRows(Sum* __restrict to) {
+    const Sum* const from = static_cast<const Sum*>(flow_.problem.sums);
+    VisitShortLength(flow_.problem.width, [&](auto length) __attribute__((always_inline)) {
+      const int64_t width = length > 0 ? length : flow_.problem.width, count = links_.count;
+#pragma GCC unroll 4
+      for (int64_t i = 0; i < count; ++i) {
+        if (length == 0) PrefetchRow(from + links_.segments[i + kRowsAhead] * width, width);
+        __builtin_memcpy(to + i * width, from + links_.segments[i] * width, width * sizeof(Sum));
+      }
+    });
+  }
+
   SEGOPS_INLINE void AddBlock(bool has_all_rows) {
     const SumProblem& problem = flow_.problem;
     if (links_.count == 0) return;
