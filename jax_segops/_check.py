@@ -101,7 +101,7 @@ def _problems() -> Iterator[Problem]:
     yield segments("weighted max", with_index, nodes, 5000, **graph)
     receivers = (rng.random(n // 10) ** 4 * 5000).astype(np.int32)  # A few of them are hubs.
     edges = {"take": senders, "segment_ids": receivers}
-    for name, function, data, arrays in [
+    sums: list[tuple[str, Any, NDArray[Any], dict[str, Any]]] = [
         ("weighted sum", so.segment_sum, nodes, edges | graph),
         ("sum", so.segment_sum, weights, {"segment_ids": receivers}),
         ("mean", so.segment_mean, nodes, {"take": senders, "offsets": offsets}),
@@ -111,7 +111,8 @@ def _problems() -> Iterator[Problem]:
         ("softmax", so.segment_softmax, weights, {"offsets": offsets}),
         ("log-softmax", so.segment_log_softmax, weights, {"segment_ids": receivers}),
         ("logsumexp", so.segment_logsumexp, weights, {"segment_ids": receivers}),
-    ]:
+    ]
+    for name, function, data, arrays in sums:
         problem = segments(f"{name} and gradient", _with_gradients(function), data, 5000, **arrays)
         yield problem._replace(rounds=True)
     dots = {"queries": nodes, "data": nodes, **edges}
@@ -152,7 +153,9 @@ def _run(problem: Problem, implementation: str) -> tuple[list[list[NDArray[Any]]
 
 def _agree(ours: list[NDArray[Any]], others: list[NDArray[Any]], *, rounds: bool) -> bool:
     return all(
-        np.allclose(x, y, 0, 1e-4 * abs(y[np.isfinite(y)]).max()) if rounds else x.tobytes() == y.tobytes()
+        np.allclose(x, y, 0, 1e-4 * abs(y[np.isfinite(y)]).max())
+        if rounds
+        else x.tobytes() == y.tobytes()
         for x, y in zip(ours, others, strict=True)
     )
 

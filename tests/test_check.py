@@ -36,7 +36,9 @@ def test_it_fails_if_the_bits_change_from_run_to_run(run, monkeypatch, capsys):
 
     def drifting(data, implementation):
         nudge = jax.pure_callback(lambda: np.float32(next(nudges)), jax.ShapeDtypeStruct((), "f4"))
-        return so.segment_argmax(data, offsets=np.int32([0, 1]), implementation=implementation), 1 + 1e-6 * nudge
+        return so.segment_argmax(
+            data, offsets=np.int32([0, 1]), implementation=implementation
+        ), 1 + 1e-6 * nudge
 
     problem = _check.Problem("drift", drifting, {"data": np.float32([0])}, rounds=True)
     monkeypatch.setattr(_check, "_problems", lambda: [problem])

@@ -46,7 +46,11 @@ def test_xla_compiles_one_call_with_the_expected_scratch(tmp_path):
             # XLA adds alignment, a table of the results, and nonzero's count and fill.
             assert 0.9 * entries * scratch <= call["temporary"] <= entries * scratch + 2048, name
     assert report["short integer rows"]["calls"] == 0
-    assert [report["dense top-k"][key] for key in ("calls", "cub sorts", "other sorts")] == [1, 0, 0]
+    assert [report["dense top-k"][key] for key in ("calls", "cub sorts", "other sorts")] == [
+        1,
+        0,
+        0,
+    ]
 
 
 @pytest.mark.extended

@@ -119,7 +119,10 @@ def test_a_batch_of_small_entries_takes_one_launch_and_no_table(rng):
 
 def test_values_without_indices_need_no_table_of_keys(rng):
     rows, segments = 10**5, 10**5
-    arrays = {"data": rng.standard_normal(rows, np.float32), **wide_problem(rng, "ids", rows, segments)}
+    arrays = {
+        "data": rng.standard_normal(rows, np.float32),
+        **wide_problem(rng, "ids", rows, segments),
+    }
     call = functools.partial(so.segment_max, num_segments=segments, implementation="native")
     counts_of(call, jax.ops.segment_max(**arrays, num_segments=segments), **arrays)
     assert scratch_bytes(call, **arrays) < 1024

@@ -65,7 +65,13 @@ DotBatch DotBatch::Decode(const Call& call) {
   const Array data = call.Operand("data"), sums = call.Operand("sums");
   const Array weights = call.Result("result");
   Require(sums.type == weights.type, "sums must have the dtype of result");
-  return {DecodeProduct(call, data.type, data, weights, sums)};
+  DotBatch batch = {DecodeProduct(call, data.type, data, weights, sums)};
+  SumProblem& first = batch.first;
+  first.is_exponential = call.FindOption("exponential").value_or(0) != 0;
+  Require(!first.is_exponential ||
+              (data.type == kFloat32 && first.IsPlain() && first.heads == first.width),
+          "exponentials need float32, and a result with the width of data");
+  return batch;
 }
 
 }  // namespace segops

@@ -29,6 +29,8 @@ struct SumProblem {
   // If `power` is 1 or 2, a sum adds up (data - centres) to that power, and has no weights.
   const void* centres = nullptr;  // [segments, width]
   int64_t power = 0;
+  // If set, DotBatch writes exp(data - sums) for each column. No difference may be positive.
+  bool is_exponential = false;
   // Tests and benchmarks can ask for a strategy by its number. It is -1 in all other calls.
   int64_t forced_strategy = -1;
 

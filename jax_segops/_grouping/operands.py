@@ -109,7 +109,7 @@ def aligned(operands: Operands[Array], whole: Collection[str] = ()) -> Operands[
 
 
 def with_axis_at(axis: int, operands: Operands[Array]) -> Operands[Array]:
-    """Moves the axis of the rows back, which turns the feature axes that it passes into a batch."""
+    """Moves the axis of the rows. The axes before it are a batch, and those after it features."""
     return operands.map(lambda _, x: jnp.moveaxis(x, operands.axis, axis), axis=axis)
 
 

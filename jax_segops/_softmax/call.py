@@ -16,7 +16,7 @@ from jax_segops._grouping.matrices import sum_dtype
 from jax_segops._grouping.operands import Operands
 from jax_segops._grouping.request import Request, compiled
 from jax_segops._sum.call import real_mean_dtype
-from jax_segops._sum.primitives import add_up, spread
+from jax_segops._sum.primitives import add_up, exponentials, spread
 
 _Arguments = tuple[Operands[Array]]
 _with_own_derivative = functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
@@ -55,10 +55,9 @@ def _largest(how: Implementation, operands: Operands[Array]) -> Array:
     return reduce_p.bind(maximum, lax.stop_gradient(operands))["values"]
 
 
-def _shifted(how: Implementation, operands: Operands[Array]) -> Array:
-    """Each element minus its segment's largest. In a segment of only -inf, that would be NaN."""
-    largest = _largest(how, operands)
-    return operands.data - spread(operands, jnp.where(largest == -np.inf, 0, largest), how)
+def _shifts(largest: Array) -> Array:
+    """What to subtract from each segment. In one of only -inf, its largest would give NaN."""
+    return jnp.where(largest == -np.inf, 0, largest)
 
 
 def _totals(how: Implementation, operands: Operands[Array], x: Array) -> Array:
@@ -76,7 +75,7 @@ def _weighted(shares: Array, tangent: Array) -> Array:
 
 @_with_own_derivative
 def _softmax(how: Implementation, operands: Operands[Array]) -> Array:
-    powers = jnp.exp(_shifted(how, operands))
+    powers = exponentials(operands, _shifts(_largest(how, operands)), how)
     # The total is 0 for an element that takes no part, and in a segment of only -inf.
     totals = _totals_by_element(how, operands, powers)
     return jnp.where(totals == 0, 0, powers / jnp.where(totals == 0, 1, totals))
@@ -94,8 +93,9 @@ def _softmax_jvp(
 
 @_with_own_derivative
 def _log_softmax(how: Implementation, operands: Operands[Array]) -> Array:
-    shifted = _shifted(how, operands)
-    totals = _totals_by_element(how, operands, jnp.exp(shifted))
+    shifts = _shifts(_largest(how, operands))
+    totals = _totals_by_element(how, operands, exponentials(operands, shifts, how))
+    shifted = operands.data - spread(operands, shifts, how)
     return jnp.where(totals == 0, -np.inf, shifted - jnp.log(totals))
 
 
@@ -112,10 +112,8 @@ def _log_softmax_jvp(
 
 @_with_own_derivative
 def _logsumexp(how: Implementation, operands: Operands[Array]) -> Array:
-    largest, totals = (
-        _largest(how, operands),
-        _totals(how, operands, jnp.exp(_shifted(how, operands))),
-    )
+    largest = _largest(how, operands)
+    totals = _totals(how, operands, exponentials(operands, _shifts(largest), how))
     return jnp.where(jnp.isfinite(largest), largest + jnp.log(totals), largest)
 
 

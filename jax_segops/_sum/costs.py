@@ -8,28 +8,42 @@ import math
 
 from jax import Array
 
+from jax_segops._core.shapes import present
 from jax_segops._grouping.operands import Operands
 from jax_segops._sum import spare_rows
 from jax_segops._sum.operation import Product
 
 # Up to this size, the cost of calling a kernel outweighs what it saves.
 _SMALL_ELEMENTS = 4096
-# For narrower rows, grouping them takes longer than building their array. Without `take`, XLA
-# builds that array faster, since it reads the rows in order.
-_MIN_TAKEN_WIDTH = 8
+# Plain JAX searches the offsets for each row, so with offsets that happens sooner.
+_SMALL_SEARCH = 64
+# XLA builds the products of narrower rows faster than the kernel saves them.
 _MIN_WIDTH = 32
 
 
 def is_small(operands: Operands[Array]) -> bool:
-    return math.prod(operands.shape) <= _SMALL_ELEMENTS
+    searches_long = operands.offsets is not None and operands.rows > _SMALL_SEARCH
+    return math.prod(operands.shape) <= _SMALL_ELEMENTS and not searches_long
 
 
 def kernel_pays(op: Product, operands: Operands[Array]) -> bool:
-    if not op.result_has_rows(operands) and spare_rows.are_needed(op.dtype, operands.rows):
+    is_long = spare_rows.are_needed(op.dtype, operands.rows)
+    if is_long and not op.result_has_rows(operands):
         return True
     if is_small(operands) or operands.varies_in_row(operands.ids, operands.mask):
         return False
-    return True
+    if (
+        op.summed_axes
+        or op.is_exponential
+        or op.power
+        or present([operands.offsets, operands.take])
+    ):
+        return True
+    # What remains is one scatter or gather, which XLA fuses with any product that follows it.
+    if op.result == "per_segment":
+        builds_rows = operands.weights is not None or operands.data.dtype != op.dtype
+        return builds_rows and operands.width >= _MIN_WIDTH
+    return op.result == "data" and operands.weights is None and is_long
 
 
 def winners_kernel_pays(operands: Operands[Array]) -> bool:

@@ -37,6 +37,8 @@ class Product(NamedTuple):
     summed_axes: tuple[int, ...] = ()
     # If set, a sum adds up `(data[take[r]] - per_segment[ids[r]]) ** power`, with no derivative.
     power: int = 0
+    # If set, `weights[r] = exp(data[take[r]] - per_segment[ids[r]])`, again with no derivative.
+    is_exponential: bool = False
 
     def factors(self, operands: Operands[_T]) -> dict[str, _T]:
         names = {"data", "weights", "per_segment"} - {self.result}

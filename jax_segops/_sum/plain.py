@@ -33,7 +33,9 @@ def product(op: Product, operands: Operands[Array]) -> Array:
         return (x if rows is None else indexing.gather(x, rows, axis)).astype(op.dtype)
 
     factors = {name: rows_of(name, x) for name, x in op.factors(operands).items()}
-    if op.result == "weights":
+    if op.is_exponential:
+        terms = jnp.exp(factors["data"] - factors["per_segment"])
+    elif op.result == "weights":
         terms = factors["data"] * factors["per_segment"]
     else:
         terms = factors["per_segment" if op.result == "data" else "data"]

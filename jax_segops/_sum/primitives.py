@@ -59,6 +59,14 @@ def add_up_deviations(
     return product_p.bind(op, lax.stop_gradient(aligned(replace(operands, per_segment=centres))))
 
 
+def exponentials(
+    operands: Operands[Array], largest: Array, implementation: Implementation
+) -> Array:
+    """Each `exp(data - largest)`, or 0 where it takes no part. It has no derivative."""
+    op = Product("weights", largest.dtype, implementation, is_exponential=True)
+    return product_p.bind(op, lax.stop_gradient(aligned(replace(operands, per_segment=largest))))
+
+
 def at_winners(operands: Operands[Array], winners: Array, implementation: Implementation) -> Array:
     """Each winner's element of the data, and 0 for an empty segment."""
     op = Product("per_segment", operands.data.dtype, implementation)

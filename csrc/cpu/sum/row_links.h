@@ -73,6 +73,31 @@ SEGOPS_INLINE void VisitShortLength(int64_t length, Body body) {
   body(std::integral_constant<int, 0>());
 }
 
+// Loads a piece of a row. A piece of one lane is a plain number.
+template <class Piece, class Sum>
+SEGOPS_INLINE Piece PieceAt(Piece, const Sum* from) {
+  return LoadAs<Piece>(from);
+}
+
+// Writes value(a zero piece, its column) to `length` columns. The pieces fit the row exactly, since
+// a load that partly overlaps a recent store is slow.
+template <class Sum, class Value, int kCount = kLanes<Sum>>
+SEGOPS_INLINE void WritePieces(Sum* to, int64_t length, const Value& value, int64_t column = 0) {
+  using Piece = std::conditional_t<kCount == 1, Sum, Vector<Sum, kCount>>;
+  const auto write = [&]() __attribute__((always_inline)) {
+    Store(to + column, Piece(value(Piece{}, column)));
+    column += kCount;
+  };
+  if constexpr (kCount == kLanes<Sum>) {
+    SEGOPS_NO_UNROLL
+    while (column + kCount <= length) write();
+    if (column == length) return;
+  } else if (length & kCount) {
+    write();
+  }
+  if constexpr (kCount > 1) WritePieces<Sum, Value, kCount / 2>(to, length, value, column);
+}
+
 template <class T>
 SEGOPS_INLINE void PrefetchRow(const T* row, int64_t width) {
   const int64_t prefetched = Min<int64_t>(width, kMaxPrefetchedRowBytes / sizeof(T));

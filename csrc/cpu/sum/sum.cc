@@ -42,7 +42,8 @@ std::optional<Strategy> StrategyFor(const Flow& flow) {
                                                               problem.width >= kMinSortedWidth);
   const bool stretches_pay = is_grouped && HasNarrowStretches(problem);
   const Strategy fastest =
-      can_run(kGroupedRows) && (groups_pay || stretches_pay || !can_run(kSumTable)) ? kGroupedRows : kSumTable;
+      can_run(kGroupedRows) && (groups_pay || stretches_pay || !can_run(kSumTable)) ? kGroupedRows
+                                                                                    : kSumTable;
   return ForcedOr(fastest, problem.forced_strategy, kSumStrategies, can_run);
 }
 
@@ -130,7 +131,9 @@ std::string NameOfStrategy(const Flow& flow) {
 void Dot(const SumProblem& problem, char*, Threads threads) {
   const int64_t rows = problem.grouping.rows;
   threads.ForEachRange(rows, threads.ChunkOf(rows), [&](int64_t begin, int64_t end, int64_t) {
-    LoopsFor<DotLoops>(problem).dot(problem, {begin, end});
+    const auto write = problem.is_exponential ? LoopsAt<ExponentialLoops>().exponentiate
+                                              : LoopsFor<DotLoops>(problem).dot;
+    write(problem, {begin, end});
   });
 }
 

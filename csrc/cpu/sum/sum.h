@@ -40,4 +40,9 @@ struct DotLoops {
   void (*dot)(const SumProblem&, Range rows);
 };
 
+struct ExponentialLoops {
+  // Writes the exponentials of `rows` to their weights.
+  void (*exponentiate)(const SumProblem&, Range rows);
+};
+
 }  // namespace segops::cpu

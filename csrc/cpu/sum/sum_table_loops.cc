@@ -6,31 +6,6 @@
 namespace segops::cpu {
 namespace {
 
-// Loads a piece of a row. A piece of one lane is a plain number.
-template <class Piece, class Sum>
-SEGOPS_INLINE Piece PieceAt(Piece, const Sum* from) {
-  return LoadAs<Piece>(from);
-}
-
-// Adds term(a zero piece, its column) to `length` columns. The pieces fit the row exactly, since a
-// load that partly overlaps a recent store is slow.
-template <class Sum, class Term, int kCount = kLanes<Sum>>
-SEGOPS_INLINE void AddTerms(Sum* to, int64_t length, const Term& term, int64_t column = 0) {
-  using Piece = std::conditional_t<kCount == 1, Sum, Vector<Sum, kCount>>;
-  const auto add = [&]() __attribute__((always_inline)) {
-    Store(to + column, Piece(LoadAs<Piece>(to + column) + term(Piece{}, column)));
-    column += kCount;
-  };
-  if constexpr (kCount == kLanes<Sum>) {
-    SEGOPS_NO_UNROLL
-    while (column + kCount <= length) add();
-    if (column == length) return;
-  } else if (length & kCount) {
-    add();
-  }
-  if constexpr (kCount > 1) AddTerms<Sum, Term, kCount / 2>(to, length, term, column);
-}
-
 // kConsecutive is the drop-in sum: a block of rows that follow each other, and have no weights.
 enum class Terms { kConsecutive, kOneHead, kHeads, kWeightPerColumn, kDeviations };
 
@@ -77,7 +52,10 @@ class TableFiller {
 #pragma GCC unroll 4
       for (int64_t i = 0; i < count; ++i) {
         if (length == 0) PrefetchRow(from + links_.segments[i + kRowsAhead] * width, width);
-        __builtin_memcpy(to + i * width, from + links_.segments[i] * width, width * sizeof(Sum));
+        const Sum* const row = from + links_.segments[i] * width;
+        WritePieces(to + i * width, width,
+                    [&](auto piece, int64_t c)
+                        __attribute__((always_inline)) { return PieceAt(piece, row + c); });
       }
     });
   }
@@ -142,13 +120,16 @@ class TableFiller {
         const Sum* const own = weights + links_.rows[i] * num_heads + repeat * parts.weights_step;
         for (int64_t head = 0; head < (kTerms == Terms::kHeads ? parts.heads : 1); ++head) {
           const Sum weight = own[head];
-          AddTerms(to, length, [&](auto piece, int64_t c) __attribute__((always_inline)) {
+          const auto term = [&](auto piece, int64_t c) __attribute__((always_inline)) {
             piece = PieceAt(piece, from + c);
             if (kIsConsecutive) return piece;
             if (kTerms == Terms::kWeightPerColumn) return piece * PieceAt(piece, own + c);
             if (kTerms != Terms::kDeviations) return piece * weight;
             piece -= PieceAt(piece, centres + target * length + c);
             return squares ? piece * piece : piece;
+          };
+          WritePieces(to, length, [&](auto piece, int64_t c) __attribute__((always_inline)) {
+            return PieceAt(piece, to + c) + term(piece, c);
           });
           to += length;
           from += length;

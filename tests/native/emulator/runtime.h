@@ -11,8 +11,8 @@ struct Gpu {
   int multiprocessors, shared_bytes;
 };
 
-// An H100, a T4, and one so small that small inputs outgrow it. A process starts on the one that the
-// variable EMULATOR_GPU numbers, or else on the first.
+// An H100, a T4, and one so small that small inputs outgrow it. A process starts on the one that
+// the variable EMULATOR_GPU numbers, or else on the first.
 inline constexpr Gpu kGpus[] = {{132, 227 * 1024}, {40, 64 * 1024}, {2, 800}};
 
 int& CurrentGpu();

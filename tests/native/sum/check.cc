@@ -65,9 +65,41 @@ bool CheckProduct(uint64_t seed, int64_t max_elements, const Solver& solve) {
   return true;
 }
 
+// With whole differences from 0 to -100, which reach below the smallest normal result.
+bool CheckExponentials(uint64_t seed, int64_t max_elements, const Solver& solve) {
+  Random random(seed);
+  Segments in(random, max_elements / 2, Segments::kSummable);
+  Buffer data(in.data.dims, kFloat32),
+      sums({in.SharedOrNot(random), in.segments, in.width}, kFloat32);
+  for (int64_t i = 0; i < data.Size(); ++i) data.Set(i, BitsOfWhole(-1 - i % 91, kFloat32));
+  for (int64_t i = 0; i < sums.Size(); ++i) sums.Set(i, BitsOfWhole(i % 11 - 1, kFloat32));
+  Buffer result({in.batch, in.rows, in.width}, kFloat32);
+  TestCall call = in.AsCall();
+  call.operands["data"] = &data;
+  call.operands["sums"] = &sums;
+  call.options["exponential"] = 1;
+  call.results = {{"result", &result}};
+  solve(call);
+  for (int64_t i = 0; i < result.Size(); ++i) {
+    const int64_t entry = i / in.width / in.rows, row = i / in.width % in.rows, c = i % in.width;
+    const int64_t segment = in.SegmentOfRow(entry, row, c);
+    const double expected = segment < 0
+                                ? 0
+                                : std::exp(-(data.Broadcast(entry, in.Source(entry, row), c) % 91) -
+                                           sums.Broadcast(entry, segment, c) % 11);
+    const float found = std::bit_cast<float>(static_cast<uint32_t>(result.Get(i)));
+    if (!(std::abs(found - expected) <= 2e-7 * expected + 1e-38)) return false;
+  }
+  return true;
+}
+
+bool CheckDot(uint64_t seed, int64_t max_elements, const Solver& solve) {
+  return (seed % 4 == 0 ? CheckExponentials : CheckProduct<kWeights>)(seed, max_elements, solve);
+}
+
 const Check kSum = Checks()[SumBatch::kName] = CheckProduct<kSums>;
 const Check kSpread = Checks()[SpreadBatch::kName] = CheckProduct<kData>;
-const Check kDot = Checks()[DotBatch::kName] = CheckProduct<kWeights>;
+const Check kDot = Checks()[DotBatch::kName] = CheckDot;
 
 }  // namespace
 }  // namespace segops::testing

@@ -1,0 +1,63 @@
+// The first step of a softmax: the exponential of each element minus its segment's largest. XLA
+// vectorises only along a row, so for a few heads it takes several times as long as this.
+#include "cpu/simd/numbers.h"
+#include "cpu/sum/row_links.h"
+#include "cpu/sum/sum.h"
+
+namespace segops::cpu {
+namespace {
+
+// For x up to 0. With x = n ln 2 + r, it is 2^n times a Taylor series in the small rest r.
+SEGOPS_INLINE Vector<float> Exponential(Vector<float> x) {
+  // Adding this rounds to a whole number, and leaves n + 127 in the lowest bits.
+  constexpr float kRounder = 0x1.8p23f + 127;
+  // The first part of ln 2 has so few bits that its product with n is exact.
+  constexpr float kLn2 = 0x1.63p-1f, kRestOfLn2 = 0.6931471805599453 - 0x1.63p-1;
+  const Vector<float> rounded = x * 1.442695041f + kRounder, n = rounded - kRounder;
+  const Vector<float> r = x - n * kLn2 - n * kRestOfLn2;
+  // The terms are grouped in pairs, so that few steps wait for each other.
+  const Vector<float> r2 = r * r, r4 = r2 * r2;
+  const Vector<float> middle = r2 * (r * (1.f / 6) + 1.f / 2);
+  const Vector<float> high = r2 * (r * (1.f / 5040) + 1.f / 720) + (r * (1.f / 120) + 1.f / 24);
+  const Vector<float> series = (r + middle + r4 * high) + 1;
+  // Below this the result would be subnormal, which XLA flushes to zero too.
+  return x < -87.33f ? Vector<float>{} : series * Vector<float>(Vector<uint32_t>(rounded) << 23);
+}
+
+template <int kWidth>
+SEGOPS_INLINE void Subtract(const SumProblem& problem, const RowLinks& links) {
+  const int64_t width = kWidth > 0 ? kWidth : problem.width, count = links.count;
+  const auto* const data = static_cast<const float*>(problem.data);
+  const auto* const largest = static_cast<const float*>(problem.sums);
+  auto* const results = static_cast<float*>(problem.weights);
+  for (int64_t i = 0; i < count; ++i) {
+    const float* const x = data + links.sources[i] * width;
+    const float* const y = largest + links.segments[i] * width;
+    WritePieces(results + links.rows[i] * width, width,
+                [&](auto piece, int64_t c) __attribute__((always_inline)) {
+                  return PieceAt(piece, x + c) - PieceAt(piece, y + c);
+                });
+  }
+}
+
+void Exponentiate(const SumProblem& problem, Range rows) {
+  const int64_t width = problem.width;
+  RowLinks links;
+  for (int64_t first = rows.begin; first < rows.end; first += kRowBlock) {
+    const int64_t count = Min(kRowBlock, rows.end - first), size = count * width;
+    float* const block = static_cast<float*>(problem.weights) + first * width;
+    links.MoveTo(problem.grouping, {first, first + count});
+    if (links.count < count) Fill(block, size, -__builtin_inff());
+    VisitShortLength(width, [&](auto length) { Subtract<length>(problem, links); });
+    int64_t i = 0;
+    for (; i + kLanes<float> < size; i += kLanes<float>)
+      Store(block + i, Exponential(Load<float>(block + i)));
+    StoreAtMost(block + i, Exponential(LoadNumbers(block + i, size - i)), size - i);
+  }
+}
+
+}  // namespace
+
+SEGOPS_DEFINE_LOOPS(ExponentialLoops, .exponentiate = Exponentiate)
+
+}  // namespace segops::cpu
