@@ -3,6 +3,7 @@
 import functools
 from dataclasses import replace
 
+import jax.numpy as jnp
 from jax import Array
 
 from jax_segops._core.lowering import LoweringContext
@@ -11,7 +12,8 @@ from jax_segops._extremum import costs, kernel, plain, sharding
 from jax_segops._extremum.operation import Reduction, Winners
 from jax_segops._ffi import Kernels
 from jax_segops._grouping import blocks, membership
-from jax_segops._grouping.operands import Operands
+from jax_segops._grouping.matrices import is_faster_as_columns
+from jax_segops._grouping.operands import Operands, with_axis_at
 
 
 def reduce(context: LoweringContext, op: Reduction, operands: Operands[Array]) -> Winners:
@@ -23,6 +25,9 @@ def reduce(context: LoweringContext, op: Reduction, operands: Operands[Array]) -
     def with_kernels(kernels: Kernels, op: Reduction, operands: Operands[Array]) -> Winners:
         if operands.weights is not None and not kernel.applies_weights(operands):
             operands = membership.with_rows_built(operands)
+        if context.platform == "cpu" and is_faster_as_columns(kernels, operands, operands.data):
+            found = with_kernels(kernels, op, with_axis_at(0, operands))
+            return {name: jnp.moveaxis(x, 0, operands.axis) for name, x in found.items()}
         count = blocks.count_for(context, kernels, operands)
         return sharding.reduce_blocks(
             functools.partial(kernel.reduce, kernels), count, op, operands

@@ -9,19 +9,40 @@ import numpy as np
 from jax import Array
 
 from jax_segops._core import ordering
-from jax_segops._core.shapes import DType, Shape
+from jax_segops._core.shapes import DType, Shape, present
 from jax_segops._core.unstable import ShapedArray
 from jax_segops._ffi import Kernels
 from jax_segops._grouping.operands import Operands
 
 # This must match BatchAxes::kMaxAxes in csrc/common/batch.h.
 _MAX_BATCH_AXES = 8
+# The smallest vector of a CPU holds this many float32 values.
+MIN_VECTOR_WIDTH = 4
 
 
 def sum_dtype(dtype: DType) -> DType:
     """The type in which values are added up, and in which the kernels take weights."""
     is_narrow_float = ordering.is_float(dtype) and dtype.itemsize < 4
     return np.dtype(np.float32) if is_narrow_float else dtype
+
+
+def is_faster_as_columns(kernels: Kernels, operands: Operands[Array], *values: Array) -> bool:
+    """Whether a batch of single values shares its grouping, and none of the `values`.
+
+    As the columns of one wide row, its entries then fill a vector, and each id is read only once.
+    """
+    axis, batch = operands.axis, operands.shape[: operands.axis]
+    grouping = present([operands.ids, operands.offsets, operands.take, operands.mask])
+    # The kernels can fill vectors along long stretches of consecutive rows too.
+    has_stretches = operands.offsets is not None and operands.take is None
+    return (
+        operands.width == 1
+        and not (has_stretches and operands.rows >= MIN_VECTOR_WIDTH * operands.num_segments)
+        and math.prod(batch) >= MIN_VECTOR_WIDTH
+        and not kernels.partitionable
+        and all(math.prod(x.shape[:axis]) == 1 for x in grouping)
+        and all(x.shape[:axis] == batch for x in values)
+    )
 
 
 class Matrices(NamedTuple):

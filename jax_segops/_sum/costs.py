@@ -19,6 +19,8 @@ _SMALL_ELEMENTS = 4096
 _SMALL_SEARCH = 64
 # XLA builds the products of narrower rows faster than the kernel saves them.
 _MIN_WIDTH = 32
+# XLA's gather moves narrower rows one value at a time.
+_MIN_GATHERED_WIDTH = 8
 
 
 def is_small(operands: Operands[Array]) -> bool:
@@ -43,7 +45,12 @@ def kernel_pays(op: Product, operands: Operands[Array]) -> bool:
     if op.result == "per_segment":
         builds_rows = operands.weights is not None or operands.data.dtype != op.dtype
         return builds_rows and operands.width >= _MIN_WIDTH
-    return op.result == "data" and operands.weights is None and is_long
+    return (
+        op.result == "data"
+        and operands.weights is None
+        and is_long
+        and operands.width < _MIN_GATHERED_WIDTH
+    )
 
 
 def winners_kernel_pays(operands: Operands[Array]) -> bool:

@@ -9,10 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jax_segops._core.shapes import Shape, present
+from jax_segops._core.shapes import Shape
 from jax_segops._ffi import Kernels
 from jax_segops._grouping import membership
-from jax_segops._grouping.matrices import Matrices
+from jax_segops._grouping.matrices import MIN_VECTOR_WIDTH, Matrices, is_faster_as_columns
 from jax_segops._grouping.operands import Operands, with_axis_at
 from jax_segops._sum.operation import Product
 
@@ -22,8 +22,6 @@ _OPERANDS = {"per_segment": "sums", "data": "data", "weights": "weights"}
 _MIN_16_BIT_WIDTH = 32
 # This must match SumProblem::kMaxRepeats in csrc/sum/problem.h.
 _MAX_REPEATS = 256
-# A shorter row or head fills less than the smallest vector.
-_MIN_FULL_WIDTH = 4
 # The products of wider rows would take too much memory.
 _MAX_BUILT_WIDTH = 16
 _DTYPES = (np.float32, np.float64, np.float16, jnp.bfloat16, np.int32)
@@ -36,8 +34,9 @@ def is_supported(op: Product, operands: Operands[Array]) -> bool:
 
 def product(kernels: Kernels, op: Product, operands: Operands[Array]) -> Array:
     """Adds up only those of the summed axes that the kernel can, and leaves the rest."""
-    if _shares_narrow_rows(op, operands) and not kernels.partitionable:
-        # As columns of one wide row, the batch needs each id only once, and fills a vector.
+    if not op.summed_axes and is_faster_as_columns(
+        kernels, operands, *op.factors(operands).values()
+    ):
         return jnp.moveaxis(product(kernels, op, with_axis_at(0, operands)), 0, operands.axis)
     if _has_narrow_heads(op, operands):
         products = membership.with_rows_built(
@@ -58,22 +57,10 @@ def product(kernels: Kernels, op: Product, operands: Operands[Array]) -> Array:
     return matrices.call(NAMES[op.result], arrays, {"result": (shape, op.dtype)}, options)["result"]
 
 
-def _shares_narrow_rows(op: Product, operands: Operands[Array]) -> bool:
-    """Whether a batch of narrow rows has one grouping, and factors of its own for each entry."""
-    axis, batch = operands.axis, operands.shape[: operands.axis]
-    grouping = present([operands.ids, operands.offsets, operands.take, operands.mask])
-    return (
-        operands.width < _MIN_FULL_WIDTH <= math.prod(batch)
-        and not op.summed_axes
-        and all(math.prod(x.shape[:axis]) == 1 for x in grouping)
-        and all(x.shape[:axis] == batch for x in op.factors(operands).values())
-    )
-
-
 def _has_narrow_heads(op: Product, operands: Operands[Array]) -> bool:
     """Whether XLA should multiply by the weights, which it does faster for a few short heads."""
     is_weighted_sum = op.result == "per_segment" and operands.weights is not None
-    is_narrow = operands.width == 1 or operands.shape[-1] < _MIN_FULL_WIDTH
+    is_narrow = operands.width == 1 or operands.shape[-1] < MIN_VECTOR_WIDTH
     return (
         is_weighted_sum
         and operands.take is None

@@ -20,8 +20,9 @@ struct RowLinks {
     const int32_t length = block.end - block.begin, first = block.begin,
                   dropped = grouping.segments;
     OwnLoops<RowIdLoops>().segments_of_rows(grouping, first, length, segments);
+    const int64_t ids_per_line = kCacheLine / (grouping.ids.is_64bit ? 8 : 4);
     // The next block's ids load while this block's rows are added.
-    for (int64_t i = 0; !grouping.has_offsets && i < length; i += kCacheLine / sizeof(int64_t)) {
+    for (int64_t i = 0; !grouping.has_offsets && i < length; i += ids_per_line) {
       __builtin_prefetch((grouping.ids + (block.end + i)).data);
     }
     int32_t kept = 0;

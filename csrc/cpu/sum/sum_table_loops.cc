@@ -108,7 +108,8 @@ class TableFiller {
       if (kIsConsecutive)
         __builtin_prefetch(inputs + origin * length + kPrefetchBytes / 2 / sizeof(Sum));
       // The CPU looks far enough ahead by itself if a row takes only a few instructions.
-      if ((!kIsWhole || kLength == 0 || kLength > 4) && prefetches) {
+      if ((!kIsWhole || kLength == 0 || kLength > 8 || (kLength > 4 && !kIsConsecutive)) &&
+          prefetches) {
         PrefetchRow(values + targets[i + kRowsAhead] * to_width, to_width);
         PrefetchRow(inputs + origins[i + kRowsAhead] * from_width, from_width);
         if (kTerms == Terms::kDeviations)
