@@ -30,6 +30,6 @@ new_environment() {
 copy_without_sources() {
   local folder
   folder=$(mktemp -d)
-  cp -r "$root"/{pyproject.toml,LICENSE,README.md,CONTRIBUTING.md,docs,examples,tests} "$folder"
+  cp -r "$root"/{pyproject.toml,LICENSE,README.md,CONTRIBUTING.md,CHANGELOG.md,docs,examples,tests} "$folder"
   echo "$folder"
 }

@@ -19,7 +19,9 @@ from benchmarks.nonzeros import nonzero_by_words
 from benchmarks.orders import Order
 from benchmarks.segments import packed_argmax
 
-Name = Literal["payload", "top-k pooling", "ratio pooling", "elites", "experts", "compaction"]
+Name = Literal[
+    "payload", "top-k pooling", "ratio pooling", "sorting", "elites", "experts", "compaction"
+]
 # The recipe, its rivals by name, and their arguments.
 Job = tuple[Callable[..., Any], dict[str, Callable[..., Any]], tuple[Any, ...]]
 
@@ -72,6 +74,22 @@ def _ratio_pooling(rng: np.random.Generator, rows: int, segments: int) -> Job:
     ours = functools.partial(_page()["better_half"], num_graphs=segments)
     ids = np.sort(rng.integers(0, segments, rows, np.int32))
     return ours, {"sort": plain}, (rng.random(rows, np.float32), ids)
+
+
+def _sorting(rng: np.random.Generator, rows: int, segments: int) -> Job:
+    def plain(x: Array, ids: Array) -> Any:
+        counts = jnp.bincount(ids, length=segments)
+        return lax.sort((ids, x), num_keys=2)[1], counts.cumsum() - counts, counts
+
+    def packed(x: Array, ids: Array) -> Any:
+        with jax.enable_x64(True):  # The bits of positive floats have the same order as they do.
+            keys = jnp.sort(ids.astype(np.uint64) << 32 | x.view(np.uint32).astype(np.uint64))
+            ordered = keys.astype(np.uint32).view(np.float32)
+        return ordered, *plain(x, ids)[1:]
+
+    ours = functools.partial(_page()["sort_within"], num_segments=segments)
+    arguments = rng.random(rows, np.float32), rng.integers(0, segments, rows, np.int32)
+    return ours, {"lax.sort": plain, "packed keys": packed}, arguments
 
 
 def _elites(rng: np.random.Generator, rows: int, segments: int, k: int = 8, steps: int = 50) -> Job:
@@ -142,6 +160,7 @@ _JOBS: dict[Name, Callable[[np.random.Generator, int, int], Job]] = {
     "payload": _payload,
     "top-k pooling": _top_k_pooling,
     "ratio pooling": _ratio_pooling,
+    "sorting": _sorting,
     "elites": _elites,
     "experts": _experts,
     "compaction": _compaction,

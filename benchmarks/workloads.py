@@ -5,6 +5,7 @@ from typing import Any
 
 from benchmarks.attention import Attention
 from benchmarks.graphs import Graph
+from benchmarks.messages import Message
 from benchmarks.nonzeros import Compress, Nonzeros
 from benchmarks.orders import DenseTopK, Order
 from benchmarks.point_clouds import CellList, Neighbours, Pillars
@@ -15,6 +16,7 @@ from benchmarks.segments import Segments
 Workload = (
     Segments
     | Graph
+    | Message
     | Order
     | Nonzeros
     | Compress
@@ -54,7 +56,7 @@ TYPICAL: dict[str, Workload] = {
     "small graphs": Segments(8 * K, 4 * K, 64),
     "graph readout": Segments(100 * K, 4 * K, 128, ids="sorted"),
     "pooling gradient": Segments(100 * K, 8 * K, 64, job="gradient"),
-    "values alone": Segments(500 * K, 50 * K, 4, job="max"),
+    "max without indices": Segments(500 * K, 50 * K, 4, job="max"),
     "graph layer": Graph(500 * K, 50 * K),
     "graph layer, offsets": Graph(80 * K, 4 * K, offsets=True),
     "graph layer and gradient": Graph(500 * K, 50 * K, job="gradient"),
@@ -65,6 +67,12 @@ TYPICAL: dict[str, Workload] = {
     ),
     "weighted max": Graph(500 * K, 50 * K, weighted=True),
     "weighted max and gradients": Graph(500 * K, 50 * K, job="gradient", weighted=True),
+    "sum and gradient": Message("sum", 250 * K, 20 * K),
+    "softmax and gradient": Message("softmax", 200 * K, 20 * K, 4),
+    "dot product and gradients": Message("dot", 500 * K, 50 * K),
+    "transformer layer and gradients": Message("transformer", 200 * K, 20 * K),
+    "vector message and gradients": Message("vectors", 200 * K, 10 * K, 32),
+    "variance and gradient": Message("variance", 200 * K, 20 * K),
     "top_k of distances": DenseTopK(8192, 1024, 20),
     "top_k of a router": DenseTopK(32768, 64, 2),
     "top_k of one list": DenseTopK(1, 2 * M, 100),
@@ -81,6 +89,7 @@ TYPICAL: dict[str, Workload] = {
     "recipe: winners' payload": Recipe("payload", M, 10 * K),
     "recipe: top-k pooling": Recipe("top-k pooling", 250 * K, K),
     "recipe: ratio pooling": Recipe("ratio pooling", 250 * K, K),
+    "recipe: sorting": Recipe("sorting", 250 * K, K),
     "recipe: several elites": Recipe("elites", K, 10 * K),
     "recipe: expert capacity": Recipe("experts", 16 * K, 64),
     "recipe: compaction": Recipe("compaction", M),

@@ -18,7 +18,7 @@ RECORDED = TESTS / "switching_results.json"
 def inputs_for(theirs):
     """Yields the variables of a line, once for each shape of ids or offsets that it may take."""
     x, out = (np.float32(np.arange(n) * 7 % n - n // 2).reshape(6, -1, 2) for n in (36, 48))
-    names = {"x": x, "h": x[:, 0], "out": out, "k": 4, "d": 1, "a": x > 9, "n": 5}
+    names = {"x": x, "h": x[:, 0], "q": x[:3, 1], "out": out, "k": 4, "d": 1, "a": x > 9, "n": 5}
     names |= {"keep": x[:, 0, 0] < 0, "w": np.float32([2, -1, 3, 1, 2, 4])}
     names |= {"senders": np.int32([0, 5, 0, 1, 3, 4]), "n_node": np.int32([2, 0, 4])}
     names |= {"ids": np.int32([0, 0, 2, 2, 2, 3]), "indptr": np.int32([0, 2, 2, 6])}

@@ -43,8 +43,12 @@ def test_page(name):
 def test_links_lead_somewhere_and_no_example_escapes(page):
     text = page.read_text("utf-8")
     assert "```python" not in text
-    for target in re.findall(r"\]\((?!http)([^)#]+)", text):
-        assert (page.parent / target).exists()
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+        target = page.parent / name if name else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8").lower())
+            assert anchor in [re.sub(r"[^\w -]", "", x).replace(" ", "-") for x in headings]
 
 
 def test_the_api_page_matches_the_docstrings():

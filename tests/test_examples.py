@@ -194,7 +194,10 @@ def test_jraph_models_take_our_aggregators(name):
 @pytest.mark.parametrize(
     "args",
     [
-        ("--only", "small|2-D|neighbour list|nearest 16|pillars|30,000|router|recipe"),
+        (
+            "--only",
+            "small|2-D|neighbour list|nearest 16|pillars|30,000|router|recipe|transformer|vector|variance",
+        ),
         ("--sweep", "--only", "option|rows=4 "),
     ],
 )

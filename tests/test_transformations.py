@@ -111,7 +111,10 @@ def test_x64_enabled_only_while_tracing(implementation):
         (lambda x, ids: so.top_k(x, 3), ["segment_top_k"]),
         (lambda x, ids: so.segment_rank(x, ids, 3), ["segment_rank"]),
         (lambda x, ids: so.segment_sum(x, ids, 3), ["segment_sum"]),
-        (lambda x, ids: so.segment_softmax(x, ids, 3), ["segment_reduce", "segment_sum"]),
+        (
+            lambda x, ids: so.segment_softmax(x, ids, 3),
+            ["segment_reduce", "segment_dot", "segment_sum", "segment_spread"],
+        ),
     ],
 )
 def test_the_default_uses_the_kernels(call, kernels):

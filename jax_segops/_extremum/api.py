@@ -67,7 +67,7 @@ def segment_argmax(
             never build that array. Ids, offsets, `where` and the returned indices refer to
             positions in `take`. Entries that are negative or out of range are ignored.
         weights: Numbers, shaped by the same rule as `segment_ids`. The call then acts on
-            `weights * data`, after `take`, and the CPU kernels never build that array.
+            `weights * data`, after `take`, and the kernels build that array only for narrow rows.
         axis: The axis to reduce.
         where: Bools, shaped by the same rule as `segment_ids`. Elements are ignored where it is
             false.
@@ -79,7 +79,8 @@ def segment_argmax(
             or too large are dropped.
         out_sharding: The result's sharding over Explicit mesh axes.
         implementation: `"native"` for the kernels, `"xla"` for plain JAX, or None for the faster
-            one available. The result is the same.
+            one available. The result is the same, apart from how sums round. On a GPU, sums have
+            the same bits on every run unless it is `"xla"`.
 
     Returns:
         Positions along `axis`, in JAX's default integer type. The shape is that of `data`, with

@@ -10,7 +10,7 @@ from jax_segops._extremum import costs, plain
 from jax_segops._extremum.operation import Reduction, Winners
 from jax_segops._ffi import Kernels
 from jax_segops._grouping import membership
-from jax_segops._grouping.matrices import Matrices
+from jax_segops._grouping.matrices import MAX_BUILT_WIDTH, Matrices
 from jax_segops._grouping.operands import Operands
 
 
@@ -20,9 +20,8 @@ def applies_weights(operands: Operands[Array]) -> bool:
         ordering.is_float(operands.data.dtype)
         and operands.data.dtype.itemsize > 1
         and not operands.varies_in_row(operands.ids, operands.offsets)
-        # The products of single values take no more memory than the weights, and the kernel has
-        # faster strategies for them.
-        and operands.width > 1
+        # The kernel has faster strategies for narrow rows without weights.
+        and operands.width > MAX_BUILT_WIDTH
     )
 
 

@@ -25,7 +25,9 @@ def reduce(context: LoweringContext, op: Reduction, operands: Operands[Array]) -
     def with_kernels(kernels: Kernels, op: Reduction, operands: Operands[Array]) -> Winners:
         if operands.weights is not None and not kernel.applies_weights(operands):
             operands = membership.with_rows_built(operands)
-        if context.platform == "cpu" and is_faster_as_columns(kernels, operands, operands.data):
+        # Without `take`, the strategies for single values are as fast as those for columns.
+        gathers_on_a_cpu = context.platform == "cpu" and operands.take is not None
+        if gathers_on_a_cpu and is_faster_as_columns(kernels, operands, operands.data):
             found = with_kernels(kernels, op, with_axis_at(0, operands))
             return {name: jnp.moveaxis(x, 0, operands.axis) for name, x in found.items()}
         count = blocks.count_for(context, kernels, operands)

@@ -12,7 +12,12 @@ from jax import Array
 from jax_segops._core.shapes import Shape
 from jax_segops._ffi import Kernels
 from jax_segops._grouping import membership
-from jax_segops._grouping.matrices import MIN_VECTOR_WIDTH, Matrices, is_faster_as_columns
+from jax_segops._grouping.matrices import (
+    MAX_BUILT_WIDTH,
+    MIN_VECTOR_WIDTH,
+    Matrices,
+    is_faster_as_columns,
+)
 from jax_segops._grouping.operands import Operands, with_axis_at
 from jax_segops._sum.operation import Product
 
@@ -22,8 +27,6 @@ _OPERANDS = {"per_segment": "sums", "data": "data", "weights": "weights"}
 _MIN_16_BIT_WIDTH = 32
 # This must match SumProblem::kMaxRepeats in csrc/sum/problem.h.
 _MAX_REPEATS = 256
-# The products of wider rows would take too much memory.
-_MAX_BUILT_WIDTH = 16
 _DTYPES = (np.float32, np.float64, np.float16, jnp.bfloat16, np.int32)
 
 
@@ -65,7 +68,7 @@ def _has_narrow_heads(op: Product, operands: Operands[Array]) -> bool:
         is_weighted_sum
         and operands.take is None
         and is_narrow
-        and operands.width <= _MAX_BUILT_WIDTH
+        and operands.width <= MAX_BUILT_WIDTH
     )
 
 

@@ -149,7 +149,9 @@ def test_sharded_edges_gather_nothing(mesh, form):
     sharded = {n: put(mesh, x, None if n == "offsets" else BOTH) for n, x in arrays.items()}
     args = put(mesh, data, BOTH if form == "offsets" else None), sharded
     expected = expected_of(data, arrays)[0], gradient_of(data, arrays, ones)
-    check(both_ways, args, expected, most=NODES * 8, kernel=form != "offsets" or not mesh.auto_axes)
+    # On a mixed mesh, XLA may gather the rows taken over the Auto axis.
+    rows = count // 4 if is_mixed(mesh) else NODES
+    check(both_ways, args, expected, most=rows * 8, kernel=form != "offsets" or not mesh.auto_axes)
 
 
 def test_sharded_single_values_and_sharded_nodes(mesh):

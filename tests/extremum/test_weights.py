@@ -56,7 +56,7 @@ def test_a_product_that_is_nan_wins_or_is_skipped(implementation):
     assert so.segment_argmax(x, skip_nan=True, **options).tolist() == [[0, 0]]
 
 
-@pytest.mark.parametrize(("features", "heads"), [((), ()), ((3, 5), (3,)), ((9,), (9,))])
+@pytest.mark.parametrize(("features", "heads"), [((), ()), ((3, 5), (3,)), ((19,), (19,))])
 @pytest.mark.parametrize("has_take", [False, True])
 @pytest.mark.sampled
 def test_derivatives_are_those_of_the_built_products(features, heads, has_take, implementation):
