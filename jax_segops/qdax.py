@@ -86,25 +86,20 @@ def _widen(points: ArrayLike) -> Array:
     return points.astype(float if points.dtype.itemsize > 4 else jnp.float32)
 
 
-def _squared_distances(descriptor: Array, columns: Array) -> Array:
-    """XLA vectorises and fuses a sum of whole arrays, but not one along a short last axis."""
-    return jnp.asarray(sum((x - c) ** 2 for x, c in zip(descriptor, columns, strict=True)))
-
-
 def _search_at_once(descriptors: Array, centroids: Array) -> Array:
-    """The distances fuse into the only reduction, so they are never stored."""
-    distances = jax.vmap(_squared_distances, (0, None))(descriptors, centroids.T)
-    return jnp.argmin(distances, 1).astype(jnp.int32)
+    """QDax's own search, which a GPU's compiler fuses better than a sum of whole arrays."""
+    return jnp.argmin(((descriptors[:, None] - centroids[None]) ** 2).sum(-1), 1).astype(jnp.int32)
 
 
 def _search_in_chunks(descriptors: Array, centroids: Array) -> Array:
     columns, one_segment = centroids.T, jnp.array([0, len(centroids)])
 
     def nearest(descriptor: Array) -> Array:
+        # On a CPU, XLA vectorises a sum of whole arrays, but not one along a short last axis.
         distances = (
-            _squared_distances(descriptor, columns)
+            sum((x - c) ** 2 for x, c in zip(descriptor, columns, strict=True))
             if len(descriptor) <= _MAX_SHORT_DESCRIPTOR
-            else ((descriptor - centroids) ** 2).sum(1)
+            else ((descriptor[None] - centroids) ** 2).sum(1)
         )
         return segment_argmin(distances, offsets=one_segment)[0]
 

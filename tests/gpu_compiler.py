@@ -88,6 +88,10 @@ def graph_calls():
         "in plain JAX": (with_gradients(plain), *graph, edges),
         "weighted maximum": (layer(so.segment_max), *graph, edges),
         "three layers and gradients": (with_gradients(by_ids), *graph, edges),
+        "a batch of graphs": (
+            jax.vmap(layer(so.segment_sum)),
+            *(array(2, *x.shape, dtype=x.dtype) for x in (*graph, edges)),
+        ),
         "three layers by offsets": (by_offsets, *graph, array(nodes + 1, dtype=np.int32)),
     }
 

@@ -196,7 +196,7 @@ def test_jraph_models_take_our_aggregators(name):
     [
         (
             "--only",
-            "small|2-D|neighbour list|nearest 16|pillars|30,000|router|recipe|transformer|vector|variance",
+            "small|2-D|neighbour list|nearest 16|pillars|30,000|router|recipe|transf|vector|varia",
         ),
         ("--sweep", "--only", "option|rows=4 "),
     ],

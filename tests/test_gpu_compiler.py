@@ -59,7 +59,7 @@ def test_graph_layers_need_no_atomic_sums_and_no_array_of_edges(flags):
     report = compile_for_an_h100("graphs", flags)
     plain = report.pop("in plain JAX")  # It shows that these faults would be noticed.
     assert plain["other sorts" if flags else "float scatters"] > 0
-    assert [call["cub sorts"] for call in report.values()] == [2, 0, 2, 0]
+    assert [call["cub sorts"] for call in report.values()] == [2, 0, 2, 1, 0]
     for name, call in report.items():
         assert call["float scatters"] == call["other sorts"] == call["loops"] == 0, name
     assert report["weighted sum and gradients"]["temporary"] < 150e6

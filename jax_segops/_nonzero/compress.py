@@ -1,5 +1,6 @@
 """The public `compress`, which gathers what `flatnonzero` finds."""
 
+import functools
 from collections.abc import Mapping
 from typing import Literal, TypedDict, TypeGuard, Unpack, overload
 
@@ -13,7 +14,9 @@ from jax_segops._core import arguments, indexing, layout
 from jax_segops._core.arguments import Implementation
 from jax_segops._core.shapes import broadcasts_to, splice
 from jax_segops._core.unstable import eval_context, max_dim
+from jax_segops._grouping.operands import Operands, aligned
 from jax_segops._nonzero.api import flatnonzero
+from jax_segops._sum.primitives import at_winners
 
 
 class _Options(TypedDict, total=False):
@@ -184,13 +187,30 @@ def _compress(
     else:
         found = flatnonzero(condition, **options)
 
-    sharding = layout.explicit_sharding(a, splice(layout.spec_of(jax.typeof(a)), axis, None))
-    kept = (
-        indexing.not_empty(a, axis)
-        .at[(slice(None),) * axis + (jnp.minimum(found, max_dim(rows - 1, 0)),)]
-        .get(mode="clip", wrap_negative_indices=False, out_sharding=sharding)
-    )
+    kept = _rows_at(axis, implementation, a, found)
     is_kept = lax.expand_dims(found < rows, splice(range(a.ndim), axis))
     fill = lax.expand_dims(lax.broadcast_to_rank(fill.astype(a.dtype), a.ndim - 1), [axis])
     kept = jnp.where(is_kept, kept, fill)
     return (kept, count) if return_count else kept
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
+def _rows_at(axis: int, how: Implementation, a: Array, rows: Array) -> Array:
+    sharding = layout.explicit_sharding(a, splice(layout.spec_of(jax.typeof(a)), axis, None))
+    return (
+        indexing.not_empty(a, axis)
+        .at[(slice(None),) * axis + (jnp.minimum(rows, max_dim(a.shape[axis] - 1, 0)),)]
+        .get(mode="clip", wrap_negative_indices=False, out_sharding=sharding)
+    )
+
+
+@_rows_at.defjvp
+def _rows_at_jvp(
+    axis: int, how: Implementation, primals: tuple[Array, Array], tangents: tuple[Array, Array]
+) -> tuple[Array, Array]:
+    """If a batch shares `a`, its gradient is a sum, which must be accurate and reproducible."""
+    rows = lax.expand_dims(primals[1], splice(range(primals[0].ndim), axis))
+    operands = aligned(
+        Operands(axis=axis, num_segments=rows.shape[axis], data=tangents[0], winners=rows)
+    )
+    return _rows_at(axis, how, *primals), at_winners(operands, operands.arrays()["winners"], how)

@@ -4,6 +4,7 @@ Rows that ids name are first put in the order of those ids, by XLA's stable sort
 into that sort, so XLA merges the sorts of all calls that share them.
 """
 
+import math
 from dataclasses import replace
 
 import jax.numpy as jnp
@@ -11,7 +12,7 @@ import numpy as np
 from jax import Array, lax
 
 from jax_segops._core import indexing
-from jax_segops._core.shapes import splice
+from jax_segops._core.shapes import exceeds_int32
 from jax_segops._ffi import Kernels
 from jax_segops._grouping import membership
 from jax_segops._grouping.matrices import Matrices
@@ -35,13 +36,13 @@ def product(kernels: Kernels, op: Product, operands: Operands[Array]) -> Array:
     if op.result == "data":
         operands = _reversed(operands)
     if operands.ids is not None:
-        operands, _ = _sorted(operands)
+        operands, _ = _sorted(kernels, operands)
     return _add_up(kernels, operands, op)
 
 
 def put_back(kernels: Kernels, op: Product, operands: Operands[Array], winners: Array) -> Array:
     """Gives each row of the data the values of those segments that it won through `take`."""
-    sums, row_numbers = _sorted(_reversed(replace(operands, winners=None)))
+    sums, row_numbers = _sorted(kernels, _reversed(replace(operands, winners=None)))
     matrices = Matrices(kernels, replace(sums, winners=winners))
     arrays = matrices.of_operands("data") | {
         "winners": matrices.of(winners),
@@ -78,28 +79,39 @@ def _reversed(operands: Operands[Array]) -> Operands[Array]:
     )
 
 
-def _sorted(operands: Operands[Array]) -> tuple[Operands[Array], Array]:
+def _sorted(kernels: Kernels, operands: Operands[Array]) -> tuple[Operands[Array], Array]:
     """Restates a sum by ids as one by offsets. Also returns the old number of each row."""
     axis, count = operands.axis, operands.num_segments
     ids = membership.given_ids(operands)
-    # Without their unit axes, the ids are the same array whatever the rank of the data.
-    units = [d for d, size in enumerate(ids.shape) if size == 1 and d != axis]
-    keys, along = lax.squeeze(ids, units), axis - sum(d < axis for d in units)
-    rows = lax.broadcasted_iota(np.int32, keys.shape, along)
-    keys, order = lax.sort((keys, rows), along, is_stable=True, num_keys=1)
+    keys, order = _sort(ids, axis, count, as_one_list=not kernels.partitionable)
 
     # The last row of each segment marks its end. An empty segment's mark stays 0, and the kernel
     # raises an offset that is below an earlier one.
-    is_last = (keys != jnp.roll(keys, -1, along)) | (rows == operands.rows - 1)
+    rows = lax.broadcasted_iota(np.int32, ids.shape, axis)
+    is_last = (keys != jnp.roll(keys, -1, axis)) | (rows == operands.rows - 1)
     ends = jnp.where(is_last & (keys < count), jnp.maximum(keys, -1) + 1, -1)
-    offsets = indexing.scatter(lax.scatter_max, rows + 1, ends, along, count + 1)
+    offsets = indexing.scatter(lax.scatter_max, rows + 1, ends, axis, count + 1)
 
-    order = order.reshape(ids.shape)
     by_rows = operands.map(
         lambda name, x: (
             indexing.gather(x, order, axis) if name in ("take", "mask", "weights") else x
         )
     )
-    offsets = offsets.reshape(splice(ids.shape, axis, count + 1))
     take = order if by_rows.take is None else by_rows.take
     return replace(by_rows, ids=None, clip_ids=False, offsets=offsets, take=take), order
+
+
+def _sort(ids: Array, axis: int, count: int, *, as_one_list: bool) -> tuple[Array, Array]:
+    """Sorts ids that have no axes after `axis` but unit ones. Returns them and their old rows."""
+    entries, rows = math.prod(ids.shape[:axis]), ids.shape[axis]
+    if not as_one_list or exceeds_int32(entries * max(rows, count + 2)):
+        positions = lax.broadcasted_iota(np.int32, ids.shape, axis)
+        keys, order = lax.sort((ids, positions), axis, is_stable=True, num_keys=1)
+        return keys, order
+    # Only for a flat list does XLA use its radix sort, and that list is the same whatever the rank
+    # of the data. So the entries of a batch are given ranges of keys that follow each other.
+    entry = lax.broadcasted_iota(np.int32, (entries, 1), 0)
+    keys = jnp.clip(ids.reshape(entries, rows), -1, count) + entry * (count + 2)
+    keys, order = lax.sort((keys.ravel(), lax.iota(np.int32, ids.size)), is_stable=True, num_keys=1)
+    keys = keys.reshape(entries, rows) - entry * (count + 2)
+    return keys.reshape(ids.shape), (order.reshape(entries, rows) - entry * rows).reshape(ids.shape)

@@ -49,10 +49,14 @@ def put_back(
 
     def joined(x: Array) -> Array:
         axes, first = sorted([*summed, axis]), axis - sum(d < axis for d in summed)
-        x = jnp.moveaxis(jnp.broadcast_to(x, shape), axes, range(first, first + len(axes)))
+        x = jnp.broadcast_to(x, [shape[d] if d in axes else n for d, n in enumerate(x.shape)])
+        x = jnp.moveaxis(x, axes, range(first, first + len(axes)))
         return lax.expand_dims(lax.collapse(x, first, first + len(axes)), summed)
 
-    values, sources = joined(values), joined(membership.sources(operands, winners))
+    values, sources = (
+        joined(jnp.broadcast_to(values, shape)),
+        joined(membership.sources(operands, winners)),
+    )
     # Without `take`, a row wins at most once in each of the columns that share it.
     most_wins = math.prod(shape[d] for d in summed)
     needs_care = most_wins != 1 if on_gpu else spare_rows.are_needed(values.dtype, most_wins)

@@ -9,7 +9,7 @@ import pytest
 from batching import count_kernel_calls, looped
 from jax import export
 from jax.test_util import check_grads
-from meshes import AUTO, BOTH, check, put
+from meshes import AUTO, BOTH, check, is_mixed, put
 from oracle import assert_same
 
 import jax_segops as so

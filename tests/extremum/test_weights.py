@@ -50,10 +50,10 @@ def test_the_kernel_rounds_products_as_numpy_does(dtype, instruction_set):
 
 
 def test_a_product_that_is_nan_wins_or_is_skipped(implementation):
-    x, w = np.float32([[1, 2], [np.inf, 3]]), np.float32([1, 0])
+    x, w = np.tile(np.float32([[1, 2], [np.inf, 3]]), 8), np.float32([1, 0])
     options = {"weights": w, "lengths": np.int32([2]), "implementation": implementation}
-    assert so.segment_argmax(x, **options).tolist() == [[1, 0]]
-    assert so.segment_argmax(x, skip_nan=True, **options).tolist() == [[0, 0]]
+    assert so.segment_argmax(x, **options).tolist() == [[1, 0] * 8]
+    assert so.segment_argmax(x, skip_nan=True, **options).tolist() == [[0, 0] * 8]
 
 
 @pytest.mark.parametrize(("features", "heads"), [((), ()), ((3, 5), (3,)), ((19,), (19,))])

@@ -125,6 +125,14 @@ def test_the_gradient_of_a_weight_that_all_rows_share(implementation):
     assert_accurate(jax.grad(total)(jnp.ones((1, 2))), 0.3 * LONG)
 
 
+def test_the_gradient_of_an_array_that_a_batch_compresses(implementation):
+    def total(a):
+        keep = functools.partial(so.compress, a=a, axis=0, size=1, implementation=implementation)
+        return (TENTH * jax.vmap(keep)(np.ones((LONG, 1), bool))).sum()
+
+    assert_accurate(jax.grad(total)(jnp.ones((1, 3))), 0.1 * LONG)
+
+
 def test_the_derivative_of_a_softmax(implementation):
     """Adding the same number to all logits changes nothing, if the sum in between is right."""
     ids = np.zeros(LONG, np.int32)
