@@ -12,6 +12,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
+from jax_segops._core import arguments
 from jax_segops._extremum.api import segment_argmin
 from jax_segops._nonzero.api import flatnonzero
 from jax_segops._order.api import segment_rank
@@ -55,7 +56,8 @@ def nearest_centroids(descriptors: ArrayLike, centroids: ArrayLike) -> Array:
         The index of each descriptor's nearest centroid, and the first of a tie. A descriptor with a
         NaN or an infinity gets `len(centroids)`, which segment functions and scatters drop.
     """
-    descriptors, centroids = jnp.asarray(descriptors), jnp.asarray(centroids)
+    descriptors = jnp.asarray(arguments.array("descriptors", descriptors)[0])
+    centroids = jnp.asarray(arguments.array("centroids", centroids)[0])
     if centroids.ndim != 2 or centroids.size == 0:
         raise ValueError(
             f"centroids must have a shape [cells, dimensions] that is not empty, got "

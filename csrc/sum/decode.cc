@@ -39,26 +39,37 @@ Batch<SumProblem> DecodeProduct(const Call& call, ElementType type, const Array&
            .forced_strategy = call.FindOption("strategy").value_or(-1)}};
 }
 
-}  // namespace
-
-SumBatch SumBatch::Decode(const Call& call) {
-  const Array data = call.Operand("data"), sums = call.Result("result");
-  SumBatch batch = {DecodeProduct(call, data.type, data, call.FindOperand("weights"), sums)};
-  if (const auto centres = call.FindOperand("centres")) {
-    batch.first.centres = centres->data;
-    batch.first.power = call.Option("power");
-    Require(
-        centres->type == data.type && data.type == sums.type && centres->Extends(sums, sums.Rank()),
-        "centres must have the dtype of data, and the shape and the dtype of result");
-    Require(batch.first.heads == 0 && (batch.first.power == 1 || batch.first.power == 2),
-            "centres need a power of 1 or 2, and no weights");
-  }
+// A sum or a spread, whose weights are either given or follow from centres.
+Batch<SumProblem> DecodeFlow(const Call& call, ElementType type, const Array& data,
+                             const Array& sums) {
+  Batch<SumProblem> batch = DecodeProduct(call, type, data, call.FindOperand("weights"), sums);
+  const std::optional<Array> centres = call.FindOperand("centres");
+  if (!centres) return batch;
+  SumProblem& first = batch.first;
+  first.power = call.FindOption("power").value_or(0);
+  Require(first.heads == 0 && first.power >= 0 && first.power <= 2,
+          "centres need a power from 0 to 2, and no weights");
+  const Array points = first.power > 0 ? call.Operand("data") : call.Operand("points");
+  Require(data.type == sums.type && points.type == data.type && centres->type == data.type &&
+              points.Extends(data, data.Rank()) && centres->Extends(sums, sums.Rank()) &&
+              points.Rank() == data.Rank() && centres->Rank() == sums.Rank(),
+          "points and centres must have the shapes and the dtype of data and sums");
+  first.points = points.data;
+  first.centres = centres->data;
+  first.has_centres = true;
   return batch;
 }
 
+}  // namespace
+
+SumBatch SumBatch::Decode(const Call& call) {
+  const Array data = call.Operand("data");
+  return {DecodeFlow(call, data.type, data, call.Result("result"))};
+}
+
 SpreadBatch SpreadBatch::Decode(const Call& call) {
-  const Array sums = call.Operand("sums"), data = call.Result("result");
-  return {DecodeProduct(call, sums.type, data, call.FindOperand("weights"), sums)};
+  const Array sums = call.Operand("sums");
+  return {DecodeFlow(call, sums.type, call.Result("result"), sums)};
 }
 
 DotBatch DotBatch::Decode(const Call& call) {
@@ -68,9 +79,9 @@ DotBatch DotBatch::Decode(const Call& call) {
   DotBatch batch = {DecodeProduct(call, data.type, data, weights, sums)};
   SumProblem& first = batch.first;
   first.is_exponential = call.FindOption("exponential").value_or(0) != 0;
-  Require(!first.is_exponential ||
-              (data.type == kFloat32 && first.IsPlain() && first.heads == first.width),
-          "exponentials need float32, and a result with the width of data");
+  Require(!first.is_exponential || (data.type == kFloat32 && first.IsPlain() &&
+                                    !first.grouping.has_take && first.heads == first.width),
+          "exponentials need float32, no take, and a result with the width of data");
   return batch;
 }
 

@@ -26,10 +26,14 @@ struct SumProblem {
   void* sums;     // [segments, width]
   // A row of the data, or else one of the weights, may stand for this many copies side by side.
   int64_t data_repeats = 1, weight_repeats = 1;
-  // If `power` is 1 or 2, a sum adds up (data - centres) to that power, and has no weights.
-  const void* centres = nullptr;  // [segments, width]
+  // With centres, a row's weights are its deviations, points[take[r]] - centres[ids[r]]. If `power`
+  // is 1 or 2, the points are the data, and a sum adds up the deviations alone, to that power.
+  const void* points = nullptr;   // Laid out as the data.
+  const void* centres = nullptr;  // Laid out as the sums.
+  bool has_centres = false;
   int64_t power = 0;
-  // If set, DotBatch writes exp(data - sums) for each column. No difference may be positive.
+  // If set, DotBatch writes exp(data - sums) for each column. No difference may be positive,
+  // and no sum -inf.
   bool is_exponential = false;
   // Tests and benchmarks can ask for a strategy by its number. It is -1 in all other calls.
   int64_t forced_strategy = -1;
@@ -37,7 +41,7 @@ struct SumProblem {
   SEGOPS_INLINE int64_t Repeats() const { return data_repeats * weight_repeats; }
   SEGOPS_INLINE int64_t DataWidth() const { return width / data_repeats; }
   // Whether it is no more than a weighted sum, in which data and sums have one width.
-  bool IsPlain() const { return Repeats() == 1 && power == 0; }
+  SEGOPS_INLINE bool IsPlain() const { return Repeats() == 1 && !has_centres; }
   // The number of neighbouring columns that share a weight.
   SEGOPS_INLINE int64_t HeadWidth() const {
     return heads == 0 ? width / data_repeats : width / weight_repeats / heads;
@@ -49,14 +53,16 @@ struct SumProblem {
     MoveForward(data, start.of[kData], data_type.bytes);
     MoveForward(weights, start.of[kWeights], SumBytes());
     MoveForward(sums, start.of[kSums], sums_type.bytes);
-    if (power > 0) MoveForward(centres, start.of[kSums], sums_type.bytes);
+    if (!has_centres) return;
+    MoveForward(points, start.of[kData], data_type.bytes);
+    MoveForward(centres, start.of[kSums], sums_type.bytes);
   }
 };
 
 // sums[ids[r]] += weights[r] * data[take[r]]
 struct SumBatch : Batch<SumProblem> {
   static constexpr char kName[] = "segment_sum";
-  // data[batch..., data rows, width], ids or offsets, take?, mask?, weights?, centres?
+  // data[batch..., data rows, width], ids or offsets, take?, mask?, weights?, points?, centres?
   //   -> result[batch..., segments, width]
   static SumBatch Decode(const Call& call);
 };
@@ -64,7 +70,7 @@ struct SumBatch : Batch<SumProblem> {
 // data[take[r]] += weights[r] * sums[ids[r]]
 struct SpreadBatch : Batch<SumProblem> {
   static constexpr char kName[] = "segment_spread";
-  // sums[batch..., segments, width], ids or offsets, take?, mask?, weights?
+  // sums[batch..., segments, width], ids or offsets, take?, mask?, weights?, points?, centres?
   //   -> result[batch..., data rows, width]
   static SpreadBatch Decode(const Call& call);
 };

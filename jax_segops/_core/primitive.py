@@ -16,7 +16,7 @@ from jax.extend.core import JaxprEqn, Primitive
 from jax.interpreters import ad, batching, partial_eval, xla
 
 from jax_segops._core import lowering
-from jax_segops._core.shapes import present, splice
+from jax_segops._core.shapes import present
 
 Op = TypeVar("Op")
 Operands = TypeVar("Operands")
@@ -114,20 +114,22 @@ class NamedPrimitive(Generic[Op, Operands, Results]):
 
         partial_eval.dce_rules[self._primitive] = drop
 
-    def def_transpose(self, rule: Rule) -> None:
-        """Defines the JVP and transpose of a primitive that is linear in each float operand.
+    def def_linear(self, change: Rule, rule: Rule) -> None:
+        """Defines the JVP and transpose of a primitive that has one result.
 
-        The primitive must have one result. `rule(op, cotangent, name, type, operands)` gives the
-        cotangent of the operand that has this name and type. That operand is None in `operands`.
+        `change(op, operands, name, tangent)` gives the part of the result's tangent that is due to
+        the operand of this name. `rule(op, cotangent, name, type, operands)` gives the cotangent of
+        an operand in which the primitive is linear. That operand is None in `operands`.
         """
 
         def jvp(
-            primals: Sequence[Array], tangents: Sequence[object], **params: Any
+            primals: Sequence[Array], tangents: Sequence[object], *, op: Op, tree: Any
         ) -> tuple[list[Array], list[object]]:
-            (result,) = self._primitive.bind(*primals, **params)
+            (result,) = self._primitive.bind(*primals, op=op, tree=tree)
+            named = zip(lowering.field_names(tree), _zeros_as_none(tangents), strict=True)
             terms = [
-                self._primitive.bind(*splice(primals, position, tangent), **params)[0]
-                for position, tangent in enumerate(_zeros_as_none(tangents))
+                change(op, tree.unflatten(primals), name, tangent)
+                for name, tangent in named
                 if tangent is not None
             ]
             zero = ad.Zero(jax.typeof(result).to_tangent_aval())

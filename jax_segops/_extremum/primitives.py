@@ -8,6 +8,7 @@ from typing import TypeVar
 import jax.numpy as jnp
 from jax import Array
 
+from jax_segops._core.broadcasting import sum_dtype
 from jax_segops._core.primitive import NamedPrimitive
 from jax_segops._core.shapes import present
 from jax_segops._core.unstable import ShapedArray
@@ -46,7 +47,9 @@ def winners_jvp(
     if tangents.weights is not None:
         tangent += of_weights(tangents.weights) * of_data(primals.data)
     if tangents.fill is not None:
-        tangent = jnp.where(indices == primals.rows, tangents.fill, tangent)
+        # In this type, the fill's gradient adds up accurately.
+        fill, own = (x.astype(sum_dtype(values.dtype)) for x in (tangents.fill, tangent))
+        tangent = jnp.where(indices == primals.rows, fill, own).astype(values.dtype)
     results = op.wanted(indices, values)
     return results, {name: tangent if name == "values" else None for name in results}
 

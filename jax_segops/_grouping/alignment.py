@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array, lax
 
 from jax_segops._core import arguments, layout
+from jax_segops._core.broadcasting import broadcast_to
 from jax_segops._core.shapes import MAX_INT32, DType, Shape, exceeds_int32, present, splice
 from jax_segops._grouping.operands import Operands, aligned
 from jax_segops._grouping.request import Request
@@ -95,13 +96,13 @@ def _broadcast_over_ids(request: Request[Array]) -> Request[Array]:
             raise ValueError("data must have an axis for offsets, lengths or take, got a scalar.")
         if (weights := request.weights) is not None:
             arguments.check_broadcast("weights", weights, "segment_ids", request.ids.shape)
-            request = replace(request, weights=jnp.broadcast_to(weights, request.ids.shape))
+            request = replace(request, weights=broadcast_to(weights, request.ids.shape))
         request = jax.tree.map(jnp.ravel, request)
     axis, data, ids, take = request.axis, request.data, request.ids, request.take
     if ids is not None and (ids.ndim == 1 or ids.ndim > axis):
         rows = ids.shape[min(axis, ids.ndim - 1)]
         if take is None and data.shape[axis] == 1:
-            data = jnp.broadcast_to(data, splice(data.shape, axis, rows))
+            data = broadcast_to(data, splice(data.shape, axis, rows))
         elif take is not None and take.shape == (1,):
             take = jnp.broadcast_to(take, rows)
     return replace(request, data=data, take=take)
@@ -138,8 +139,12 @@ def _fit_to_data(
     sizes = zip(x.shape, splice(shape, axis, length), strict=False)
     if axis < x.ndim <= len(shape) and all(n in (1, full) for n, full in sizes):
         x = lax.expand_dims(x, range(x.ndim, len(shape)))
-        return jnp.broadcast_to(x, splice(x.shape, axis, length))
-    if axis < x.ndim <= len(shape) and x.shape[: axis + 1] == (*shape[:axis], length):
+        return broadcast_to(x, splice(x.shape, axis, length))
+    if x.ndim == 0:
+        advice = f"For one value in all rows, pass it with shape {(1,) * (axis + 1)}."
+    elif x.ndim > len(shape) and name == "weights":
+        advice = "For an outer product, give the data a unit axis, as in data[:, None]."
+    elif axis < x.ndim <= len(shape) and x.shape[: axis + 1] == (*shape[:axis], length):
         advice = "Its later axes must each have the length of the data's, or 1."
     else:
         advice = f"Check that axis={axis} is the axis to reduce.{advice}"

@@ -5,10 +5,9 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
-from jax_segops._core import ordering
+from jax_segops._core.broadcasting import sum_dtype
 from jax_segops._core.shapes import DType, Shape, present
 from jax_segops._core.unstable import ShapedArray
 from jax_segops._ffi import Kernels
@@ -20,12 +19,6 @@ _MAX_BATCH_AXES = 8
 MIN_VECTOR_WIDTH = 4
 # Up to this width, an array of the weighted rows takes little more memory than sorting them does.
 MAX_BUILT_WIDTH = 12
-
-
-def sum_dtype(dtype: DType) -> DType:
-    """The type in which values are added up, and in which the kernels take weights."""
-    is_narrow_float = ordering.is_float(dtype) and dtype.itemsize < 4
-    return np.dtype(np.float32) if is_narrow_float else dtype
 
 
 def is_faster_as_columns(kernels: Kernels, operands: Operands[Array], *values: Array) -> bool:

@@ -42,6 +42,10 @@ class Operands(Generic[_T]):
     fill: _T | None = None
     # Values with a row for each segment, such as the cotangent of a sum.
     per_segment: _T | None = None
+    # For variances, in place of the weights: `points[take[r]] - centres[ids[r]]`. The points are
+    # shaped as the data, and the centres have a row for each segment.
+    points: _T | None = None
+    centres: _T | None = None
     # For the derivatives of a maximum, the one row that counts in each column of each segment. Ids
     # and offsets are optional then, and promise that a row wins no segment but its own.
     winners: _T | None = None
@@ -66,7 +70,8 @@ class Operands(Generic[_T]):
     @property
     def without_rows(self) -> tuple[str, ...]:
         """The operands that have no entry for each row, and so are never split by rows."""
-        return ("offsets", "fill", "per_segment", "winners") + ("data",) * (self.take is not None)
+        taken = () if self.take is None else ("data", "points")
+        return ("offsets", "fill", "per_segment", "centres", "winners", *taken)
 
     @property
     def data_rows(self) -> int:
@@ -98,7 +103,8 @@ class Operands(Generic[_T]):
 
         Copying that for each entry could need far more memory than the rows and the result.
         """
-        shared = [self.offsets, self.per_segment, None if self.take is None else self.data]
+        taken = [] if self.take is None else [self.data, self.points]
+        shared = [self.offsets, self.per_segment, self.centres, *taken]
         return any(math.prod(x.shape[: self.axis]) != math.prod(batch) for x in present(shared))
 
 

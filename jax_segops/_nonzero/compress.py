@@ -12,6 +12,7 @@ from jax.typing import ArrayLike
 
 from jax_segops._core import arguments, indexing, layout
 from jax_segops._core.arguments import Implementation
+from jax_segops._core.broadcasting import sum_dtype
 from jax_segops._core.shapes import broadcasts_to, splice
 from jax_segops._core.unstable import eval_context, max_dim
 from jax_segops._grouping.operands import Operands, aligned
@@ -187,30 +188,32 @@ def _compress(
     else:
         found = flatnonzero(condition, **options)
 
-    kept = _rows_at(axis, implementation, a, found)
-    is_kept = lax.expand_dims(found < rows, splice(range(a.ndim), axis))
     fill = lax.expand_dims(lax.broadcast_to_rank(fill.astype(a.dtype), a.ndim - 1), [axis])
-    kept = jnp.where(is_kept, kept, fill)
+    kept = _rows_at(axis, implementation, a, fill, found)
     return (kept, count) if return_count else kept
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
-def _rows_at(axis: int, how: Implementation, a: Array, rows: Array) -> Array:
+def _rows_at(axis: int, how: Implementation, a: Array, fill: Array, rows: Array) -> Array:
     sharding = layout.explicit_sharding(a, splice(layout.spec_of(jax.typeof(a)), axis, None))
-    return (
+    kept = (
         indexing.not_empty(a, axis)
         .at[(slice(None),) * axis + (jnp.minimum(rows, max_dim(a.shape[axis] - 1, 0)),)]
         .get(mode="clip", wrap_negative_indices=False, out_sharding=sharding)
     )
+    return jnp.where(lax.expand_dims(rows < a.shape[axis], splice(range(a.ndim), axis)), kept, fill)
 
 
 @_rows_at.defjvp
 def _rows_at_jvp(
-    axis: int, how: Implementation, primals: tuple[Array, Array], tangents: tuple[Array, Array]
+    axis: int, how: Implementation, primals: tuple[Array, ...], tangents: tuple[Array, ...]
 ) -> tuple[Array, Array]:
-    """If a batch shares `a`, its gradient is a sum, which must be accurate and reproducible."""
-    rows = lax.expand_dims(primals[1], splice(range(primals[0].ndim), axis))
+    """Adds up the gradients of the fill, and of an `a` that a batch shares, accurately."""
+    (a, _, rows), dtype = primals, sum_dtype(primals[0].dtype)
+    rows = lax.expand_dims(rows, splice(range(a.ndim), axis))
     operands = aligned(
         Operands(axis=axis, num_segments=rows.shape[axis], data=tangents[0], winners=rows)
     )
-    return _rows_at(axis, how, *primals), at_winners(operands, operands.arrays()["winners"], how)
+    kept = at_winners(operands, operands.arrays()["winners"], how).astype(dtype)
+    tangent = jnp.where(rows < a.shape[axis], kept, tangents[1].astype(dtype))
+    return _rows_at(axis, how, *primals), tangent.astype(a.dtype)

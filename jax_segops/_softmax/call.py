@@ -10,9 +10,9 @@ from jax import Array, lax
 
 from jax_segops._core import ordering
 from jax_segops._core.arguments import Implementation
+from jax_segops._core.broadcasting import sum_dtype
 from jax_segops._extremum import Reduction, reduce_p
 from jax_segops._grouping.alignment import as_operands
-from jax_segops._grouping.matrices import sum_dtype
 from jax_segops._grouping.operands import Operands
 from jax_segops._grouping.request import Request, compiled
 from jax_segops._sum.call import real_mean_dtype
@@ -86,9 +86,10 @@ def _softmax_jvp(
     how: Implementation, primals: _Arguments, tangents: _Arguments
 ) -> tuple[Array, Array]:
     shares = _softmax(how, *primals)
-    weighted = _weighted(shares, tangents[0].data)
-    change = weighted - shares * _totals_by_element(how, *primals, weighted)
-    return shares, jnp.where(shares == 0, 0, change)
+    (operands,), tangent = primals, tangents[0].data
+    # Negating the totals before they are spread saves the backward pass an array of the elements.
+    corrections = spread(operands, -_totals(how, operands, _weighted(shares, tangent)), how)
+    return shares, _weighted(shares, tangent + corrections)
 
 
 @_with_own_derivative

@@ -134,7 +134,7 @@ def segment_var(
     are not listed below mean the same as in `segment_argmax`.
 
     Args:
-        data: Bools, integers or real floats.
+        data: Real floats. Bools and integers become floats first, as in `jax.numpy.var`.
         ddof: A static integer. The squared deviations are divided by their number minus this.
         fill_value: The value for a segment of at most `ddof` elements, a scalar that may be traced.
             The default is 0.
@@ -222,6 +222,8 @@ def segment_dot(
     """
     queries, like = arguments.array("queries", queries)
     data, data_type = arguments.array("data", data)
+    if data_type.ndim == 0:
+        raise ValueError("data must have an axis of rows and one of features, got a scalar.")
     if like.ndim != data_type.ndim or like.shape[-1:] != data_type.shape[-1:]:
         raise ValueError(
             f"queries must have the rank and the last axis of data, of shape {data_type.shape}; "
@@ -232,6 +234,14 @@ def segment_dot(
         raise ValueError(
             f"axis must not be the last axis of data, which the dot product adds up; got {axis} "
             f"for shape {data_type.shape}. For single values, append an axis to queries and data."
+        )
+    if any(
+        m != n and 1 not in (m, n)
+        for m, n in zip(like.shape[axis + 1 :], data_type.shape[axis + 1 :], strict=True)
+    ):
+        raise ValueError(
+            f"queries must broadcast against data, of shape {data_type.shape}, after axis; got "
+            f"shape {like.shape}."
         )
     count = None if segment_ids is None else like.shape[axis]
     request = check_request(data, segment_ids, count, offsets, lengths, axis, where, mode, take)

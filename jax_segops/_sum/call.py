@@ -74,10 +74,14 @@ def segment_mean(request: Request[Array], implementation: Implementation) -> Arr
     operands, dtype = as_operands(request), mean_dtype(request.dtype)
     sums = add_up(replace(operands, data=operands.data.astype(dtype)), implementation)
     counts = count(operands, implementation)
-    means = (sums / jnp.maximum(counts, 1).astype(sums.dtype)).astype(dtype)
-    return (
-        means if request.fill is None else jnp.where(counts == 0, request.fill.astype(dtype), means)
-    )
+    return filled(request, sums / jnp.maximum(counts, 1).astype(sums.dtype), counts > 0)
+
+
+def filled(request: Request[Array], results: Array, is_defined: Array) -> Array:
+    """Rounds to a mean's type only at the end, so that the fill's gradient adds up accurately."""
+    dtype = mean_dtype(request.dtype)
+    fill = jnp.zeros((), dtype) if request.fill is None else request.fill.astype(dtype)
+    return jnp.where(is_defined, results, fill.astype(results.dtype)).astype(dtype)
 
 
 def count(operands: Operands[Array], implementation: Implementation) -> Array:

@@ -37,8 +37,7 @@ def kernel_pays(op: Product, operands: Operands[Array]) -> bool:
     if (
         op.summed_axes
         or op.is_exponential
-        or op.power
-        or present([operands.offsets, operands.take])
+        or present([operands.offsets, operands.take, operands.centres])
     ):
         return True
     # What remains is one scatter or gather, which XLA fuses with any product that follows it.

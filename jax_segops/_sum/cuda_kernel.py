@@ -31,7 +31,7 @@ def is_supported(op: Product, operands: Operands[Array]) -> bool:
 
 def product(kernels: Kernels, op: Product, operands: Operands[Array]) -> Array:
     """Leaves the summed axes to the caller."""
-    if op.power:
+    if operands.centres is not None:
         op, operands = plain.with_deviations_built(op, operands)
     if op.result == "data":
         operands = _reversed(operands)

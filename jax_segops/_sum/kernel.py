@@ -53,8 +53,8 @@ def product(kernels: Kernels, op: Product, operands: Operands[Array]) -> Array:
         factors = {name: x.astype(op.dtype) for name, x in factors.items()}
     arrays = {_OPERANDS[name]: matrices.of(x, features[name]) for name, x in factors.items()}
     shape = op.unsummed_shape(operands)[: axis + 1] + features[op.result]
-    if op.power:
-        arrays["centres"] = matrices.of(jnp.broadcast_to(operands.arrays()["per_segment"], shape))
+    if operands.centres is not None:
+        arrays |= _deviations(matrices, op)
         options["power"] = op.power
     options["exponential"] = op.is_exponential
     return matrices.call(NAMES[op.result], arrays, {"result": (shape, op.dtype)}, options)["result"]
@@ -70,6 +70,18 @@ def _has_narrow_heads(op: Product, operands: Operands[Array]) -> bool:
         and is_narrow
         and operands.width <= MAX_BUILT_WIDTH
     )
+
+
+def _deviations(matrices: Matrices, op: Product) -> dict[str, Array]:
+    """The points and the centres, and the factor. The kernel steps through all of them alike."""
+    operands = matrices.operands
+    return {
+        _OPERANDS.get(name, name): matrices.of(
+            jnp.broadcast_to(x, operands.shape_with(x.shape[operands.axis]))
+        )
+        for name, x in operands.arrays().items()
+        if name in ("points", "centres", *op.factors(operands))
+    }
 
 
 def _features(

@@ -7,12 +7,12 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jax_segops._core import ordering
+from jax_segops._core.broadcasting import sum_dtype
 from jax_segops._core.lowering import LoweringContext
 from jax_segops._core.shapes import present
 from jax_segops._dispatch import KernelFit, choose
 from jax_segops._ffi import Kernels
 from jax_segops._grouping import blocks
-from jax_segops._grouping.matrices import sum_dtype
 from jax_segops._grouping.operands import Operands, with_axis_at
 from jax_segops._sum import costs, cuda_kernel, kernel, plain, winners
 from jax_segops._sum.operation import Product

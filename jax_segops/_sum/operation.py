@@ -35,7 +35,7 @@ class Product(NamedTuple):
     implementation: Implementation
     # The other axes along which the result is added up, counted from the end.
     summed_axes: tuple[int, ...] = ()
-    # If set, a sum adds up `(data[take[r]] - per_segment[ids[r]]) ** power`, with no derivative.
+    # If set, a sum adds up `(data[take[r]] - centres[ids[r]]) ** power`, with no derivative.
     power: int = 0
     # If set, `weights[r] = exp(data[take[r]] - per_segment[ids[r]])`, again with no derivative.
     is_exponential: bool = False

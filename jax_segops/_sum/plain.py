@@ -15,15 +15,20 @@ from jax_segops._sum.operation import Product
 def with_deviations_built(
     op: Product, operands: Operands[Array]
 ) -> tuple[Product, Operands[Array]]:
-    """Restates a sum of powers of deviations as a plain sum."""
-    rows, centres = membership.with_rows_built(operands), operands.arrays()["per_segment"]
-    deviations = rows.data - indexing.gather(centres, membership.given_ids(rows), rows.axis)
-    return op._replace(power=0), replace(rows, data=deviations**op.power, per_segment=None)
+    """Restates a call with centres as a plain product."""
+    arrays, rest = operands.arrays(), replace(operands, points=None, centres=None)
+    rows = membership.with_rows_built(replace(rest, data=arrays["data" if op.power else "points"]))
+    deviations = rows.data - indexing.gather(
+        arrays["centres"], membership.given_ids(rows), rows.axis
+    )
+    if op.power:
+        return op._replace(power=0), replace(rows, data=deviations**op.power)
+    return op, replace(rest, weights=deviations)
 
 
 def product(op: Product, operands: Operands[Array]) -> Array:
     """Leaves the summed axes to the caller."""
-    if op.power:
+    if operands.centres is not None:
         op, operands = with_deviations_built(op, operands)
     axis, take, mask = operands.axis, operands.take, operands.mask
     ids = membership.segment_ids(operands)

@@ -9,11 +9,11 @@ from jax import Array, lax
 
 from jax_segops._core import layout
 from jax_segops._core.arguments import Implementation
+from jax_segops._core.broadcasting import sum_dtype
 from jax_segops._core.primitive import NamedPrimitive
 from jax_segops._core.shapes import splice
 from jax_segops._core.unstable import ShapedArray
 from jax_segops._grouping.batching import batch
-from jax_segops._grouping.matrices import sum_dtype
 from jax_segops._grouping.operands import Operands, aligned, result_type
 from jax_segops._sum import lowering
 from jax_segops._sum.operation import Factor, Product
@@ -56,7 +56,7 @@ def add_up_deviations(
 ) -> Array:
     """Each segment's sum of `(data - centres) ** power`, as a constant without a derivative."""
     op = Product("per_segment", centres.dtype, implementation, power=power)
-    return product_p.bind(op, lax.stop_gradient(aligned(replace(operands, per_segment=centres))))
+    return product_p.bind(op, lax.stop_gradient(aligned(replace(operands, centres=centres))))
 
 
 def exponentials(
@@ -88,6 +88,23 @@ def _batch(op: Product, operands: Operands[Array], axes: Operands[Any]) -> tuple
     return batch(product_p, op, operands, axes, to_front=bool(op.summed_axes))
 
 
+def _change(op: Product, operands: Operands[Array], name: str, tangent: Array) -> Array:
+    """The part of the result's tangent that is due to one operand."""
+    if name not in ("points", "centres"):
+        return product_p.bind(op, replace(operands, **{name: tangent}))  # type: ignore[arg-type]
+    # The weights change by this tangent, which is shaped as a factor or as the result.
+    alike, scale = ("data", tangent) if name == "points" else ("per_segment", -tangent)
+    unweighted = operands.map(
+        lambda n, x: (
+            None if n in ("points", "centres") else x * scale if n == alike != op.result else x
+        )
+    )
+    change = product_p.bind(op._replace(summed_axes=()), unweighted)
+    change = change * scale if alike == op.result else change
+    change = jnp.broadcast_to(change, op.unsummed_shape(operands))
+    return change.sum(op.summed_axes, keepdims=True)
+
+
 def _transpose(
     op: Product, cotangent: Array, name: Factor, factor: ShapedArray, others: Operands[Array]
 ) -> Array:
@@ -105,4 +122,4 @@ def _transpose(
 
 
 product_p.def_batching(_batch)
-product_p.def_transpose(_transpose)
+product_p.def_linear(_change, _transpose)

@@ -34,6 +34,8 @@ def scatter_add(terms: Array, ids: Array, axis: int, size: int, most: int = MAX_
     if not are_needed(terms.dtype, most):
         return indexing.scatter(lax.scatter_add, terms, ids, axis, size)
 
+    # If the ids are constants, XLA would take seconds to count them while it compiles.
+    ids = lax.optimization_barrier(ids)
     spares = rows // _TERMS_PER_SPARE_ROW + 1
     counts = indexing.not_empty(
         indexing.scatter(lax.scatter_add, jnp.ones_like(ids), ids, axis, size), axis

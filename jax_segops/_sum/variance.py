@@ -8,17 +8,17 @@ import jax.numpy as jnp
 from jax import Array
 
 from jax_segops._core.arguments import Implementation
+from jax_segops._core.broadcasting import sum_dtype
 from jax_segops._grouping.alignment import as_operands
-from jax_segops._grouping.matrices import sum_dtype
-from jax_segops._grouping.operands import Operands
+from jax_segops._grouping.operands import Operands, aligned
 from jax_segops._grouping.request import Request, compiled
-from jax_segops._sum.call import count, mean_dtype
-from jax_segops._sum.primitives import add_up, add_up_deviations, spread
+from jax_segops._sum.call import count, filled, mean_dtype
+from jax_segops._sum.primitives import add_up, add_up_deviations
 
 
 @compiled
 def segment_var(request: Request[Array], how: Implementation, ddof: int) -> Array:
-    return _filled(request, *_variances(request, how, ddof))
+    return filled(request, *_variances(request, how, ddof))
 
 
 @compiled
@@ -26,13 +26,7 @@ def segment_std(request: Request[Array], how: Implementation, ddof: int) -> Arra
     variances, is_defined = _variances(request, how, ddof)
     # A square root has an infinite slope at 0.
     roots = jnp.where(variances == 0, 0, jnp.sqrt(jnp.where(variances == 0, 1, variances)))
-    return _filled(request, roots, is_defined)
-
-
-def _filled(request: Request[Array], results: Array, is_defined: Array) -> Array:
-    dtype = mean_dtype(request.dtype)
-    fill = jnp.zeros((), dtype) if request.fill is None else request.fill.astype(dtype)
-    return jnp.where(is_defined, results.astype(dtype), fill)
+    return filled(request, roots, is_defined)
 
 
 def _variances(request: Request[Array], how: Implementation, ddof: int) -> tuple[Array, Array]:
@@ -63,16 +57,7 @@ def _squares_jvp(
     tangents: tuple[Operands[Array], Array],
 ) -> tuple[Array, Array]:
     """The change is twice the sum of `(data - mean) * tangent`."""
-    (operands, counts), tangent = primals, tangents[0].data
+    operands, counts = primals
     means = _means(how, operands, counts)
-    # A NaN that takes no part must not reach the gradient. One that does is in its mean too.
-    data = jnp.where(jnp.isfinite(operands.data), operands.data, 0)
-
-    def total(x: Array) -> Array:
-        return add_up(replace(operands, data=x), how)
-
-    if operands.take is None:
-        change = total((data - spread(operands, means, how)) * tangent)
-    else:  # Multiplying out the bracket needs no array of the rows taken.
-        change = total(data * tangent) - means * total(tangent)
-    return _squares(how, operands, counts), 2 * change
+    weighted = replace(operands, data=tangents[0].data, points=operands.data, centres=means)
+    return _squares(how, operands, counts), 2 * add_up(aligned(weighted), how)

@@ -133,6 +133,21 @@ def test_the_gradient_of_an_array_that_a_batch_compresses(implementation):
     assert_accurate(jax.grad(total)(jnp.ones((1, 3))), 0.1 * LONG)
 
 
+@pytest.mark.parametrize("shared", ["data", "weights", "mean's fill", "max's fill", "padding"])
+def test_the_gradient_of_a_bfloat16_that_is_broadcast(shared, implementation):
+    ids, options = np.arange(30_000), {"implementation": implementation}
+    ones, nowhere = jnp.ones(len(ids), jnp.bfloat16), {"where": ids < 0, **options}
+    calls = {
+        "data": lambda x: so.segment_sum(x, ids, **options),
+        "weights": lambda x: so.segment_sum(ones, ids, weights=x[None], **options),
+        "mean's fill": lambda x: so.segment_mean(ones, ids, fill_value=x, **nowhere),
+        "max's fill": lambda x: so.segment_max(ones, ids, fill_value=x, **nowhere),
+        "padding": lambda x: so.compress(ids < 0, ones, size=len(ids), fill_value=x, **options),
+    }
+    (gradient,) = jax.vjp(calls[shared], ones[0])[1](ones / 10)
+    assert float(gradient) == pytest.approx(3000, rel=2**-8)
+
+
 def test_the_derivative_of_a_softmax(implementation):
     """Adding the same number to all logits changes nothing, if the sum in between is right."""
     ids = np.zeros(LONG, np.int32)

@@ -132,6 +132,10 @@ def test_dot_products_of_sharded_edges_and_features(mesh, implementation):
         (lambda x, i: so.segment_dot(x, x, offsets=i), "a row for each of the 3 segments"),
         (lambda x, i: so.segment_dot(x[:2], x, i[:3]), "senders as take="),
         (lambda x, i: so.segment_sum(x, i, weights=x[:, :2]), "later axes must each have"),
+        (lambda x, i: so.segment_sum(x, i, weights=x[..., None]), "give the data a unit axis"),
+        (lambda x, i: so.segment_sum(x, i, weights=2.0), r"pass it with shape \(1,\)"),
+        (lambda x, i: so.segment_dot(1.0, 1.0, i), "got a scalar"),
+        (lambda x, i: so.segment_dot(x.reshape(2, 2, 3), x[None], i), "broadcast against data"),
     ],
 )
 def test_errors(call, message):

@@ -44,6 +44,18 @@ def test_a_large_mean_costs_no_accuracy(implementation):
     np.testing.assert_allclose(variance, np.float64(data).var(), rtol=2e-3)
 
 
+def test_a_large_mean_costs_the_derivatives_no_more_than_without_take(implementation):
+    rng = np.random.default_rng(0)
+    data = np.float32(1e4 + 0.01 * rng.standard_normal(50))
+    take, ids = rng.integers(0, 50, 2000), rng.integers(0, 100, 2000)
+    deviation = functools.partial(so.segment_std, segment_ids=ids, implementation=implementation)
+    for derive in (jax.jacrev, jax.jacfwd):
+        expected = derive(lambda x: deviation(x[take]))(data)
+        np.testing.assert_allclose(
+            derive(lambda x: deviation(x, take=take))(data), expected, atol=1e-5
+        )
+
+
 @pytest.mark.parametrize("has_take", [False, True])
 def test_equal_values_have_no_deviation_and_no_gradient(has_take, implementation):
     ids = np.zeros(3000, np.int32)
@@ -66,7 +78,7 @@ def test_derivatives_are_those_of_jax_numpy_beside_padding(name, has_take, imple
     def dense(x):
         return getattr(jnp, name)(x[take[:3]])
 
-    for derive in (jax.grad, jax.jacfwd, jax.hessian):
+    for derive in (jax.grad, jax.jacfwd, jax.hessian, lambda f: jax.jacrev(jax.grad(f))):
         np.testing.assert_allclose(derive(ours)(data), derive(dense)(data), atol=1e-6)
     with jax.debug_nans(True):
         assert np.isfinite(jax.grad(ours)(data)).all()

@@ -24,35 +24,28 @@ SEGOPS_INLINE Vector<float> Exponential(Vector<float> x) {
   return x < -87.33f ? Vector<float>{} : series * Vector<float>(Vector<uint32_t>(rounded) << 23);
 }
 
-template <int kWidth>
-SEGOPS_INLINE void Subtract(const SumProblem& problem, const RowLinks& links) {
-  const int64_t width = kWidth > 0 ? kWidth : problem.width, count = links.count;
-  const auto* const data = static_cast<const float*>(problem.data);
-  const auto* const largest = static_cast<const float*>(problem.sums);
-  auto* const results = static_cast<float*>(problem.weights);
-  for (int64_t i = 0; i < count; ++i) {
-    const float* const x = data + links.sources[i] * width;
-    const float* const y = largest + links.segments[i] * width;
-    WritePieces(results + links.rows[i] * width, width,
-                [&](auto piece, int64_t c) __attribute__((always_inline)) {
-                  return PieceAt(piece, x + c) - PieceAt(piece, y + c);
-                });
-  }
-}
-
+// Each block of results first holds what is to be subtracted. That is never -inf, which can
+// therefore mark the rows that take no part.
 void Exponentiate(const SumProblem& problem, Range rows) {
+  constexpr float kLeftOut = -__builtin_inff();
   const int64_t width = problem.width;
   RowLinks links;
   for (int64_t first = rows.begin; first < rows.end; first += kRowBlock) {
     const int64_t count = Min(kRowBlock, rows.end - first), size = count * width;
+    const float* const data = static_cast<const float*>(problem.data) + first * width;
     float* const block = static_cast<float*>(problem.weights) + first * width;
     links.MoveTo(problem.grouping, {first, first + count});
-    if (links.count < count) Fill(block, size, -__builtin_inff());
-    VisitShortLength(width, [&](auto length) { Subtract<length>(problem, links); });
+    if (links.count < count) Fill(block, size, kLeftOut);
+    CopySegmentsToRows(links, static_cast<const float*>(problem.sums),
+                       static_cast<float*>(problem.weights), width);
+    const auto step = [&](int64_t i, int64_t left) __attribute__((always_inline)) {
+      const Vector<float> largest = LoadNumbers(block + i, left);
+      const Vector<float> power = Exponential(LoadNumbers(data + i, left) - largest);
+      StoreAtMost(block + i, largest == kLeftOut ? Vector<float>{} : power, left);
+    };
     int64_t i = 0;
-    for (; i + kLanes<float> < size; i += kLanes<float>)
-      Store(block + i, Exponential(Load<float>(block + i)));
-    StoreAtMost(block + i, Exponential(LoadNumbers(block + i, size - i)), size - i);
+    for (; i + kLanes<float> < size; i += kLanes<float>) step(i, kLanes<float>);
+    step(i, size - i);
   }
 }
 

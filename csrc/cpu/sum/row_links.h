@@ -106,5 +106,22 @@ SEGOPS_INLINE void PrefetchRow(const T* row, int64_t width) {
   PrefetchToL2(row + prefetched - 1);  // A row need not start on a cache line.
 }
 
+// Gives each linked row of `to` its segment's row of `from`.
+template <class Sum>
+__attribute__((noinline)) void CopySegmentsToRows(const RowLinks& links, const Sum* from,
+                                                  Sum* __restrict to, int64_t any_width) {
+  VisitShortLength(any_width, [&](auto length) __attribute__((always_inline)) {
+    const int64_t width = length > 0 ? length : any_width, count = links.count;
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < count; ++i) {
+      if (length == 0) PrefetchRow(from + links.segments[i + kRowsAhead] * width, width);
+      const Sum* const row = from + links.segments[i] * width;
+      WritePieces(to + links.rows[i] * width, width,
+                  [&](auto piece, int64_t c)
+                      __attribute__((always_inline)) { return PieceAt(piece, row + c); });
+    }
+  });
+}
+
 }  // namespace
 }  // namespace segops::cpu

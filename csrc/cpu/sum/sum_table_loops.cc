@@ -23,12 +23,13 @@ class TableFiller {
       const Range block = {first, Min(first + step, rows.end)};
       links_.MoveTo(flow_.problem.grouping, block);
       const bool has_all_rows = links_.count == block.end - first;
-      if (flow_.KeepsRows() && has_all_rows && flow_.problem.heads == 0) {
-        CopyRows(values_ + first * width);
-        continue;
+      const bool copies = flow_.KeepsRows() && flow_.problem.heads == 0 && flow_.problem.IsPlain();
+      if (flow_.KeepsRows() && !(copies && has_all_rows)) {
+        Fill<Sum>(values_ + first * width, (block.end - first) * width, 0);
       }
-      if (flow_.KeepsRows()) Fill<Sum>(values_ + first * width, (block.end - first) * width, 0);
-      AddBlock(has_all_rows);
+      copies
+          ? CopySegmentsToRows(links_, static_cast<const Sum*>(flow_.problem.sums), values_, width)
+          : AddBlock(has_all_rows);
       if (table_.spilled_values == nullptr) continue;
       SpillSome(flow_.SpillsFor(links_.count), flow_.is_spread ? links_.sources : links_.segments,
                 links_.count);
@@ -44,26 +45,10 @@ class TableFiller {
   }
 
  private:
-  // Gives each row of the block its segment's values, as a softmax does three times.
-  __attribute__((noinline)) void CopyRows(Sum* __restrict to) {
-    const Sum* const from = static_cast<const Sum*>(flow_.problem.sums);
-    VisitShortLength(flow_.problem.width, [&](auto length) __attribute__((always_inline)) {
-      const int64_t width = length > 0 ? length : flow_.problem.width, count = links_.count;
-#pragma GCC unroll 4
-      for (int64_t i = 0; i < count; ++i) {
-        if (length == 0) PrefetchRow(from + links_.segments[i + kRowsAhead] * width, width);
-        const Sum* const row = from + links_.segments[i] * width;
-        WritePieces(to + i * width, width,
-                    [&](auto piece, int64_t c)
-                        __attribute__((always_inline)) { return PieceAt(piece, row + c); });
-      }
-    });
-  }
-
   SEGOPS_INLINE void AddBlock(bool has_all_rows) {
     const SumProblem& problem = flow_.problem;
     if (links_.count == 0) return;
-    if (problem.power > 0) return AddRows<Terms::kDeviations, 0>();
+    if (problem.has_centres) return AddRows<Terms::kDeviations, 0>();
     if (parts_.has_weight_per_column) return AddRows<Terms::kWeightPerColumn, 0>();
     VisitShortLength(parts_.length, [&](auto length) __attribute__((always_inline)) {
       if (has_all_rows && problem.heads == 0 && !problem.grouping.has_take && !flow_.is_spread) {
@@ -81,7 +66,8 @@ class TableFiller {
     const RowParts parts = parts_;
     constexpr bool kIsWhole = kTerms != Terms::kHeads && kTerms != Terms::kWeightPerColumn;
     constexpr bool kIsConsecutive = kTerms == Terms::kConsecutive;
-    const bool is_spread = flow_.is_spread, squares = problem.power == 2;
+    const bool is_spread = flow_.is_spread;
+    const int64_t power = problem.power;
     const int64_t length = kLength > 0 ? kLength : parts.length, count = links_.count;
     const int64_t to_width = kIsWhole ? length : flow_.TargetWidth();
     const int64_t from_width = kIsWhole ? length : is_spread ? problem.width : problem.DataWidth();
@@ -90,6 +76,7 @@ class TableFiller {
     const int32_t* const targets = is_spread ? links_.sources : links_.segments;
     const int32_t* const origins = is_spread ? links_.segments : links_.sources;
     const Sum* const inputs = static_cast<const Sum*>(is_spread ? problem.sums : problem.data);
+    const Sum* const points = static_cast<const Sum*>(problem.points);
     const Sum* const centres = static_cast<const Sum*>(problem.centres);
     // Without weights there are no heads, so every row reads this one weight.
     static constexpr Sum kOne = 1;
@@ -112,9 +99,12 @@ class TableFiller {
           prefetches) {
         PrefetchRow(values + targets[i + kRowsAhead] * to_width, to_width);
         PrefetchRow(inputs + origins[i + kRowsAhead] * from_width, from_width);
-        if (kTerms == Terms::kDeviations)
-          PrefetchRow(centres + targets[i + kRowsAhead] * length, length);
+        if (kTerms == Terms::kDeviations) {
+          PrefetchRow(centres + links_.segments[i + kRowsAhead] * length, length);
+          if (power == 0) PrefetchRow(points + links_.sources[i + kRowsAhead] * length, length);
+        }
       }
+      const int64_t point = links_.sources[i] * length, centre = links_.segments[i] * length;
       for (int64_t repeat = 0; repeat < (kIsWhole ? 1 : parts.repeats); ++repeat) {
         Sum* to = values + target * to_width + repeat * to_step;
         const Sum* from = inputs + origin * from_width + repeat * from_step;
@@ -126,8 +116,9 @@ class TableFiller {
             if (kIsConsecutive) return piece;
             if (kTerms == Terms::kWeightPerColumn) return piece * PieceAt(piece, own + c);
             if (kTerms != Terms::kDeviations) return piece * weight;
-            piece -= PieceAt(piece, centres + target * length + c);
-            return squares ? piece * piece : piece;
+            const auto deviation =
+                PieceAt(piece, points + point + c) - PieceAt(piece, centres + centre + c);
+            return power == 1 ? deviation : deviation * (power == 2 ? deviation : piece);
           };
           WritePieces(to, length, [&](auto piece, int64_t c) __attribute__((always_inline)) {
             return PieceAt(piece, to + c) + term(piece, c);

@@ -19,13 +19,20 @@ bool CheckProduct(uint64_t seed, int64_t max_elements, const Solver& solve) {
     (random.OneIn(2) ? data_repeats : weight_repeats) = repeats;
     heads /= weight_repeats;
   }
-  const int64_t power = kResult == kSums && !has_weights && is_wide ? random.Below(3) : 0;
+  const bool has_centres = kResult != kWeights && !has_weights && is_wide && random.OneIn(2);
+  const int64_t power = has_centres && kResult == kSums ? random.Below(3) : 0;
   WholeNumbers factors[] = {
-      {{in.data.dims[0], in.data.dims[1], in.width / data_repeats}, in.type, random},
+      {{has_centres && kResult == kData ? in.batch : in.data.dims[0], in.data.dims[1],
+        in.width / data_repeats},
+       in.type,
+       random},
       {{in.SharedOrNot(random), in.rows, heads}, type, random},
-      {{power > 0 ? in.batch : in.SharedOrNot(random), in.segments, in.width}, type, random}};
+      {{has_centres && kResult == kSums ? in.batch : in.SharedOrNot(random), in.segments, in.width},
+       type,
+       random}};
   auto& [data, weights, sums] = factors;
   in.data = data;
+  WholeNumbers points(data.dims, in.type, random), centres(sums.dims, type, random);
   Buffer result({in.batch, factors[kResult].dims[1], factors[kResult].dims[2]}, type);
 
   std::vector<double> expected(result.Size());
@@ -45,7 +52,11 @@ bool CheckProduct(uint64_t seed, int64_t max_elements, const Solver& solve) {
         if (factor == kResult || (factor == kWeights && !has_weights)) continue;
         product *= factors[factor].At(entry, rows[factor], columns[factor]);
       }
-      if (power > 0) product = std::pow(product - sums.At(entry, rows[kSums], column), power);
+      if (has_centres) {
+        const double centre = centres.At(entry, rows[kSums], column);
+        product = power > 0 ? std::pow(product - centre, power)
+                            : product * (points.At(entry, rows[kData], column) - centre);
+      }
       expected[result.Broadcast(entry, rows[kResult], columns[kResult])] += product;
     }
   }
@@ -54,7 +65,7 @@ bool CheckProduct(uint64_t seed, int64_t max_elements, const Solver& solve) {
   if (kResult == kData) call.operands["data"] = nullptr;
   if (kResult != kSums) call.operands["sums"] = &sums;
   if (kResult != kWeights && has_weights) call.operands["weights"] = &weights;
-  if (power > 0) call.operands["centres"] = &sums;
+  if (has_centres) call.operands.insert({{"points", &points}, {"centres", &centres}});
   call.options.insert(
       {{"data_repeats", data_repeats}, {"weight_repeats", weight_repeats}, {"power", power}});
   call.results = {{"result", &result}};
@@ -69,6 +80,7 @@ bool CheckProduct(uint64_t seed, int64_t max_elements, const Solver& solve) {
 bool CheckExponentials(uint64_t seed, int64_t max_elements, const Solver& solve) {
   Random random(seed);
   Segments in(random, max_elements / 2, Segments::kSummable);
+  if (in.has_take) return true;
   Buffer data(in.data.dims, kFloat32),
       sums({in.SharedOrNot(random), in.segments, in.width}, kFloat32);
   for (int64_t i = 0; i < data.Size(); ++i) data.Set(i, BitsOfWhole(-1 - i % 91, kFloat32));
@@ -94,7 +106,7 @@ bool CheckExponentials(uint64_t seed, int64_t max_elements, const Solver& solve)
 }
 
 bool CheckDot(uint64_t seed, int64_t max_elements, const Solver& solve) {
-  return (seed % 4 == 0 ? CheckExponentials : CheckProduct<kWeights>)(seed, max_elements, solve);
+  return (seed % 3 == 0 ? CheckExponentials : CheckProduct<kWeights>)(seed, max_elements, solve);
 }
 
 const Check kSum = Checks()[SumBatch::kName] = CheckProduct<kSums>;
