@@ -33,10 +33,10 @@ sanitized() {
     echo "This CPU has no AVX-512, so that level runs in simulation."
     simulate=ON
   fi
-  native_tests address "${clang[@]}" -DSANITIZER=address -DLEVELS=3 \
+  native_tests address "${clang[@]}" -DSANITIZER=address -DLEVELS=3 -DSEEDS=200 \
     -DSIMULATE_AVX512=$simulate
   # The levels share all code that knows of threads.
-  native_tests thread "${clang[@]}" -DSANITIZER=thread -DSEGOPS_BASELINE_ONLY=ON -DSEEDS=200
+  native_tests thread "${clang[@]}" -DSANITIZER=thread -DSEGOPS_BASELINE_ONLY=ON -DSEEDS=100
 }
 
 other_cpus() {

@@ -1,6 +1,6 @@
 """What the CUDA kernels ask of a GPU, as the emulator counts it. These are counts, not speeds.
 
-`pytest -s` prints the figures of docs/cuda.md.
+`pytest -s --emulator=build/native` prints the figures of docs/cuda.md.
 """
 
 import ctypes

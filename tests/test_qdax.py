@@ -98,7 +98,7 @@ def test_narrow_and_integer_descriptors_find_their_nearest_cell(parts, ours, dty
 
 
 @pytest.mark.parametrize("dimensions", [2, 100])
-def test_off_a_cpu_the_search_is_one_reduction_of_distances(parts, dimensions):
+def test_off_a_cpu_the_search_has_no_loop(parts, dimensions):
     shapes = [jax.ShapeDtypeStruct((n, dimensions), jnp.float32) for n in (4096, 10_000)]
     text = (
         jax.jit(parts.nearest_centroids)
@@ -107,9 +107,8 @@ def test_off_a_cpu_the_search_is_one_reduction_of_distances(parts, dimensions):
         .as_text()
     )
     assert not re.search("while|custom_call|dot_general", text)
-    # Only elementwise operations, which XLA fuses into it, lead to this reduction.
-    reductions = [line for line in text.splitlines() if "stablehlo.reduce" in line]
-    assert sum("10000" in line for line in reductions) == 1
+    # With a term for each dimension, XLA would give up fusing them, and store the distances.
+    assert text.count("stablehlo.subtract") == 1
 
 
 def test_the_search_for_other_platforms_finds_the_same_cells(parts):
@@ -338,5 +337,7 @@ def test_errors(example, parts, ours, omg_mega):
         parts.ArgmaxEmitter(omg_mega).init(None, filled(ours, [[0]], [[1.0]]), *two_objectives, {})
     with pytest.raises(ValueError, match=r"descriptors must have shape \[batch, 1\]"):
         parts.nearest_centroids(np.ones((4, 2)), CENTROIDS)
+    with pytest.raises(ValueError, match="descriptors must fit int32 while x64 is off"):
+        parts.nearest_centroids(np.array([[2**32 + 1]]), np.array([[0], [2**30]]))
     with pytest.raises(ValueError, match="centroids must have a shape"):
         parts.nearest_centroids(np.ones((4, 1)), CENTROIDS[:0])

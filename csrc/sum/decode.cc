@@ -5,35 +5,36 @@
 namespace segops {
 namespace {
 
-// One of `data`, `weights` and `sums` is the call's result. `type` is that of its first operand.
+// One of `data`, `weights` and `per_segment` is the call's result. `type` is that of its first
+// operand.
 Batch<SumProblem> DecodeProduct(const Call& call, ElementType type, const Array& data,
-                                const std::optional<Array>& weights, const Array& sums) {
+                                const std::optional<Array>& weights, const Array& per_segment) {
   const Array result = call.Result("result");
-  const int64_t width = WidthOf(sums);
+  const int64_t width = WidthOf(per_segment);
   const int64_t data_repeats = call.FindOption("data_repeats").value_or(1);
   const int64_t weight_repeats = call.FindOption("weight_repeats").value_or(1);
   const int64_t repeats = Max(data_repeats, weight_repeats);
   Require(Min(data_repeats, weight_repeats) == 1 && repeats <= SumProblem::kMaxRepeats &&
               width % repeats == 0 && (repeats == 1 || (weights && type.bytes >= 4)),
           "repeats need weights and 32 or 64 bits, and must be few and divide the width");
-  Require(WidthOf(data) == width / data_repeats, "data and sums must have one width");
+  Require(WidthOf(data) == width / data_repeats, "data and per_segment must have one width");
   Require(type.kind == Kind::kFloat || type == kInt32, "data must be floats or int32");
   Require(result.type == SumTypeOf(type),
           "result must have the dtype of data, or float32 for 16-bit floats");
-  const Grouping grouping = DecodeGrouping(call, data, RowsOf(sums));
+  const Grouping grouping = DecodeGrouping(call, data, RowsOf(per_segment));
   Require(grouping.KeepsRowsWhole(), "a sum needs ids and a mask per row");
   const int64_t heads =
       weights ? DecodeHeads(*weights, grouping.rows, width / weight_repeats, type) : 0;
   Require(heads % data_repeats == 0, "each repeat of the data needs weights of its own");
-  return {DecodeBatchAxes(call, result, {data, weights, sums}),
+  return {DecodeBatchAxes(call, result, {data, weights, per_segment}),
           {.grouping = grouping,
            .width = width,
            .heads = heads,
            .data_type = data.type,
-           .sums_type = sums.type,
+           .per_segment_type = per_segment.type,
            .data = data.data,
            .weights = weights ? weights->data : nullptr,
-           .sums = sums.data,
+           .per_segment = per_segment.data,
            .data_repeats = data_repeats,
            .weight_repeats = weight_repeats,
            .forced_strategy = call.FindOption("strategy").value_or(-1)}};
@@ -41,8 +42,9 @@ Batch<SumProblem> DecodeProduct(const Call& call, ElementType type, const Array&
 
 // A sum or a spread, whose weights are either given or follow from centres.
 Batch<SumProblem> DecodeFlow(const Call& call, ElementType type, const Array& data,
-                             const Array& sums) {
-  Batch<SumProblem> batch = DecodeProduct(call, type, data, call.FindOperand("weights"), sums);
+                             const Array& per_segment) {
+  Batch<SumProblem> batch =
+      DecodeProduct(call, type, data, call.FindOperand("weights"), per_segment);
   const std::optional<Array> centres = call.FindOperand("centres");
   if (!centres) return batch;
   SumProblem& first = batch.first;
@@ -50,10 +52,11 @@ Batch<SumProblem> DecodeFlow(const Call& call, ElementType type, const Array& da
   Require(first.heads == 0 && first.power >= 0 && first.power <= 2,
           "centres need a power from 0 to 2, and no weights");
   const Array points = first.power > 0 ? call.Operand("data") : call.Operand("points");
-  Require(data.type == sums.type && points.type == data.type && centres->type == data.type &&
-              points.Extends(data, data.Rank()) && centres->Extends(sums, sums.Rank()) &&
-              points.Rank() == data.Rank() && centres->Rank() == sums.Rank(),
-          "points and centres must have the shapes and the dtype of data and sums");
+  Require(data.type == per_segment.type && points.type == data.type && centres->type == data.type &&
+              points.Extends(data, data.Rank()) &&
+              centres->Extends(per_segment, per_segment.Rank()) && points.Rank() == data.Rank() &&
+              centres->Rank() == per_segment.Rank(),
+          "points and centres must have the shapes and the dtype of data and per_segment");
   first.points = points.data;
   first.centres = centres->data;
   first.has_centres = true;
@@ -68,15 +71,15 @@ SumBatch SumBatch::Decode(const Call& call) {
 }
 
 SpreadBatch SpreadBatch::Decode(const Call& call) {
-  const Array sums = call.Operand("sums");
-  return {DecodeFlow(call, sums.type, call.Result("result"), sums)};
+  const Array per_segment = call.Operand("per_segment");
+  return {DecodeFlow(call, per_segment.type, call.Result("result"), per_segment)};
 }
 
 DotBatch DotBatch::Decode(const Call& call) {
-  const Array data = call.Operand("data"), sums = call.Operand("sums");
+  const Array data = call.Operand("data"), per_segment = call.Operand("per_segment");
   const Array weights = call.Result("result");
-  Require(sums.type == weights.type, "sums must have the dtype of result");
-  DotBatch batch = {DecodeProduct(call, data.type, data, weights, sums)};
+  Require(per_segment.type == weights.type, "per_segment must have the dtype of result");
+  DotBatch batch = {DecodeProduct(call, data.type, data, weights, per_segment)};
   SumProblem& first = batch.first;
   first.is_exponential = call.FindOption("exponential").value_or(0) != 0;
   Require(!first.is_exponential || (data.type == kFloat32 && first.IsPlain() &&

@@ -6,41 +6,43 @@
 
 namespace segops {
 
-// Row r links a row of the data, take[r], with a row of the sums, ids[r], through its weights. Each
-// of the three kernels reads two of data, weights and sums, and writes the third. All of them need
-// an id per row, and at most a mask per row.
+// Row r links a row of the data, take[r], with a segment, ids[r], through its weights. Each
+// of the three kernels reads two of data, weights and per_segment, and writes the third. All of
+// them need an id per row, and at most a mask per row.
 struct SumProblem {
-  enum { kData = Grouping::kNumArrays, kWeights, kSums };
+  enum { kData = Grouping::kNumArrays, kWeights, kPerSegment };
   // A kernel may add this many repeats in a row, so more of them would cost accuracy.
   static constexpr int64_t kMaxRepeats = 256;
 
   Grouping grouping;
-  int64_t width;  // That of the sums.
+  int64_t width;  // That of `per_segment`.
   // The number of weights per row, or 0 without weights.
   int64_t heads;
   // The kernel's first operand may hold 16-bit floats. All other arrays have the type that
   // SumTypeOf gives for it.
-  ElementType data_type, sums_type;
-  void* data;     // [data rows, width / data_repeats]
+  ElementType data_type, per_segment_type;
+  void* data;  // [data rows, width / data_repeats]
+  // DotBatch writes its results here, which are shaped as weights are.
   void* weights;  // [rows, heads]
-  void* sums;     // [segments, width]
+  // Sums, their cotangents, or the queries of a dot product.
+  void* per_segment;  // [segments, width]
   // A row of the data, or else one of the weights, may stand for this many copies side by side.
   int64_t data_repeats = 1, weight_repeats = 1;
   // With centres, a row's weights are its deviations, points[take[r]] - centres[ids[r]]. If `power`
   // is 1 or 2, the points are the data, and a sum adds up the deviations alone, to that power.
   const void* points = nullptr;   // Laid out as the data.
-  const void* centres = nullptr;  // Laid out as the sums.
+  const void* centres = nullptr;  // Laid out as `per_segment`.
   bool has_centres = false;
   int64_t power = 0;
-  // If set, DotBatch writes exp(data - sums) for each column. No difference may be positive,
-  // and no sum -inf.
+  // If set, DotBatch writes exp(data - per_segment) for each column. No difference may be positive,
+  // and `per_segment` may hold no -inf.
   bool is_exponential = false;
   // Tests and benchmarks can ask for a strategy by its number. It is -1 in all other calls.
   int64_t forced_strategy = -1;
 
   SEGOPS_INLINE int64_t Repeats() const { return data_repeats * weight_repeats; }
   SEGOPS_INLINE int64_t DataWidth() const { return width / data_repeats; }
-  // Whether it is no more than a weighted sum, in which data and sums have one width.
+  // Whether it is no more than a weighted sum, in which data and per_segment have one width.
   SEGOPS_INLINE bool IsPlain() const { return Repeats() == 1 && !has_centres; }
   // The number of neighbouring columns that share a weight.
   SEGOPS_INLINE int64_t HeadWidth() const {
@@ -52,14 +54,14 @@ struct SumProblem {
     grouping.Advance(start, entry);
     MoveForward(data, start.of[kData], data_type.bytes);
     MoveForward(weights, start.of[kWeights], SumBytes());
-    MoveForward(sums, start.of[kSums], sums_type.bytes);
+    MoveForward(per_segment, start.of[kPerSegment], per_segment_type.bytes);
     if (!has_centres) return;
     MoveForward(points, start.of[kData], data_type.bytes);
-    MoveForward(centres, start.of[kSums], sums_type.bytes);
+    MoveForward(centres, start.of[kPerSegment], per_segment_type.bytes);
   }
 };
 
-// sums[ids[r]] += weights[r] * data[take[r]]
+// per_segment[ids[r]] += weights[r] * data[take[r]]
 struct SumBatch : Batch<SumProblem> {
   static constexpr char kName[] = "segment_sum";
   // data[batch..., data rows, width], ids or offsets, take?, mask?, weights?, points?, centres?
@@ -67,19 +69,21 @@ struct SumBatch : Batch<SumProblem> {
   static SumBatch Decode(const Call& call);
 };
 
-// data[take[r]] += weights[r] * sums[ids[r]]
+// data[take[r]] += weights[r] * per_segment[ids[r]]
 struct SpreadBatch : Batch<SumProblem> {
   static constexpr char kName[] = "segment_spread";
-  // sums[batch..., segments, width], ids or offsets, take?, mask?, weights?, points?, centres?
+  // per_segment[batch..., segments, width], ids or offsets, take?, mask?, weights?, points?,
+  // centres?
   //   -> result[batch..., data rows, width]
   static SpreadBatch Decode(const Call& call);
 };
 
-// weights[r] = the dot product of data[take[r]] and sums[ids[r]], for each head. It is zero for a
-// row that takes no part.
+// weights[r] = the dot product of data[take[r]] and per_segment[ids[r]], for each head. It is zero
+// for a row that takes no part.
 struct DotBatch : Batch<SumProblem> {
   static constexpr char kName[] = "segment_dot";
-  // data[batch..., data rows, width], sums[batch..., segments, width], ids or offsets, take?, mask?
+  // data[batch..., data rows, width], per_segment[batch..., segments, width], ids or offsets,
+  // take?, mask?
   //   -> result[batch..., rows, heads]
   static DotBatch Decode(const Call& call);
 };

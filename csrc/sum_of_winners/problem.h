@@ -17,14 +17,14 @@ struct SumOfWinnersProblem {
   const void* data;            // [data rows, width]
   IntArray winners;            // [data rows, width]
   const int32_t* row_numbers;  // [rows]
-  void* sums;                  // [segments, width]
+  void* per_segment;           // [segments, width]
 
   SEGOPS_INLINE void Advance(const Strides& start, int64_t entry) {
     grouping.Advance(start, entry);
     MoveForward(data, start.of[kData], data_type.bytes);
     winners = winners + start.of[kWinners];
     row_numbers += start.of[kRowNumbers];
-    MoveForward(sums, entry * grouping.segments * width, data_type.bytes);
+    MoveForward(per_segment, entry * grouping.segments * width, data_type.bytes);
   }
 };
 

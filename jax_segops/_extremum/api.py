@@ -64,10 +64,10 @@ def segment_argmax(
         lengths: In place of `segment_ids` or `offsets`, the number of rows in each segment, such
             as jraph's `n_node`. A negative length counts as 0.
         take: 1-D integers. The call then acts on `jnp.take(data, take, axis)`, but the kernels
-            never build that array. Ids, offsets, `where` and the returned indices refer to
+            seldom build that array. Ids, offsets, `where` and the returned indices refer to
             positions in `take`. Entries that are negative or out of range are ignored.
         weights: Numbers, shaped by the same rule as `segment_ids`. The call then acts on
-            `weights * data`, after `take`, and the kernels build that array only for narrow rows.
+            `weights * data`, after `take`, which the kernels seldom build either.
         axis: The axis to reduce.
         where: Bools, shaped by the same rule as `segment_ids`. Elements are ignored where it is
             false.
@@ -78,9 +78,9 @@ def segment_argmax(
         mode: `"clip"` clamps ids into range. With any other mode, elements whose id is negative
             or too large are dropped.
         out_sharding: The result's sharding over Explicit mesh axes.
-        implementation: `"native"` for the kernels, `"xla"` for plain JAX, or None for the faster
-            one available. The result is the same, apart from how sums round. On a GPU, sums have
-            the same bits on every run unless it is `"xla"`.
+        implementation: `"native"` for the kernels, `"xla"` for plain JAX, or None to let the
+            package choose. The result is the same, apart from how sums round. On a GPU, the
+            kernels' sums have the same bits on every run, and those of plain JAX do not.
 
     Returns:
         Positions along `axis`, in JAX's default integer type. The shape is that of `data`, with

@@ -155,7 +155,15 @@ def top_k(
         ([[1.0, 3.0], [2.0, 3.0]], [[2, 1], [2, 0]])
     """
     request = check_request(
-        operand, None, None, call.WHOLE_AXIS, None, axis, where, None, data_name="operand"
+        operand,
+        segment_ids=None,
+        num_segments=None,
+        offsets=call.WHOLE_AXIS,
+        lengths=None,
+        axis=axis,
+        where=where,
+        mode=None,
+        data_name="operand",
     )
     op = TopK.checked(skip_nan, implementation, smallest=not arguments.flag("largest", largest))
     return call.dense_top_k(request, op, k, fill_value)

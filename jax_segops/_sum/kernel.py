@@ -22,7 +22,6 @@ from jax_segops._grouping.operands import Operands, with_axis_at
 from jax_segops._sum.operation import Product
 
 NAMES = {"per_segment": "segment_sum", "data": "segment_spread", "weights": "segment_dot"}
-_OPERANDS = {"per_segment": "sums", "data": "data", "weights": "weights"}
 # Only grouped rows can read 16-bit floats. For narrower rows, a table of float32 is faster.
 _MIN_16_BIT_WIDTH = 32
 # This must match SumProblem::kMaxRepeats in csrc/sum/problem.h.
@@ -51,7 +50,7 @@ def product(kernels: Kernels, op: Product, operands: Operands[Array]) -> Array:
     features, options = _features(matrices, shapes)
     if options or operands.width < _MIN_16_BIT_WIDTH:
         factors = {name: x.astype(op.dtype) for name, x in factors.items()}
-    arrays = {_OPERANDS[name]: matrices.of(x, features[name]) for name, x in factors.items()}
+    arrays = {name: matrices.of(x, features[name]) for name, x in factors.items()}
     shape = op.unsummed_shape(operands)[: axis + 1] + features[op.result]
     if operands.centres is not None:
         arrays |= _deviations(matrices, op)
@@ -76,9 +75,7 @@ def _deviations(matrices: Matrices, op: Product) -> dict[str, Array]:
     """The points and the centres, and the factor. The kernel steps through all of them alike."""
     operands = matrices.operands
     return {
-        _OPERANDS.get(name, name): matrices.of(
-            jnp.broadcast_to(x, operands.shape_with(x.shape[operands.axis]))
-        )
+        name: matrices.of(jnp.broadcast_to(x, operands.shape_with(x.shape[operands.axis])))
         for name, x in operands.arrays().items()
         if name in ("points", "centres", *op.factors(operands))
     }

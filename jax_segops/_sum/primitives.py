@@ -92,17 +92,17 @@ def _change(op: Product, operands: Operands[Array], name: str, tangent: Array) -
     """The part of the result's tangent that is due to one operand."""
     if name not in ("points", "centres"):
         return product_p.bind(op, replace(operands, **{name: tangent}))  # type: ignore[arg-type]
-    # The weights change by this tangent, which is shaped as a factor or as the result.
+    # The weights `points[take] - centres[ids]` change by this tangent. That of the points has a row
+    # for each row of the data, and that of the centres one for each segment. So it multiplies the
+    # array that has the same rows, which is either the result or the other factor.
     alike, scale = ("data", tangent) if name == "points" else ("per_segment", -tangent)
-    unweighted = operands.map(
-        lambda n, x: (
-            None if n in ("points", "centres") else x * scale if n == alike != op.result else x
-        )
-    )
-    change = product_p.bind(op._replace(summed_axes=()), unweighted)
-    change = change * scale if alike == op.result else change
-    change = jnp.broadcast_to(change, op.unsummed_shape(operands))
-    return change.sum(op.summed_axes, keepdims=True)
+    unweighted, unsummed = replace(operands, points=None, centres=None), op._replace(summed_axes=())
+    if alike == op.result:
+        change = scale * product_p.bind(unsummed, unweighted)
+    else:
+        scaled = unweighted.map(lambda factor, x: scale * x if factor == alike else x)
+        change = product_p.bind(unsummed, scaled)
+    return jnp.broadcast_to(change, op.unsummed_shape(operands)).sum(op.summed_axes, keepdims=True)
 
 
 def _transpose(

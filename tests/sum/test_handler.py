@@ -10,8 +10,8 @@ pytestmark = pytest.mark.cpu_kernels
 DATA, WEIGHTS, SUMS = ((3, 4), "f4"), ((5, 2), "f4"), ((2, 4), "f4")
 FACTORS = {
     "segment_sum": ({"data": DATA, "weights": WEIGHTS}, SUMS),
-    "segment_spread": ({"sums": SUMS, "weights": WEIGHTS}, DATA),
-    "segment_dot": ({"data": DATA, "sums": SUMS}, WEIGHTS),
+    "segment_spread": ({"per_segment": SUMS, "weights": WEIGHTS}, DATA),
+    "segment_dot": ({"data": DATA, "per_segment": SUMS}, WEIGHTS),
 }
 
 
@@ -25,7 +25,7 @@ FACTORS = {
         ("segment_sum", {"weights": ((5, 2), "f2")}, "weights must have the dtype"),
         ("segment_spread", {"weights": ((5, 3), "f4")}, "divides the width"),
         ("segment_spread", {"ids": ((5, 4), "i4")}, "ids and a mask per row"),
-        ("segment_dot", {"sums": ((2, 4), "f2")}, "sums must have the dtype"),
+        ("segment_dot", {"per_segment": ((2, 4), "f2")}, "per_segment must have the dtype"),
         ("segment_dot", {"result": ((4, 2), "f4")}, "must have a row per row"),
         ("segment_dot", {"result": ((5, 0), "f4")}, "divides the width"),
     ],

@@ -1,4 +1,4 @@
-// Multiplies each row's source by the sums of its segment, and adds up each head.
+// Multiplies each row's source by its segment's row, and adds up each head.
 #include "cpu/simd/floats.h"
 #include "cpu/simd/numbers.h"
 #include "cpu/sum/row_links.h"
@@ -19,30 +19,31 @@ struct Columns {
 };
 
 template <class Value, class Sum>
-Sum DotOfHalves(Columns<Value> data, Columns<Sum> sums, int64_t length);
+Sum DotOfHalves(Columns<Value> data, Columns<Sum> per_segment, int64_t length);
 
 template <class Value, class Sum>
-SEGOPS_INLINE Sum DotOf(Columns<Value> data, Columns<Sum> sums, int64_t length) {
+SEGOPS_INLINE Sum DotOf(Columns<Value> data, Columns<Sum> per_segment, int64_t length) {
   constexpr int kStep = kLanes<Sum>;
   if (__builtin_expect(length > kTermsPerLane * kStep, false))
-    return DotOfHalves(data, sums, length);
+    return DotOfHalves(data, per_segment, length);
   Vector<Sum> total = {};
   int64_t c = 0;
   for (; c + kStep <= length; c += kStep) {
-    total += LoadNumbers(data.first + c, kStep) * LoadNumbers(sums.first + c, kStep);
+    total += LoadNumbers(data.first + c, kStep) * LoadNumbers(per_segment.first + c, kStep);
   }
   if (c < length) {
     const auto is_in_head = Iota<Sum>() < SplatNumber<Sum>(length - c);
-    total += is_in_head ? (data + c).Load() * (sums + c).Load() : Vector<Sum>{};
+    total += is_in_head ? (data + c).Load() * (per_segment + c).Load() : Vector<Sum>{};
   }
   return FoldLanes<1, Sum>(total)[0];
 }
 
 // Halving a long head keeps its sum accurate.
 template <class Value, class Sum>
-__attribute__((noinline)) Sum DotOfHalves(Columns<Value> data, Columns<Sum> sums, int64_t length) {
+__attribute__((noinline)) Sum DotOfHalves(Columns<Value> data, Columns<Sum> per_segment,
+                                          int64_t length) {
   const int64_t half = length / 2;
-  return DotOf(data, sums, half) + DotOf(data + half, sums + half, length - half);
+  return DotOf(data, per_segment, half) + DotOf(data + half, per_segment + half, length - half);
 }
 
 template <class Value, int kLength>
@@ -55,16 +56,16 @@ __attribute__((noinline)) void DotRows(const SumProblem& problem, const RowLinks
   const int64_t heads_per_repeat = parts.sums_step / length, count = links.count;
   const Columns<Value> data = {static_cast<const Value*>(problem.data),
                                problem.grouping.data_rows * data_width};
-  const Columns<Sum> sums = {static_cast<const Sum*>(problem.sums),
-                             problem.grouping.segments * width};
+  const Columns<Sum> per_segment = {static_cast<const Sum*>(problem.per_segment),
+                                    problem.grouping.segments * width};
   Sum* const dots = static_cast<Sum*>(problem.weights);
 
   for (int64_t i = 0; i < count; ++i) {
     PrefetchRow(data.first + links.sources[i + kRowsAhead] * data_width, data_width);
-    PrefetchRow(sums.first + links.segments[i + kRowsAhead] * width, width);
+    PrefetchRow(per_segment.first + links.segments[i + kRowsAhead] * width, width);
     for (int64_t repeat = 0; repeat < parts.repeats; ++repeat) {
       const auto x = data + (links.sources[i] * data_width + repeat * parts.data_step);
-      const auto y = sums + (links.segments[i] * width + repeat * parts.sums_step);
+      const auto y = per_segment + (links.segments[i] * width + repeat * parts.sums_step);
       Sum* __restrict const to = dots + links.rows[i] * heads + repeat * parts.weights_step;
       for (int64_t head = 0; head < heads_per_repeat; ++head) {
         if constexpr (kLength > 0 && kLength <= 4) {

@@ -36,7 +36,7 @@ void Exponentiate(const SumProblem& problem, Range rows) {
     float* const block = static_cast<float*>(problem.weights) + first * width;
     links.MoveTo(problem.grouping, {first, first + count});
     if (links.count < count) Fill(block, size, kLeftOut);
-    CopySegmentsToRows(links, static_cast<const float*>(problem.sums),
+    CopySegmentsToRows(links, static_cast<const float*>(problem.per_segment),
                        static_cast<float*>(problem.weights), width);
     const auto step = [&](int64_t i, int64_t left) __attribute__((always_inline)) {
       const Vector<float> largest = LoadNumbers(block + i, left);

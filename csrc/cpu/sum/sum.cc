@@ -30,7 +30,8 @@ enum Strategy { kSumTable, kGroupedRows };
 std::optional<Strategy> StrategyFor(const Flow& flow) {
   const SumProblem& problem = flow.problem;
   const auto can_run = [&](Strategy strategy) {
-    return strategy == kSumTable ? problem.data_type == problem.sums_type : problem.IsPlain();
+    return strategy == kSumTable ? problem.data_type == problem.per_segment_type
+                                 : problem.IsPlain();
   };
   // Rows that lie in groups already are worth adding up in registers sooner than rows that must
   // first be sorted. Without `take`, those would then no longer be read in order.
@@ -58,13 +59,13 @@ void AddUpByGroups(const Flow& flow, char* scratch, Threads threads) {
     const BySource sources = GroupBySource(sum.grouping, scratch, threads);
     sum.grouping = sources.transposed;
     groups = sources.groups;
-    std::swap(sum.data, sum.sums);
-    std::swap(sum.data_type, sum.sums_type);
+    std::swap(sum.data, sum.per_segment);
+    std::swap(sum.data_type, sum.per_segment_type);
   } else {
     groups = GroupRows(sum.grouping, scratch, threads);
   }
   const auto add_up_as = [&]<class Sum>(Sum) {
-    AddUpGroups(sum.grouping, groups, sum.width, static_cast<Sum*>(sum.sums),
+    AddUpGroups(sum.grouping, groups, sum.width, static_cast<Sum*>(sum.per_segment),
                 scratch + GroupingBytes(flow), threads, [&](const GroupSpan& span, Sum* sums) {
                   LoopsFor<GroupedSumLoops>(sum).add_up(sum, groups, span, sums);
                 });
@@ -77,7 +78,7 @@ void AddUpByGroups(const Flow& flow, char* scratch, Threads threads) {
 EntryPlan PlanWith(const Batch<SumProblem>& batch, int64_t own_scratch_bytes) {
   const SumProblem& first = batch.first;
   const Grouping& grouping = first.grouping;
-  const int64_t row_bytes = first.width * Min(first.data_type.bytes, first.sums_type.bytes);
+  const int64_t row_bytes = first.width * Min(first.data_type.bytes, first.per_segment_type.bytes);
   const int64_t bytes = (Max(grouping.rows, grouping.data_rows) + grouping.segments) * row_bytes;
   return {batch.size, CleanOffsetsBytes(grouping) + own_scratch_bytes,
           UsefulThreads(batch.size * grouping.rows, batch.size * bytes)};
@@ -117,7 +118,7 @@ void RunFlow(const Batch<SumProblem>& batch, bool is_spread, void* scratch, Thre
   const Strategy strategy = StrategyFor(first).value();
   const auto add_up = strategy == kSumTable ? AddUpInTables : AddUpByGroups;
   ForEachProblem(batch, PlanFor(batch, first, strategy),
-                 is_spread ? batch.first.data : batch.first.sums,
+                 is_spread ? batch.first.data : batch.first.per_segment,
                  first.Targets() * first.TargetWidth(), scratch, threads,
                  [&](const SumProblem& problem, char* memory, Threads within) {
                    add_up({problem, is_spread}, memory, within);

@@ -24,7 +24,8 @@ class Layout {
         std::bit_floor<uint64_t>(Clamp(Min(1 + budget / values_bytes_, useful), 1, kMaxSumTables));
 
     const int64_t own_rows = CeilDiv(rows, parts_);
-    if (problem.sums_type != kFloat32 || own_rows * flow.TermsPerRow() <= kRowsPerChunkOfSums)
+    if (problem.per_segment_type != kFloat32 ||
+        own_rows * flow.TermsPerRow() <= kRowsPerChunkOfSums)
       return;
     const int64_t of_rows =
         CeilDiv(own_rows, flow.RowsPerBlock()) * flow.SpillsFor(flow.RowsPerBlock());
@@ -57,7 +58,7 @@ int64_t SumTableScratchBytes(const Flow& flow) {
 void AddUpInTables(const Flow& flow, char* scratch, Threads threads) {
   const auto& loops = LoopsAt<SumTableLoops>();
   const int64_t rows = flow.problem.grouping.rows;
-  void* const result = flow.is_spread ? flow.problem.data : flow.problem.sums;
+  void* const result = flow.is_spread ? flow.problem.data : flow.problem.per_segment;
   if (flow.KeepsRows()) {
     threads.ForEachRange(rows, threads.ChunkOf(rows), [&](int64_t begin, int64_t end, int64_t) {
       loops.fill(flow, {begin, end}, {result, nullptr, nullptr});

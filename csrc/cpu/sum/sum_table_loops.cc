@@ -27,9 +27,9 @@ class TableFiller {
       if (flow_.KeepsRows() && !(copies && has_all_rows)) {
         Fill<Sum>(values_ + first * width, (block.end - first) * width, 0);
       }
-      copies
-          ? CopySegmentsToRows(links_, static_cast<const Sum*>(flow_.problem.sums), values_, width)
-          : AddBlock(has_all_rows);
+      copies ? CopySegmentsToRows(links_, static_cast<const Sum*>(flow_.problem.per_segment),
+                                  values_, width)
+             : AddBlock(has_all_rows);
       if (table_.spilled_values == nullptr) continue;
       SpillSome(flow_.SpillsFor(links_.count), flow_.is_spread ? links_.sources : links_.segments,
                 links_.count);
@@ -75,7 +75,8 @@ class TableFiller {
     const int64_t from_step = is_spread ? parts.sums_step : parts.data_step;
     const int32_t* const targets = is_spread ? links_.sources : links_.segments;
     const int32_t* const origins = is_spread ? links_.segments : links_.sources;
-    const Sum* const inputs = static_cast<const Sum*>(is_spread ? problem.sums : problem.data);
+    const Sum* const inputs =
+        static_cast<const Sum*>(is_spread ? problem.per_segment : problem.data);
     const Sum* const points = static_cast<const Sum*>(problem.points);
     const Sum* const centres = static_cast<const Sum*>(problem.centres);
     // Without weights there are no heads, so every row reads this one weight.
@@ -156,13 +157,13 @@ class TableFiller {
 
 void FillTable(const Flow& flow, Range rows, SumTable table) {
   const KeepSubnormals keep_subnormals;
-  VisitNumber(flow.problem.sums_type,
+  VisitNumber(flow.problem.per_segment_type,
               [&]<class Value>(Value) { TableFiller<SumOf<Value>>(flow, table).Run(rows); });
 }
 
 void Merge(const Flow& flow, Range elements, void* first, const void* later) {
   const KeepSubnormals keep_subnormals;
-  VisitNumber(flow.problem.sums_type, [&]<class Value>(Value) {
+  VisitNumber(flow.problem.per_segment_type, [&]<class Value>(Value) {
     using Sum = SumOf<Value>;
     for (int64_t i = elements.begin; i < elements.end; ++i) {
       static_cast<Sum*>(first)[i] += static_cast<const Sum*>(later)[i];

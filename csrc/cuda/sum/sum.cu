@@ -215,7 +215,7 @@ void LaunchSteps(const Batch<Problem>& batch, const Layout& layout, cudaStream_t
     rows_per_item *= kItemsPerChunk;
     launch(level, layout.levels[level], rows_per_item, kItemsPerChunk);
   }
-  const Level results = {static_cast<uint32_t>(grouping.segments), batch.first.sums};
+  const Level results = {static_cast<uint32_t>(grouping.segments), batch.first.per_segment};
   launch(0, results, 0, grouping.rows / grouping.segments);
 }
 
@@ -227,9 +227,10 @@ void SumAs(const Batch<Problem>& batch, void* memory, cudaStream_t stream) {
   const Layout layout(scratch, batch);
   layout.offsets.Fill(GroupingsOf(batch), stream);
   constexpr int kColumns = kWidestLoadBytes / sizeof(Bits);
-  const bool has_packs = Terms<Problem, Bits, kColumns>::CanLoad(first) &&
-                         IsPackAligned<kColumns>(static_cast<const Bits*>(first.data)) &&
-                         IsPackAligned<kColumns>(static_cast<const NumberOf<Bits>*>(first.sums));
+  const bool has_packs =
+      Terms<Problem, Bits, kColumns>::CanLoad(first) &&
+      IsPackAligned<kColumns>(static_cast<const Bits*>(first.data)) &&
+      IsPackAligned<kColumns>(static_cast<const NumberOf<Bits>*>(first.per_segment));
   has_packs ? LaunchSteps<Problem, Bits, kColumns>(batch, layout, stream)
             : LaunchSteps<Problem, Bits, 1>(batch, layout, stream);
 }

@@ -63,7 +63,7 @@ bool CheckProduct(uint64_t seed, int64_t max_elements, const Solver& solve) {
 
   TestCall call = in.AsCall();
   if (kResult == kData) call.operands["data"] = nullptr;
-  if (kResult != kSums) call.operands["sums"] = &sums;
+  if (kResult != kSums) call.operands["per_segment"] = &sums;
   if (kResult != kWeights && has_weights) call.operands["weights"] = &weights;
   if (has_centres) call.operands.insert({{"points", &points}, {"centres", &centres}});
   call.options.insert(
@@ -88,7 +88,7 @@ bool CheckExponentials(uint64_t seed, int64_t max_elements, const Solver& solve)
   Buffer result({in.batch, in.rows, in.width}, kFloat32);
   TestCall call = in.AsCall();
   call.operands["data"] = &data;
-  call.operands["sums"] = &sums;
+  call.operands["per_segment"] = &sums;
   call.options["exponential"] = 1;
   call.results = {{"result", &result}};
   solve(call);
