@@ -24,7 +24,8 @@ SEGMENT_FUNCTIONS = [
 IDS = np.int32([0, 0, 2])
 NAMESAKES = {
     name: getattr(module, name)
-    for module in (jax.ops, jax.lax, jnp)
+    # The later module wins, since top_k follows that of lax and not that of jax.numpy.
+    for module in (jax.ops, jnp, jax.lax)
     for name in so.__all__
     if hasattr(module, name)
 }
