@@ -1,5 +1,6 @@
 """The names that the operations need from `jax.core`, which may change in any JAX release."""
 
 from jax.core import ShapedArray, eval_context, max_dim, min_dim
+from jax.experimental.layout import Layout, with_layout_constraint
 
-__all__ = ["ShapedArray", "eval_context", "max_dim", "min_dim"]
+__all__ = ["Layout", "ShapedArray", "eval_context", "max_dim", "min_dim", "with_layout_constraint"]

@@ -28,11 +28,8 @@ def is_faster_as_columns(kernels: Kernels, operands: Operands[Array], *values: A
     """
     axis, batch = operands.axis, operands.shape[: operands.axis]
     grouping = present([operands.ids, operands.offsets, operands.take, operands.mask])
-    # The kernels can fill vectors along long stretches of consecutive rows too.
-    has_stretches = operands.offsets is not None and operands.take is None
     return (
         operands.width == 1
-        and not (has_stretches and operands.rows >= MIN_VECTOR_WIDTH * operands.num_segments)
         and math.prod(batch) >= MIN_VECTOR_WIDTH
         and not kernels.partitionable
         and all(math.prod(x.shape[:axis]) == 1 for x in grouping)

@@ -9,7 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jax_segops._core.shapes import Shape
+from jax_segops._core.shapes import Shape, present
+from jax_segops._core.unstable import Layout, with_layout_constraint
 from jax_segops._ffi import Kernels
 from jax_segops._grouping import membership
 from jax_segops._grouping.matrices import (
@@ -36,9 +37,8 @@ def is_supported(op: Product, operands: Operands[Array]) -> bool:
 
 def product(kernels: Kernels, op: Product, operands: Operands[Array]) -> Array:
     """Adds up only those of the summed axes that the kernel can, and leaves the rest."""
-    if not op.summed_axes and is_faster_as_columns(
-        kernels, operands, *op.factors(operands).values()
-    ):
+    as_columns = is_faster_as_columns(kernels, operands, *op.factors(operands).values())
+    if as_columns and not op.summed_axes and not _runs_along_stretches(op, operands):
         return jnp.moveaxis(product(kernels, op, with_axis_at(0, operands)), 0, operands.axis)
     if _has_narrow_heads(op, operands):
         products = membership.with_rows_built(
@@ -56,7 +56,24 @@ def product(kernels: Kernels, op: Product, operands: Operands[Array]) -> Array:
         arrays |= _deviations(matrices, op)
         options["power"] = op.power
     options["exponential"] = op.is_exponential
-    return matrices.call(NAMES[op.result], arrays, {"result": (shape, op.dtype)}, options)["result"]
+    result = matrices.call(NAMES[op.result], arrays, {"result": (shape, op.dtype)}, options)[
+        "result"
+    ]
+    if op.summed_axes and op.result_has_rows(operands) and not kernels.partitionable:
+        # XLA would give the unit axis an unusual place in the layout, and then copy the whole array
+        # to put that right.
+        result = with_layout_constraint(result, Layout(tuple(range(result.ndim))))
+    return result
+
+
+def _runs_along_stretches(op: Product, operands: Operands[Array]) -> bool:
+    """Whether the kernel fills its vectors with consecutive rows, as it does without weights."""
+    return (
+        operands.offsets is not None
+        and not present([operands.take, operands.weights])
+        and (op.result != "weights" or op.is_exponential)
+        and operands.rows >= MIN_VECTOR_WIDTH * operands.num_segments
+    )
 
 
 def _has_narrow_heads(op: Product, operands: Operands[Array]) -> bool:

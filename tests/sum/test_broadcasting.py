@@ -161,6 +161,7 @@ LAYERS = {
 
 
 @pytest.mark.cpu_kernels
+@pytest.mark.jax_internals
 @pytest.mark.parametrize("name", LAYERS)
 def test_neither_pass_builds_an_array_of_the_edges(name):
     layer, *shapes = LAYERS[name]
