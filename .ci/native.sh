@@ -36,7 +36,7 @@ sanitized() {
   native_tests address "${clang[@]}" -DSANITIZER=address -DLEVELS=3 -DSEEDS=200 \
     -DSIMULATE_AVX512=$simulate
   # The levels share all code that knows of threads.
-  native_tests thread "${clang[@]}" -DSANITIZER=thread -DSEGOPS_BASELINE_ONLY=ON -DSEEDS=100
+  native_tests thread "${clang[@]}" -DSANITIZER=thread -DSEGOPS_BASELINE_ONLY=ON -DSEEDS=200
 }
 
 other_cpus() {
