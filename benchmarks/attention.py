@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 
 from benchmarks.contest import Compiled, Contest, Peer, has_peer
-from benchmarks.graphs import random_edges
+from benchmarks.graphs import graph_sizes, shuffled_edges
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,12 +22,12 @@ class Attention:
     dtype: str = "float32"
 
     def sizes(self) -> str:
-        return f"{self.edges:,} edges, {self.nodes:,} nodes × {self.width}"
+        return graph_sizes(self.edges, self.nodes, self.width)
 
     def contest(self, rng: np.random.Generator) -> Contest:
         from examples import graph_attention as example
 
-        edges = rng.permutation(np.stack(random_edges(rng, self.edges, self.nodes)), 1)
+        edges = shuffled_edges(rng, self.edges, self.nodes)
         x = rng.standard_normal((self.nodes, self.width), np.float32)
         shape = (2, self.width, self.width + 2 * example.HEADS)
         layers = rng.standard_normal(shape, np.float32) / self.width**0.5

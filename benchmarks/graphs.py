@@ -43,6 +43,15 @@ def random_edges(
     return (codes % nodes).astype(np.int32), (codes // nodes).astype(np.int32)
 
 
+def shuffled_edges(rng: np.random.Generator, edges: int, nodes: int) -> NDArray[Any]:
+    """The senders and the receivers of `random_edges` as two rows, in random order."""
+    return rng.permutation(np.stack(random_edges(rng, edges, nodes)), 1)
+
+
+def graph_sizes(edges: int, nodes: int, width: int) -> str:
+    return f"{edges:,} edges, {nodes:,} nodes × {width}"
+
+
 @dataclasses.dataclass(frozen=True)
 class Graph:
     edges: int
@@ -58,7 +67,7 @@ class Graph:
     dtype: str = "float32"
 
     def sizes(self) -> str:
-        return f"{self.edges:,} edges, {self.nodes:,} nodes × {self.width}"
+        return graph_sizes(self.edges, self.nodes, self.width)
 
     def contest(self, rng: np.random.Generator) -> Contest:
         senders, receivers = random_edges(rng, self.edges, self.nodes, self.hub)

@@ -11,7 +11,7 @@ from jax import Array, lax
 
 import jax_segops as so
 from benchmarks.contest import Compiled, Contest
-from benchmarks.graphs import random_edges
+from benchmarks.graphs import graph_sizes, shuffled_edges
 
 HEADS = 4
 
@@ -93,10 +93,10 @@ class Message:
     dtype: str = "float32"
 
     def sizes(self) -> str:
-        return f"{self.edges:,} edges, {self.nodes:,} nodes × {self.width}"
+        return graph_sizes(self.edges, self.nodes, self.width)
 
     def contest(self, rng: np.random.Generator) -> Contest:
-        graph = rng.permutation(np.stack(random_edges(rng, self.edges, self.nodes)), 1)
+        graph = shuffled_edges(rng, self.edges, self.nodes)
         edges, nodes, width = graph.shape[1], self.nodes, self.width
         shapes: dict[str, list[tuple[int, ...]]] = {
             "sum": [(edges, width)],

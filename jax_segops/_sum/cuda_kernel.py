@@ -42,7 +42,7 @@ def product(kernels: Kernels, op: Product, operands: Operands[Array]) -> Array:
 
 def put_back(kernels: Kernels, op: Product, operands: Operands[Array], winners: Array) -> Array:
     """Gives each row of the data the values of those segments that it won through `take`."""
-    sums, row_numbers = _sorted(kernels, _reversed(replace(operands, winners=None)))
+    sums, row_numbers = _sorted(kernels, _reversed(operands))
     matrices = Matrices(kernels, replace(sums, winners=winners))
     arrays = matrices.of_operands("data") | {
         "winners": matrices.of(winners),
