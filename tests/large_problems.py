@@ -104,6 +104,17 @@ def order(rows, segments, k, dtype=np.float32):
     return call, oracle.top_k(data, ids, segments, k=k)
 
 
+def sorting(rows, dtype):
+    data = RNG.standard_normal(rows).round(4).astype(dtype) + 0  # There are ties, but no -0.0.
+    distinct = np.unique(data, return_index=True, return_inverse=True)
+
+    def call(name):
+        found = so.unique(data, True, True, size=len(distinct[0]), implementation=name)
+        return so.argsort(data, implementation=name), found
+
+    return call, (np.argsort(data, stable=True), distinct)
+
+
 def nonzero(shape, density, size, *, batched=False, count=True):
     a = RNG.random(shape) < density
 
@@ -156,6 +167,7 @@ PROBLEMS = {
     "counted ranks": lambda: order(70_001, 700, None),
     "one long ranking": lambda: order(250_001, 1, None, np.float16),
     "hashed ranks": lambda: order(30_001, 90_000, None),
+    "a long sort": lambda: sorting(300_001, np.float32),
     "sparse": lambda: nonzero((2_100_001,), 0.01, 200_000),
     "dense": lambda: nonzero((301, 3001), 0.6, 500_000),
     "streamed output": lambda: nonzero((1301, 1001), 0.8, 1_100_000),

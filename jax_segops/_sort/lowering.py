@@ -21,8 +21,9 @@ from jax_segops._order import kernel
 from jax_segops._order.operation import TopK
 from jax_segops._sort.operation import Sort, keys_of
 
-# For up to this many places, calling the kernel costs more than it saves.
-_MAX_SMALL_PLACES = 512
+# For up to this many places, calling the kernel costs more than it saves. 64-bit integers may take
+# it twice as many passes, while XLA compares them as fast as narrower ones.
+_MAX_SMALL_PLACES, _MAX_SMALL_WIDE_PLACES = 512, 2500
 # On an axis this short, a sort takes longer to start than to finish.
 _MAX_EXCHANGED_ROWS = 4
 # XLA's sort compiles slowly with more keys than this, and fewer would take more passes.
@@ -36,9 +37,8 @@ def sort(context: LoweringContext, op: Sort, operands: Operands[Array]) -> Winne
     fit = KernelFit(
         "segment_top_k",
         platforms=("cpu",),
-        # XLA is slow with the two keys of complex numbers even in a small call.
         pays=lambda: (
-            (math.prod(places) > _MAX_SMALL_PLACES or jnp.iscomplexobj(x))
+            not _is_small(math.prod(places), x)
             and operands.rows > _MAX_EXCHANGED_ROWS
             and not _sorts_bare_integers(op, x)
         ),
@@ -46,6 +46,13 @@ def sort(context: LoweringContext, op: Sort, operands: Operands[Array]) -> Winne
     found = choose(context, op.implementation, fit, _with_kernels, _in_plain_jax)(op, operands)
     flip = functools.partial(ordering.move_exactly, functools.partial(jnp.flip, axis=operands.axis))
     return {name: flip(x) for name, x in found.items()} if op.is_flipped else found
+
+
+def _is_small(places: int, x: Array) -> bool:
+    if jnp.iscomplexobj(x):  # XLA is slow with their two keys even in a small call.
+        return False
+    is_wide = x.dtype in (np.int64, np.uint64)
+    return places <= (_MAX_SMALL_WIDE_PLACES if is_wide else _MAX_SMALL_PLACES)
 
 
 def _sorts_bare_integers(op: Sort, x: Array) -> bool:

@@ -51,6 +51,14 @@ def test_every_value_of_a_narrow_type(dtype, implementation, x64):
     assert_sorts(x, 0, implementation)
 
 
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+def test_integers_whose_high_bytes_only_repeat_the_sign(dtype, x64):
+    rng, sizes = np.random.default_rng(0), [1, 127, 128, 129, 256, 257, 2**15, 2**23 + 1, 2**30]
+    ranges = [(-low, high) for low in sizes for high in [0, *sizes]]
+    x = np.stack([np.append(rng.integers(low, high, 600), [low, high]) for low, high in ranges])
+    assert_sorts(x.astype(dtype), 1, "native")
+
+
 @pytest.mark.parametrize("dtype", [jnp.int2, jnp.uint2])
 def test_integers_of_two_bits(dtype, implementation):
     x = np.random.default_rng(0).integers(0, 4, 3000).astype(dtype)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "cpu/order/members.h"
@@ -26,20 +27,32 @@ const int32_t* RadixSort(Members<Score> members, Members<Score> spare, int64_t c
   constexpr int kDigits = 256;
   const int64_t parts = Min(threads.count(), kMaxSortThreads);
   int32_t starts[kMaxSortThreads][kDigits];
-  // A byte in which all scores agree needs no pass, as with narrow values or small integers.
-  decltype(Unsigned(Score{})) varying_by_part[kMaxSortThreads], varying = 0;
+  using Bits = std::make_unsigned_t<Score>;
+  Bits varying_by_part[kMaxSortThreads], sizes_by_part[kMaxSortThreads], varying = 0, sizes = 0;
   threads.ForEach(parts, [&, members](int64_t part, int64_t) {
     const auto [begin, end] = ShareOf(count, part, parts);
-    Score differences = 0;
-    for (int64_t i = begin; i < end; ++i) differences |= members.scores[i] ^ members.scores[0];
+    Score differences = 0, magnitudes = 0;
+    for (int64_t i = begin; i < end; ++i) {
+      const Score score = members.scores[i];
+      differences |= score ^ members.scores[0];
+      magnitudes |= score < 0 ? ~score : score;
+    }
     varying_by_part[part] = differences;
+    sizes_by_part[part] = magnitudes;
   });
-  for (int64_t part = 0; part < parts; ++part) varying |= varying_by_part[part];
+  for (int64_t part = 0; part < parts; ++part) {
+    varying |= varying_by_part[part];
+    sizes |= sizes_by_part[part];
+  }
+  // Adding this makes all scores non-negative and less than twice as large as it. So small integers
+  // agree in their high bytes whatever their signs, and a byte in which all agree needs no pass.
+  const Bits bias = Bits{1} << std::bit_width(sizes);
+  varying &= 2 * bias - 1;
 
   for (int shift = 0; shift < 8 * static_cast<int>(sizeof(Score)); shift += 8) {
     if ((varying >> shift) % kDigits == 0) continue;
-    const auto digit_of = [shift](Score score) {
-      return ~Unsigned(score) >> shift & (kDigits - 1);
+    const auto digit_of = [=](Score score) {
+      return ~(static_cast<Bits>(score) + bias) >> shift & (kDigits - 1);
     };
     threads.ForEach(parts, [=, &starts](int64_t part, int64_t) {
       int32_t* const counts = starts[part];
