@@ -15,7 +15,7 @@ import numpy as np
 from jax.extend.core import concrete_or_error
 from jax.typing import ArrayLike
 
-from jax_segops._core.shapes import DType, Shape, broadcasts_to
+from jax_segops._core.shapes import DType, Shape, broadcasts_to, exceeds_int32
 from jax_segops._core.unstable import ShapedArray
 
 Implementation = Literal["native", "xla"] | None
@@ -148,6 +148,14 @@ def length(name: str, value: Any) -> int:
         if value < 0:
             raise ValueError(f"{name} must not be negative, got {value}. Pass zero or more.")
     return value  # type: ignore[no-any-return]
+
+
+def check_rows(name: str, rows: int) -> None:
+    """The kernels number the rows along an axis with int32."""
+    if exceeds_int32(rows):
+        raise ValueError(
+            f"{name} must have at most 2**31 - 1 entries along axis, got {rows}. Split the call."
+        )
 
 
 def axis(value: object, name: str, shape: Shape) -> int:

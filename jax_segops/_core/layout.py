@@ -85,6 +85,11 @@ def gather_all_but_leading(x: Array) -> Array:
     return with_spec(x, (leading,) + (None,) * (x.ndim - 1))
 
 
+def flattened(x: Array) -> Array:
+    """Like `ravel`, for an array with any sharding."""
+    return gather_all_but_leading(x[None] if x.ndim == 0 else x).ravel()
+
+
 def _varying(avals: Types) -> frozenset[str]:
     return frozenset().union(*(aval.manual_axis_type.varying for aval in present(avals)))
 

@@ -9,7 +9,7 @@ from jax import Array, lax
 
 from jax_segops._core import arguments, layout
 from jax_segops._core.broadcasting import broadcast_to
-from jax_segops._core.shapes import MAX_INT32, DType, Shape, exceeds_int32, present, splice
+from jax_segops._core.shapes import MAX_INT32, DType, Shape, present, splice
 from jax_segops._grouping.operands import Operands, aligned
 from jax_segops._grouping.request import Request
 
@@ -30,12 +30,8 @@ def as_operands(request: Request[Array], *, offers_take: bool = True) -> Operand
             lambda x: _as_factor(x, request.dtype), (data, weights, queries)
         )
     shape = data.shape if take is None else splice(data.shape, axis, *take.shape)
-    for name, rows in {request.data_name: data.shape[axis], "take": shape[axis]}.items():
-        if exceeds_int32(rows):
-            raise ValueError(
-                f"{name} must have at most 2**31 - 1 entries along axis, got {rows}. "
-                "Split the call."
-            )
+    arguments.check_rows(request.data_name, data.shape[axis])
+    arguments.check_rows("take", shape[axis])
     # Along the axes after the rows, the data may also broadcast to its other factor.
     for factor in present([weights, queries]):
         shape = tuple(

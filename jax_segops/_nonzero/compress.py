@@ -132,10 +132,7 @@ def _compress_keys(
 ) -> Array | tuple[Array, Array]:
     """Compresses the integers that PRNG keys consist of, which lie along one more axis."""
     if axis is None:
-        keys, axis = (
-            layout.gather_all_but_leading(keys[None] if keys.ndim == 0 else keys).ravel(),
-            0,
-        )
+        keys, axis = layout.flattened(keys), 0
     axis = arguments.axis(axis, "a", keys.shape)
     if not _is_keys(fill_value):
         fill = jnp.expand_dims(arguments.array("fill_value", fill_value)[0], -1)
@@ -175,7 +172,7 @@ def _compress(
 ) -> Array | tuple[Array, Array]:
     condition, a, fill = arrays
     if axis is None:
-        a, axis = layout.gather_all_but_leading(jnp.atleast_1d(a)).ravel(), 0
+        a, axis = layout.flattened(a), 0
     rows, one_slice = a.shape[axis], splice(a.shape, axis)
     # `jax.numpy` also accepts a fill value with an extra leading axis, which stands for `axis`.
     if fill.ndim == a.ndim and fill.shape[0] == 1:

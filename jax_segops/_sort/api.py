@@ -112,7 +112,7 @@ def _index_dtype(dtype: DTypeLike | None, rows: int) -> DType:
 def _sort(a: Array, axis: int | None, op: Sort, dtype: DType | None) -> Array:
     """The one result that `op` asks for, converted to `dtype` if that is given."""
     if axis is None:
-        a, axis = layout.gather_all_but_leading(jnp.atleast_1d(a)).ravel(), 0
+        a, axis = layout.flattened(a), 0
     (result,) = sort_along(axis, op, "a", a).values()
     result = result if dtype is None else result.astype(dtype)
     return layout.with_spec(result, layout.spec_of(jax.typeof(a)))

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from jax import Array
 
+from jax_segops._core import arguments
 from jax_segops._core.primitive import NamedPrimitive
-from jax_segops._core.shapes import exceeds_int32
 from jax_segops._core.unstable import ShapedArray
 from jax_segops._extremum import Winners, drop_unused, winners_jvp
 from jax_segops._grouping.batching import batch
@@ -17,11 +17,7 @@ from jax_segops._sort.operation import Sort
 
 def sort_along(axis: int, op: Sort, name: str, x: Array) -> Winners:
     """Gathers the axis if it is sharded. `name` is what the user calls `x`."""
-    if exceeds_int32(x.shape[axis]):
-        raise ValueError(
-            f"{name} must have at most 2**31 - 1 entries along axis, got {x.shape[axis]}. "
-            "Split the call."
-        )
+    arguments.check_rows(name, x.shape[axis])
     return _sort_p.bind(op, aligned(Operands(axis=axis, num_segments=1, data=x), whole=["data"]))
 
 

@@ -36,7 +36,7 @@ DATA, IDS = np.ones((4, 2), np.float32), np.zeros(4, np.int32)
         ({"num_segments": True}, TypeError, "num_segments must be an integer, got True"),
         ({"num_segments": 2**31}, ValueError, r"num_segments must be at most 2\*\*31 - 1"),
         ({"axis": 2}, ValueError, r"axis must be from -2 to 1 for data of shape \(4, 2\), got 2"),
-        ({"axis": None}, TypeError, "axis must be an integer, got None"),
+        ({"axis": None}, TypeError, "axis must be an integer, got None.* use ravel"),
         ({"where": IDS}, TypeError, "where must be bool, got dtype int32"),
         ({"where": DATA.T > 0}, ValueError, r"where must have shape .* got shape \(2, 4\)"),
         ({"skip_nan": "no"}, TypeError, "skip_nan must be a static bool, got 'no'"),

@@ -80,7 +80,7 @@ def test_vmap(implementation):
 @pytest.mark.parametrize(
     ("arguments", "error", "message"),
     [
-        ({"condition": A}, ValueError, r"condition must be 1-D, got shape \(4, 3, 2\)"),
+        ({"condition": A}, ValueError, r"condition must be 1-D, got shape \(4, 3, 2\).* jax.vmap"),
         ({"condition": [1]}, TypeError, "condition must be an array .* got list"),
         ({"condition": np.ones(5), "size": None}, ValueError, "condition must be false past"),
         ({"axis": 3}, ValueError, r"axis must be from -3 to 2 for a of shape"),
