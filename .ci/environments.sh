@@ -1,5 +1,8 @@
 # Helpers that make Python environments under $work.
 
+# conda_environment NAME MICROMAMBA_ARGUMENT...
+conda_environment() { rm -rf "${work:?}/$1" && micromamba create -q -y -p "$work/$1" -c conda-forge "${@:2}"; }
+
 # find_python VERSION, such as 3.12, or 3.14t for a free-threaded one.
 find_python() {
   local candidate
@@ -7,7 +10,7 @@ find_python() {
     "$candidate" -c "import sys; print(sys.executable)" 2>/dev/null && return
   done
   if command -v micromamba >/dev/null; then
-    micromamba create -q -y -p "$work/python$1" -c conda-forge "python=${1%t}" "python_abi=*=*_cp${1/./}" >&2
+    conda_environment "python$1" "python=${1%t}" "python_abi=*=*_cp${1/./}" >&2
     echo "$work/python$1/bin/python"
   else
     echo "$1" # uv fetches it.
@@ -26,11 +29,11 @@ new_environment() {
   install_into "$work/$1" "${@:3}"
 }
 
-# Makes a folder outside the checkout with all but the package's sources, and prints its path.
+# Makes a folder outside the checkout with what cibuildwheel gives the tests, and prints its path.
 copy_without_sources() {
   local folder
   folder=$(mktemp -d)
-  cp -r "$root"/{pyproject.toml,LICENSE,README.md,CONTRIBUTING.md,CHANGELOG.md} "$folder"
-  cp -r "$root"/{benchmarks,csrc,docs,examples,tests} "$folder"
+  python3 -c 'import sys, tomllib; print(*tomllib.load(sys.stdin.buffer)["tool"]["cibuildwheel"]["test-sources"])' \
+    <"$root/pyproject.toml" | (cd "$root" && xargs cp -rt "$folder")
   echo "$folder"
 }

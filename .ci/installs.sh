@@ -38,21 +38,11 @@ wheel() {
   pytest_outside oldest "${short_tests[@]}"
 }
 
-# On a machine without a GPU, the default build is for every generation of them.
-all_gpus() {
-  build_wheel
-  new_environment user 3.12 "$(built_wheel)"
-  "$work/user/bin/python" -I -c 'from jax_segops import _cuda; print(_cuda.built_with)' |
-    grep -x "CUDA 13.0 for sm_75, sm_80, sm_90, sm_100, sm_120"
-}
-
 newest() { pytest_outside newest -n 2 --cases=others; }
 
 extended() {
   pytest_outside newest --cases=all -m extended --ignore=tests/test_{gpu_compiler,qdax}.py
 }
-
-thorough() { pytest_outside newest -n 2 --cases=all; }
 
 gpu_compiler() {
   # That extra holds JAX to a version whose plugin is out.

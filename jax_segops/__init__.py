@@ -10,7 +10,7 @@ from jax_segops._sort.unique import unique
 from jax_segops._sum.api import segment_dot, segment_mean, segment_sum
 from jax_segops._variance.api import segment_std, segment_var
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 __all__ = [
     "argsort",

@@ -17,8 +17,8 @@ from jax_segops._core.lowering import KERNEL_PLATFORMS
 
 INSTRUCTION_SETS = ("baseline", "avx2", "avx512")
 _HOW_TO_BUILD = {
-    "cpu": "Reinstall jax_segops with a C++20 compiler at hand and JAX_SEGOPS_NATIVE unset.",
-    "cuda": "Reinstall jax_segops with nvcc at hand and JAX_SEGOPS_CUDA=ON.",
+    "cpu": "Reinstall jax_segops from source with a C++20 compiler and JAX_SEGOPS_NATIVE unset.",
+    "cuda": "Reinstall jax_segops from source with nvcc at hand and JAX_SEGOPS_CUDA=ON.",
 }
 # Handlers and jaxlibs of these versions of XLA's FFI are known to work together.
 _OLDEST_KNOWN_FFI, _NEWEST_KNOWN_FFI = (0, 3), (0, 6)
@@ -132,9 +132,9 @@ def _gpu_problem(module: ModuleType) -> str | None:
             architecture = gpu.compute_capability.replace(".", "")
             return (
                 f"they were built with {module.built_with}, and on the {gpu.device_kind} "
-                f'(sm_{architecture}) CUDA says "{reason}". Reinstall jax_segops with '
-                f"CUDAARCHS={architecture} and an nvcc that knows this GPU and is no newer than "
-                "its driver, or update the driver."
+                f'(sm_{architecture}) CUDA says "{reason}". Reinstall jax_segops from source '
+                f"with CUDAARCHS={architecture} and an nvcc that knows this GPU and is no newer "
+                "than its driver, or update the driver."
             )
     return None
 

@@ -4,7 +4,7 @@ on:
   push:
     branches: [main]
   pull_request:
-  workflow_dispatch:
+  workflow_call:
 
 permissions:
   contents: read
@@ -23,17 +23,3 @@ jobs:
       # The sanitizers cannot map their shadow memory with the runner's wider address randomisation.
       - run: sudo sysctl vm.mmap_rnd_bits=28
       - run: .ci/run
-
-  wheels:
-    strategy:
-      fail-fast: false
-      matrix:
-        os: [ubuntu-24.04, ubuntu-24.04-arm, macos-15]
-    runs-on: ${{ matrix.os }}
-    steps:
-      - uses: actions/checkout@v5
-      - run: pipx run cibuildwheel --output-dir dist
-      - uses: actions/upload-artifact@v6
-        with:
-          name: wheels-${{ matrix.os }}
-          path: dist/*.whl

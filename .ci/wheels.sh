@@ -1,0 +1,63 @@
+# Steps that rehearse the Linux wheels of a release. cibuildwheel needs Docker, so these take the
+# compiler and the glibc of its image from conda-forge instead.
+
+# manylinux_wheel MACHINE CONDA_PLATFORM PYTHON builds and audits a wheel, and leaves it in $work/MACHINE.
+manylinux_wheel() {
+  conda_environment "gcc-$1" "gxx_$2=14" "sysroot_$2=2.28"
+  install_into "$work/tools" patchelf
+  rm -rf "${work:?}/$1" "$work/unaudited"
+  local compiler=$work/gcc-$1/bin/$1-conda-linux-gnu-g++
+  # The image's GCC links the newer parts of libstdc++ statically. This one can only link all of it.
+  CXX=$compiler CUDAHOSTCXX=$compiler CUDACXX=$pypi_toolkit/bin/nvcc JAX_SEGOPS_CUDA=ON \
+    LDFLAGS="-static-libstdc++ -static-libgcc -Wl,--exclude-libs,ALL" \
+    uv build -q --python "$3" -o "$work/unaudited"
+  uvx -q --python "$3" auditwheel repair --plat "manylinux_2_28_$1" --only-plat -w "$work/$1" \
+    "$work"/unaudited/*.whl
+  wc -c "$work/$1"/*.whl
+}
+
+manylinux() {
+  manylinux_wheel x86_64 linux-64 "$(find_python 3.12)"
+  new_environment manylinux 3.12 pip
+  without_compiler pip install -q "$(ls "$work"/x86_64/*.whl)[test]" scikit-learn
+  without_compiler python examples/quickstart.py | grep "CPU kernels: loaded"
+  without_compiler python -c "from jax_segops import _cuda; print(_cuda.built_with)" |
+    grep -x "CUDA 13.0 for sm_75, sm_80, sm_90, sm_100, sm_120"
+}
+
+thorough() { without_compiler pytest -q -n 2 --cases=all; }
+
+# Runs a command outside the checkout, with nothing on PATH but the manylinux wheel's environment.
+without_compiler() { (cd "$(copy_without_sources)" && unset CXX && PATH=$work/manylinux/bin "$@"); }
+
+# An Arm Python under qemu drives the cross compiler, and then runs what that built.
+arm() {
+  install_packages qemu-user
+  conda_environment arm --platform linux-aarch64 python=3.12 libstdcxx sysroot_linux-aarch64=2.28
+  local python=$work/arm/bin/python
+  # With -0, Python takes this script for its own path, so its child processes start under qemu too.
+  rm "$python"
+  printf '#!/bin/sh\nexec qemu-aarch64 -L "%s" -0 "$0" "%s" "$@"\n' \
+    "$work/arm/aarch64-conda-linux-gnu/sysroot" "${python}3.12" >"$python"
+  chmod +x "$python"
+
+  install_into "$work/arm" "cuda-toolkit[cudart]==13.0.*"
+  # The code for the GPU is the same as on x86-64, so one architecture is enough here.
+  CUDAARCHS=90 CUDAFLAGS=-L$work/arm/lib/python3.12/site-packages/nvidia/cu13/lib \
+    manylinux_wheel aarch64 linux-aarch64 "$python"
+  install_into "$work/arm" "$(ls "$work"/aarch64/*.whl)[test]" --reinstall-package jax-segops
+  pytest_outside arm tests/test_hard_cases.py -k native
+  "$python" -I -m jax_segops --check | tee "$work/log"
+  grep -q "CUDA kernels: loaded" "$work/log"
+}
+
+workflows() {
+  conda_environment actionlint actionlint shellcheck
+  PATH=$work/actionlint/bin:$PATH actionlint
+  install_into "$work/tools" cibuildwheel
+  for target in "linux --archs x86_64,aarch64" "macos --archs arm64"; do
+    cibuildwheel --print-build-identifiers --platform $target
+  done | tee "$work/log"
+  # There are five versions of Python and three platforms.
+  [ "$(wc -l <"$work/log")" = 15 ]
+}
