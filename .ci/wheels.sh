@@ -32,12 +32,13 @@ without_compiler() { (cd "$(copy_without_sources)" && unset CXX && PATH=$work/ma
 
 # An Arm Python under qemu drives the cross compiler, and then runs what that built.
 arm() {
-  install_packages qemu-user
+  # Under Debian 12's older qemu, jaxlib crashes in its own reductions.
+  conda_environment qemu "qemu-execve-aarch64>=10"
   conda_environment arm --platform linux-aarch64 python=3.12 libstdcxx sysroot_linux-aarch64=2.28
   local python=$work/arm/bin/python
   # With -0, Python takes this script for its own path, so its child processes start under qemu too.
   rm "$python"
-  printf '#!/bin/sh\nexec qemu-aarch64 -L "%s" -0 "$0" "%s" "$@"\n' \
+  printf '#!/bin/sh\nexec "%s" -L "%s" -0 "$0" "%s" "$@"\n' "$work/qemu/bin/qemu-execve-aarch64" \
     "$work/arm/aarch64-conda-linux-gnu/sysroot" "${python}3.12" >"$python"
   chmod +x "$python"
 
