@@ -47,7 +47,7 @@ arm() {
   CUDAARCHS=90 CUDAFLAGS=-L$work/arm/lib/python3.12/site-packages/nvidia/cu13/lib \
     manylinux_wheel aarch64 linux-aarch64 "$python"
   install_into "$work/arm" "$(ls "$work"/aarch64/*.whl)[test]" --reinstall-package jax-segops
-  pytest_outside arm tests/test_hard_cases.py -k native
+  pytest_outside arm tests/test_hard_cases.py
   "$python" -I -m jax_segops --check | tee "$work/log"
   grep -q "CUDA kernels: loaded" "$work/log"
 }
