@@ -62,7 +62,7 @@ def graph(nodes, edges, width, *, sort=False):
     rows, ids = oracle.rows_and_ids(data, 0, **arrays)
     winners = oracle.segment_arg(rows, ids, nodes)
     pooled, gradient = oracle.segment_values(rows, winners, 0), np.zeros_like(data)
-    np.add.at(gradient, (np.append(senders, 0)[winners], np.arange(width)), pooled)
+    np.add.at(gradient, (np.append(senders, [0])[winners], np.arange(width)), pooled)
     return call, (pooled, gradient)
 
 

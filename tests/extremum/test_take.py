@@ -39,7 +39,7 @@ def expected_of(data, arrays, **options):
 
 def gradient_of(data, arrays, cotangent):
     _, winners = expected_of(data, arrays)
-    sources = np.append(arrays.get("take", np.arange(len(data))), len(data))
+    sources = np.append(arrays.get("take", np.arange(len(data))), [len(data)])
     gradient = np.zeros((len(data) + 1, *data.shape[1:]), cotangent.dtype)
     np.add.at(gradient, (sources[winners], *np.indices(winners.shape)[1:]), cotangent)
     return gradient[:-1]

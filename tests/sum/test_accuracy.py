@@ -55,7 +55,7 @@ def test_more_rows_than_float32_can_count(implementation):
 def test_each_way_to_name_segments(by, pattern, width, implementation):
     ids = ids_for(pattern, LONG)
     counts = np.bincount(ids[(ids >= 0) & (ids < 5000)], minlength=5000)
-    named = {"segment_ids": ids, "lengths": counts, "offsets": np.append(0, counts.cumsum())}
+    named = {"segment_ids": ids, "lengths": counts, "offsets": np.append([0], counts.cumsum())}
     options = {by: named[by], "num_segments": 5000, "implementation": implementation}
     assert_accurate(so.segment_sum(np.full((LONG, width), TENTH), **options), 0.1 * counts[:, None])
 
