@@ -32,6 +32,7 @@ without_compiler() { (cd "$(copy_without_sources)" && unset CXX && PATH=$work/ma
 
 # An Arm Python under qemu drives the cross compiler, and then runs what that built.
 arm() {
+  unset JAX_COMPILATION_CACHE_DIR # It holds programs for x86-64.
   # Under Debian 12's older qemu, jaxlib crashes in its own reductions.
   conda_environment qemu "qemu-execve-aarch64>=10"
   conda_environment arm --platform linux-aarch64 python=3.12 libstdcxx sysroot_linux-aarch64=2.28
