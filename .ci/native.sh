@@ -61,7 +61,7 @@ macos() {
   install_into .venv ziglang
   python -m ziglang c++ -target aarch64-macos -std=c++20 -O1 -Wall -Wextra -Werror -DSEGOPS_LEVEL=kBaseline \
     -Icsrc -isystem build/native/headers -isystem "$(python_headers)" -shared -undefined dynamic_lookup \
-    -o "$work/macos.so" $(git ls-files 'csrc/*.cc' ':!csrc/cuda')
+    -o "$work/macos.so" build/native/fingerprint.cc $(git ls-files 'csrc/*.cc' ':!csrc/cuda')
   # That link leaves Python's functions to be found at import, and must not leave any of ours.
   llvm-nm -uC "$work/macos.so" >"$work/symbols"
   if grep segops "$work/symbols"; then return 1; fi
