@@ -39,7 +39,7 @@ except RuntimeError as error:
 @pytest.mark.parametrize(
     ("module", "cause", "fix"),
     [
-        ("None", "they were not built", "from source with a C++20 compiler"),
+        ("None", "they were not built", "Reinstall jax_segops from source with a C++20 compiler"),
         (
             "types.SimpleNamespace(fingerprint=ANY, ffi_version=(0, 999))",
             "built for XLA FFI 0.999",
