@@ -190,9 +190,11 @@ def flag(name: str, value: object) -> bool:
     return bool(value)
 
 
-def bucket_size(value: object) -> None:
+def bucket_size(value: Any) -> None:
     """Checks an argument that `jax.ops` has, and that our sums are accurate without."""
-    if value is not None and integer("bucket_size", value) < 1:
+    if value is None or jax.export.is_symbolic_dim(value):
+        return
+    if integer("bucket_size", value) < 1:
         raise ValueError(f"bucket_size must be positive or None, got {value}.")
 
 

@@ -49,8 +49,8 @@ def segment_argmax(
     The lowest index wins a tie, and -0.0 ties with 0.0. The first NaN wins, as in `numpy.argmax`.
 
     Args:
-        data: Bools, integers or real floats. A scalar, or a length of 1 along `axis`, is
-            broadcast over the ids.
+        data: Bools, integers or real floats. A scalar, or a length of 1 along `axis` or a later
+            axis, is broadcast over the ids.
         segment_ids: Integers that name each element's segment: either 1-D with the length of
             `axis`, or with a shape that broadcasts to `data` once trailing axes are appended.
         num_segments: The static number of segments. Outside `jit` it defaults to the largest id

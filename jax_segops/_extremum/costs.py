@@ -47,9 +47,13 @@ def is_small(op: Reduction, operands: Operands[Array]) -> bool:
     return elements <= limit and slots <= _SMALL_RESULT
 
 
+def _rows_are_cheap(operands: Operands[Array]) -> bool:
+    return operands.rows_are_cheap_to_build(operands.shape_with(operands.num_segments))
+
+
 def products_pay_on_a_cpu(operands: Operands[Array]) -> bool:
     """Whether to build the weighted rows although the kernel could apply the weights."""
-    return operands.rows_are_cheap_to_build and (
+    return _rows_are_cheap(operands) and (
         operands.rows * operands.width <= _SMALL_WEIGHTED_ENTRY
         or operands.rows <= _FEW_WEIGHTED_ROWS * operands.num_segments
     )
@@ -71,7 +75,7 @@ def kernel_pays_on_a_cpu(op: Reduction, operands: Operands[Array]) -> bool:
         return False
     # On a CPU, XLA builds the rows before it scatters them.
     builds_rows = present([operands.take, operands.mask, operands.weights])
-    if builds_rows or not is_one_scatter(op, operands):
+    if builds_rows or not is_one_scatter(op, operands) or not _rows_are_cheap(operands):
         return True
     width = operands.width
     return width * operands.data.dtype.itemsize >= _MIN_INTEGER_ROW_BYTES or (

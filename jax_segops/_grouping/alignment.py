@@ -32,11 +32,11 @@ def as_operands(request: Request[Array], *, offers_take: bool = True) -> Operand
     shape = data.shape if take is None else splice(data.shape, axis, *take.shape)
     arguments.check_rows(request.data_name, data.shape[axis])
     arguments.check_rows("take", shape[axis])
-    # Along the axes after the rows, the data may also broadcast to its other factor.
-    for factor in present([weights, queries]):
+    # Along the axes after the rows, a length of 1 in the data is repeated to fit the other arrays.
+    others = [weights, queries, request.ids, request.offsets, request.lengths, request.where]
+    for x in present(others):
         shape = tuple(
-            factor.shape[d] if axis < d < factor.ndim and size == 1 else size
-            for d, size in enumerate(shape)
+            x.shape[d] if axis < d < x.ndim and n == 1 else n for d, n in enumerate(shape)
         )
     of = request.data_name if take is None else "the rows taken"
 
@@ -90,6 +90,8 @@ def _broadcast_over_ids(request: Request[Array], offers_take: bool) -> Request[A
     if request.data.ndim == 0:
         if request.ids is None or request.take is not None:
             raise ValueError("data must have an axis for offsets, lengths or take, got a scalar.")
+        if not request.flattens_ids:
+            return replace(request, data=broadcast_to(request.data, request.ids.shape))
         if (weights := request.weights) is not None:
             arguments.check_broadcast("weights", weights, "segment_ids", request.ids.shape)
             request = replace(request, weights=broadcast_to(weights, request.ids.shape))

@@ -101,11 +101,13 @@ class Operands(Generic[_T]):
         grouping = present([self.ids, self.offsets, self.take, self.mask])
         return all(math.prod(x.shape[: self.axis]) == 1 for x in grouping)
 
-    @property
-    def rows_are_cheap_to_build(self) -> bool:
-        """Whether the rows of all entries are at most a few times as large as input and output."""
-        shapes = (self.shape_with(self.num_segments), *(x.shape for x in jax.tree.leaves(self)))
-        return math.prod(self.shape) <= 8 * sum(map(math.prod, shapes))
+    def rows_are_cheap_to_build(self, result: Shape) -> bool:
+        """Whether an array of all entries' rows is small, or not much larger than input and output.
+
+        Plain JAX builds such an array, even if the entries share their data or take rows from it.
+        """
+        given = sum(math.prod(x.shape) for x in jax.tree.leaves(self)) + math.prod(result)
+        return math.prod(self.shape) <= max(2 * given, 2**16)
 
     def varies_in_row(self, *arrays: Shaped | None) -> bool:
         """Whether any of these has an entry per element, and not one for the whole row."""

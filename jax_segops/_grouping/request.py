@@ -37,6 +37,8 @@ class Request(Generic[_A]):
     axis: int = jax.tree.static()
     num_segments: int = jax.tree.static()
     clip_ids: bool = jax.tree.static()
+    # As in `jax.ops`, a scalar's ids are one flat list, unless the user named an axis other than 0.
+    flattens_ids: bool = jax.tree.static()
 
     data: _A
     ids: _A | None
@@ -74,7 +76,15 @@ def check_request(
             "Pass exactly one of segment_ids, offsets and lengths, got "
             f"{' and '.join(given) or 'none'}."
         )
-    axis = arguments.axis(axis, data_name, data_type.shape or (1,))
+    shaped, shape = data_name, data_type.shape
+    if (
+        not shape
+        and segment_ids is not None
+        and axis is not None
+        and arguments.integer("axis", axis)
+    ):
+        shaped, shape = "segment_ids", np.shape(given["segment_ids"])
+    axis = arguments.axis(axis, shaped, shape or (1,))
     weights = None if weights is None else arguments.array("weights", weights)[0]
     return Request(
         data_name=data_name,
@@ -82,6 +92,7 @@ def check_request(
         axis=axis,
         num_segments=_count_segments(num_segments, axis, *next(iter(given.items()))),
         clip_ids=_clips(mode) and segment_ids is not None,
+        flattens_ids=not shape,
         data=data,
         ids=given.get("segment_ids"),
         offsets=given.get("offsets"),

@@ -12,6 +12,7 @@ from jax.typing import ArrayLike
 from jax_segops._core import arguments, indexing, layout
 from jax_segops._core.arguments import Implementation
 from jax_segops._core.shapes import splice
+from jax_segops._core.unstable import eval_context
 from jax_segops._nonzero.api import flatnonzero
 from jax_segops._nonzero.compress import checked_fill, compress
 from jax_segops._sort.operation import Sort, keys_of
@@ -82,10 +83,12 @@ def unique(
         raise ValueError(f"ar must have static sizes on all axes but axis, got shape {aval.shape}.")
     rows = aval.size if request.axis is None else aval.shape[request.axis]
     if size is None:
-        arguments.concrete("size", ar)
-        with jax.ensure_compile_time_eval():
-            results, count = _unique((ar, None), request, rows)
-        size = int(arguments.concrete("size", count))
+        known = arguments.concrete("size", ar)
+        with eval_context():
+            results, count = _unique((known, None), request, rows)
+            size = int(count)
+        if known is not ar:  # It is being differentiated, and the known values have no tangent.
+            results, _ = _unique((ar, None), request, rows)
         for name in results.keys() - {"inverse"}:
             along = (request.axis or 0) if name == "values" else 0
             results[name] = lax.slice_in_dim(results[name], 0, size, axis=along)

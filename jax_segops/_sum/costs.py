@@ -28,16 +28,14 @@ _MIN_GATHERED_WIDTH = 8
 
 def is_small(operands: Operands[Array]) -> bool:
     searches_long = operands.offsets is not None and operands.rows > _SMALL_SEARCH
-    has_small_entries = (
-        operands.shares_grouping
-        and operands.rows * operands.width <= _SMALL_ENTRY
-        and operands.rows_are_cheap_to_build
-    )
+    has_small_entries = operands.shares_grouping and operands.rows * operands.width <= _SMALL_ENTRY
     return (math.prod(operands.shape) <= _SMALL_ELEMENTS or has_small_entries) and not searches_long
 
 
 def kernel_pays(op: Product, operands: Operands[Array], *, subtracts: bool = False) -> bool:
     """`subtracts` says that the kernel also subtracts each segment's row from those of the data."""
+    if not operands.rows_are_cheap_to_build(op.result_shape(operands)):
+        return True
     is_long = spare_rows.are_needed(op.dtype, operands.rows)
     if is_long and not op.result_has_rows(operands):
         return True
