@@ -3,7 +3,7 @@
 pypi_toolkit=$work/cuda/lib/python3.12/site-packages/nvidia/cu13
 
 # Enough to show that a build's kernels load and are right.
-short_tests=(-k "(hard_case or handler) and not xla")
+short_tests=(--all-cases -k "(hard_case or handler) and not xla")
 
 built_wheel() { ls "$work"/dist/*.whl; }
 
@@ -31,28 +31,37 @@ build_wheel() {
 wheel() {
   CUDAARCHS=90 build_wheel
   new_environment oldest 3.12 "$(built_wheel)[test]" jax==0.10.2 jaxlib==0.10.2
-  new_environment newest 3.12 "$(built_wheel)[test,examples]" pybind11
-  for environment in oldest newest; do
+  new_environment wheel 3.12 "$(built_wheel)[test,examples]" pybind11
+  for environment in oldest wheel; do
     "$work/$environment/bin/python" -I -m jax_segops | grep -B3 "CUDA kernels: loaded"
   done
   pytest_outside oldest "${short_tests[@]}"
 }
 
-newest() { pytest_outside newest -n 2 --cases=others; }
+# The newest JAX needs a newer Python than the oldest. This build finds the kernels in ccache.
+newest() {
+  JAX_SEGOPS_CUDA=OFF new_environment newest 3.12 "${root}[test]" --refresh-package jax-segops
+  pytest_outside newest -n 2 --sample=1
+}
 
 extended() {
-  pytest_outside newest --cases=all -m extended --ignore=tests/test_{gpu_compiler,qdax}.py
+  pytest_outside wheel -n 2 --all-cases -m extended --ignore=tests/test_{gpu_compiler,qdax}.py
 }
+
+all_cases() { without_compiler wheel pytest -q -n 2 --all-cases; }
+
+# without_compiler ENVIRONMENT COMMAND... runs outside the checkout, with nothing else on PATH.
+without_compiler() { (cd "$(copy_without_sources)" && unset CXX && PATH=$work/$1/bin "${@:2}"); }
 
 gpu_compiler() {
   # That extra holds JAX to a version whose plugin is out.
   new_environment plugin 3.12 "$(built_wheel)[test]" "jax[cuda13-local]"
-  CUDA_HOME=$pypi_toolkit pytest_outside plugin --cases=all -m extended tests/test_gpu_compiler.py
+  CUDA_HOME=$pypi_toolkit pytest_outside plugin --all-cases -m extended tests/test_gpu_compiler.py
 }
 
 qdax() {
   new_environment qdax 3.12 "$(built_wheel)[test,qdax]"
-  pytest_outside qdax --cases=all -m extended tests/test_qdax.py
+  pytest_outside qdax --all-cases -m extended tests/test_qdax.py
 }
 
 installs() {

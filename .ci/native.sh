@@ -7,11 +7,11 @@ native_tests() {
   ctest --test-dir "build/$1" -j 2 --output-on-failure --no-tests=error
 }
 
-python_headers() { "$work/newest/bin/python" -c 'import sysconfig; print(sysconfig.get_path("include"))'; }
+python_headers() { "$work/wheel/bin/python" -c 'import sysconfig; print(sysconfig.get_path("include"))'; }
 
 emulated() {
   native_tests native -DCMAKE_BUILD_TYPE=Release -DSEEDS=300 -DEMULATOR_MODULE=ON \
-    -DPython_EXECUTABLE="$work/newest/bin/python"
+    -DPython_EXECUTABLE="$work/wheel/bin/python"
   # Any symbol besides a level's loops could be shared with code for an older CPU.
   find build/native/CMakeFiles/segops_Avx*.dir -name '*.o' -exec nm -gC --defined-only {} + |
     grep -E '^[0-9a-f]+ ' >"$work/symbols"
@@ -22,23 +22,30 @@ emulated() {
     csrc/cpu/{module,handler}.cc
   # The random problems cover the kernels. These tests cover the Python that only a GPU runs.
   local emulator=--emulator=$root/build/native
-  pytest_outside newest "$emulator" --cases=others tests/{sum,softmax} tests/extremum/test_{gradients,take,weights}.py
-  pytest_outside newest "$emulator" --cases=all tests/test_gpu_counts.py
-  pytest_outside newest "$emulator" -m extended -k "two_to_the_31 and not coordinates"
+  pytest_outside wheel "$emulator" -n 2 --all-cases -k "not None" tests/{sum,softmax} tests/extremum/test_{gradients,take,weights}.py
+  pytest_outside wheel "$emulator" --all-cases tests/test_gpu_counts.py
+  pytest_outside wheel "$emulator" --all-cases -m extended -k "two_to_the_31 and not coordinates"
 }
 
-sanitized() {
-  # Forced inlining would make this build several times as slow. Without it the levels may share
+# sanitized_tests NAME CMAKE_OPTION...
+sanitized_tests() {
+  # Forced inlining would make these builds several times as slow. Without it the levels may share
   # functions, which is harmless where they all run.
-  local clang=(-DCMAKE_CXX_COMPILER=clang++ "-DCMAKE_CXX_FLAGS=-O1 -g1 -Dalways_inline= -fno-inline-functions") simulate=OFF
+  native_tests "$@" -DCMAKE_CXX_COMPILER=clang++ "-DCMAKE_CXX_FLAGS=-O1 -g1 -Dalways_inline= -fno-inline-functions"
+}
+
+# The levels share nearly all of their code, and each takes minutes to compile with a sanitizer.
+short_random() { sanitized_tests short -DSANITIZER=address -DSEGOPS_BASELINE_ONLY=ON -DSEEDS=100; }
+
+sanitized() {
+  local simulate=OFF
   if ! grep -q avx512_vbmi2 /proc/cpuinfo; then
     echo "This CPU has no AVX-512, so that level runs in simulation."
     simulate=ON
   fi
-  native_tests address "${clang[@]}" -DSANITIZER=address -DLEVELS=3 -DSEEDS=200 \
-    -DSIMULATE_AVX512=$simulate
+  sanitized_tests address -DSANITIZER=address,undefined -DLEVELS=3 -DSEEDS=200 -DSIMULATE_AVX512=$simulate
   # The levels share all code that knows of threads.
-  native_tests thread "${clang[@]}" -DSANITIZER=thread -DSEGOPS_BASELINE_ONLY=ON -DSEEDS=200
+  sanitized_tests thread -DSANITIZER=thread -DSEGOPS_BASELINE_ONLY=ON -DSEEDS=200
 }
 
 # This fails if the bits of a result depend on the number of cores.

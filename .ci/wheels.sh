@@ -19,16 +19,22 @@ manylinux_wheel() {
 manylinux() {
   manylinux_wheel x86_64 linux-64 "$(find_python 3.12)"
   new_environment manylinux 3.12 pip
-  without_compiler pip install -q "$(ls "$work"/x86_64/*.whl)[test]" scikit-learn
-  without_compiler python examples/quickstart.py | grep "CPU kernels: loaded"
-  without_compiler python -c "from jax_segops import _cuda; print(_cuda.built_with)" |
+  without_compiler manylinux pip install -q "$(ls "$work"/x86_64/*.whl)[test]" scikit-learn
+  without_compiler manylinux python examples/quickstart.py | grep "CPU kernels: loaded"
+  without_compiler manylinux python -c "from jax_segops import _cuda; print(_cuda.built_with)" |
     grep -x "CUDA 13.0 for sm_75, sm_80, sm_90, sm_100, sm_120"
+  without_compiler manylinux pytest -q -n 2 --all-cases
 }
 
-thorough() { without_compiler pytest -q -n 2 --cases=all; }
-
-# Runs a command outside the checkout, with nothing on PATH but the manylinux wheel's environment.
-without_compiler() { (cd "$(copy_without_sources)" && unset CXX && PATH=$work/manylinux/bin "$@"); }
+# GitHub's Ubuntu has this version, whose warnings differ from those of Debian's.
+gcc13() {
+  conda_environment gcc13 gxx_linux-64=13
+  local compiler=$work/gcc13/bin/x86_64-conda-linux-gnu-g++
+  native_tests gcc13 -DCMAKE_CXX_COMPILER="$compiler" -DCMAKE_BUILD_TYPE=Release -DSEEDS=200 \
+    -DEMULATOR_MODULE=ON -DPython_EXECUTABLE="$work/wheel/bin/python"
+  CXX=$compiler CUDAHOSTCXX=$compiler CUDACXX=$pypi_toolkit/bin/nvcc CUDAARCHS=90 JAX_SEGOPS_CUDA=ON \
+    uv build -q --python "$(find_python 3.12)" -o "$(mktemp -d)"
+}
 
 # An Arm Python under qemu drives the cross compiler, and then runs what that built.
 arm() {
@@ -48,7 +54,7 @@ arm() {
   CUDAARCHS=90 CUDAFLAGS=-L$work/arm/lib/python3.12/site-packages/nvidia/cu13/lib \
     manylinux_wheel aarch64 linux-aarch64 "$python"
   install_into "$work/arm" "$(ls "$work"/aarch64/*.whl)[test]" --reinstall-package jax-segops
-  pytest_outside arm tests/test_hard_cases.py
+  pytest_outside arm --all-cases tests/test_hard_cases.py
   "$python" -I -m jax_segops --check | tee "$work/log"
   grep -q "CUDA kernels: loaded" "$work/log"
 }

@@ -46,7 +46,7 @@ fi
 step build 90 env JAX_SEGOPS_CUDA=ON "$python" -m pip install --no-index --no-build-isolation --no-deps .
 none_failed || exit 1
 step check 60 "$python" -m jax_segops --check
-step tests 240 "$python" -m pytest -q --cases=all -n "$(($(nproc) < 12 ? $(nproc) : 12))" -m "not extended and not cpu_kernels" ${TESTS:-} &
+step tests 240 "$python" -m pytest -q --all-cases -n "$(($(nproc) < 12 ? $(nproc) : 12))" -m "not extended and not cpu_kernels" ${TESTS:-} &
 step graph 150 "$python" tests/cuda_graph.py &
 sanitize memcheck &
 sanitize racecheck &

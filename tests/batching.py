@@ -3,6 +3,9 @@
 import jax
 import numpy as np
 
+# How many kernel calls a whole batch may take, for each implementation.
+ONE_CALL = {"native": [1], "xla": [0], None: [0, 1]}
+
 
 def looped(f, args, in_axes):
     (size,) = {x.shape[axis] for x, axis in zip(args, in_axes, strict=True) if axis is not None}

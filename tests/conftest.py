@@ -33,21 +33,22 @@ def pytest_addoption(parser):
         metavar="FOLDER",
         help="run the CUDA kernels in place of the CPU's, from the build of tests/native in FOLDER",
     )
+    parser.addoption("--all-cases", action="store_true", help="run every case of every test")
     parser.addoption(
-        "--cases",
-        choices=["default", "others", "all"],
-        default="default",
-        help="default: every scenario, with a sample of the dtypes and shapes; others: a second "
-        "sample with every test in it, and the tests marked jax_internals; all: every case",
+        "--sample",
+        type=int,
+        default=0,
+        metavar="NUMBER",
+        help="which two cases of each test to run; all but sample 0 use XLA's normal settings",
     )
 
 
 def pytest_configure(config):
-    # XLA's compiler takes most of the tests' time, so the default cases turn much of it off.
-    cases = config.getoption("--cases")
-    jax.config.update("jax_disable_most_optimizations", cases == "default")
+    # XLA's compiler takes most of the tests' time, so the default sample turns much of it off.
+    is_default = not (config.getoption("--all-cases") or config.getoption("--sample"))
+    jax.config.update("jax_disable_most_optimizations", is_default)
     # XLA's older code generator is quicker to compile with. Later versions of JAX lack it.
-    if cases == "default" and jax.__version_info__ < (0, 11):
+    if is_default and jax.__version_info__ < (0, 11):
         flags = os.environ.get("XLA_FLAGS", "")
         os.environ["XLA_FLAGS"] = f"{flags} --xla_cpu_use_fusion_emitters=false"
     hypothesis.settings.register_profile(
@@ -55,7 +56,7 @@ def pytest_configure(config):
         derandomize=True,
         database=None,
         deadline=None,
-        max_examples=30 if cases == "all" else 10,
+        max_examples=30 if config.getoption("--all-cases") else 5,
     )
     hypothesis.settings.load_profile("seeded")
     if folder := config.getoption("--emulator"):
@@ -69,59 +70,32 @@ def pytest_configure(config):
         lowering.LoweringContext = context_of_a_gpu
 
 
-# In a test marked `sampled`, these parameters hold dtypes and shapes. All others name scenarios.
-SAMPLED = {
-    "dtype",
-    "shape",
-    "features",
-    "heads",
-    "width",
-    "size",
-    "axis",
-    "ids_shape",
-    "where_shape",
-}
+CASES_PER_TEST = 2
 
 
-def sample_of(cases):
-    """A few of a test's cases, in which each scenario and each dtype and shape still occurs."""
-    seen, sample = set(), []
-    for case in random.Random(0).sample(cases, len(cases)):
-        given = {name: repr(value) for name, value in case.callspec.params.items()}
-        assert SAMPLED & given.keys(), f"{case.name} has no dtype or shape to sample"
-        scenario = tuple(item for item in given.items() if item[0] not in SAMPLED)
-        values = {
-            (name, given[name], given.get("implementation")) for name in SAMPLED & given.keys()
-        }
-        sample.append((case, {scenario, *values}))
-    while True:
-        case, covered = max(sample, key=lambda pair: len(pair[1] - seen))
-        if covered <= seen:
-            return
-        seen |= covered
-        yield case
+def sample_of(cases, number):
+    """A few of one test's cases. Samples share none, until the test has run out of cases."""
+    left = random.Random(cases[0].originalname).sample(cases, len(cases))
+    places = {(CASES_PER_TEST * number + i) % len(cases) for i in range(CASES_PER_TEST)}
+    values = {case: [(n, repr(x)) for n, x in parameters_of(case).items()] for case in cases}
+    uses = collections.Counter()
+    for place in range(max(places) + 1):
+        # The next case is the one whose parameters the earlier ones have used least.
+        case = min(left, key=lambda case: sum(uses[value] for value in values[case]))
+        left.remove(case)
+        uses.update(values[case])
+        if place in places:
+            yield case
 
 
-def default_cases(items):
-    by_test = collections.defaultdict(list)
+def sampled(items, number):
+    kept, by_test = set(), collections.defaultdict(list)
     for item in items:
-        by_test[item.function].append(item)
-    return {
-        case
-        for cases in by_test.values()
-        for case in (sample_of(cases) if cases[0].get_closest_marker("sampled") else cases)
-    }
-
-
-def other_cases(items, default):
-    """A second sample. A test that has no other cases repeats one for each implementation."""
-    others = default_cases(item for item in items if item not in default)
-    repeated = {}
-    for item in random.Random(0).sample(items, len(items)):
-        repeated.setdefault((item.function, parameters_of(item).get("implementation")), item)
-    covered = {item.function for item in others}
-    others |= {item for item in repeated.values() if item.function not in covered}
-    return others | {item for item in default if item.get_closest_marker("jax_internals")}
+        if item.get_closest_marker("always"):
+            kept.add(item)
+        else:
+            by_test[item.function].append(item)
+    return kept.union(*(sample_of(cases, number) for cases in by_test.values()))
 
 
 def parameters_of(item):
@@ -136,12 +110,9 @@ def pytest_collection_modifyitems(config, items):
         is_plain = parameters_of(item).get("implementation") == "xla"
         return not is_plain and not item.get_closest_marker("cpu_kernels")
 
-    chosen = suited = list(filter(suits_the_kernels, items))
-    if config.getoption("--cases") != "all":
-        chosen = default_cases(suited)
-    if config.getoption("--cases") == "others":
-        chosen = other_cases(suited, chosen)
-    chosen = set(chosen)
+    chosen = list(filter(suits_the_kernels, items))
+    is_whole = config.getoption("--all-cases")
+    chosen = set(chosen) if is_whole else sampled(chosen, config.getoption("--sample"))
     config.hook.pytest_deselected(items=[item for item in items if item not in chosen])
     items[:] = [item for item in items if item in chosen]
 
@@ -200,9 +171,9 @@ def native_calls_reach_a_kernel(request):
     ]
 
 
-@pytest.fixture(params=["native", "xla"])
+@pytest.fixture(params=["native", "xla", None])
 def implementation(request):
-    """Never None, so that missing kernels fail a test and do not fall back."""
+    """None is what users run, and "native" fails if the kernels are missing."""
     return request.param
 
 

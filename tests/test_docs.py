@@ -26,12 +26,14 @@ def check_examples(name, text, names):
     assert failed == 0
 
 
+@pytest.mark.always
 @pytest.mark.parametrize("name", jax_segops.__all__)
 def test_docstring(name):
     function = getattr(jax_segops, name)
     check_examples(name, function.__doc__, {"jax": jax, "jnp": jnp, name: function})
 
 
+@pytest.mark.always
 @pytest.mark.cpu_kernels
 @pytest.mark.parametrize("name", [name for name, blocks in BLOCKS.items() if blocks])
 def test_page(name):
@@ -39,6 +41,7 @@ def test_page(name):
         check_examples(name, "\n".join(BLOCKS[name]), {})
 
 
+@pytest.mark.always
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere_and_no_example_escapes(page):
     text = page.read_text("utf-8")

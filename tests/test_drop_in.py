@@ -29,8 +29,6 @@ NAMESAKES = {
     if hasattr(module, name)
 } | {"top_k": jax.lax.top_k}
 
-pytestmark = pytest.mark.jax_internals
-
 
 @pytest.mark.parametrize("name", NAMESAKES)
 def test_it_has_the_parameters_of_its_namesake(name):
@@ -163,3 +161,16 @@ def test_export_with_symbolic_sizes_that_may_be_zero(name):
         data = np.arange(3 * count, dtype=np.float32).reshape(count, 3) % 4
         arguments = data, np.arange(count, dtype=np.int32) % 3
         assert_same(exported.call(*arguments), jax.jit(f)(*arguments))
+
+
+@pytest.mark.always
+def test_a_symbolic_bucket_size_is_ignored():
+    def f(data):
+        options = {"bucket_size": len(IDS) * data.shape[0], "implementation": "xla"}
+        functions = so.segment_sum, so.segment_mean, so.segment_max, so.segment_argmin
+        return [
+            function(data, jnp.zeros(data.shape, int), 1, **options)[0] for function in functions
+        ]
+
+    shape = jax.ShapeDtypeStruct(export.symbolic_shape("rows"), np.float32)
+    assert export.export(jax.jit(f))(shape).call(np.float32([3, 1])) == [4, 2, 3, 1]

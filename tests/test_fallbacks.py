@@ -12,7 +12,7 @@ from processes import run_python
 import jax_segops as so
 from jax_segops import _extensions
 
-pytestmark = [pytest.mark.cpu_kernels, pytest.mark.jax_internals]
+pytestmark = pytest.mark.cpu_kernels
 
 
 def lower_for_cuda(implementation=None):

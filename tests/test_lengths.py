@@ -31,7 +31,6 @@ def test_lengths_stand_for_their_running_sum(function, implementation):
 
 @pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int32, np.uint32, np.int64, np.uint64])
 @pytest.mark.parametrize("is_x64", [False, True])
-@pytest.mark.sampled
 def test_the_running_sum_never_overflows(dtype, is_x64, implementation):
     lengths = np.array([1, *[np.iinfo(dtype).max] * 4, 5], dtype)
     with jax.enable_x64(is_x64):
@@ -41,7 +40,6 @@ def test_the_running_sum_never_overflows(dtype, is_x64, implementation):
 
 @pytest.mark.parametrize("function", FUNCTIONS[:-1])
 @pytest.mark.parametrize("shape", [(2, 5), (1, 5, 3), (2, 5, 3)])
-@pytest.mark.sampled
 def test_batched_offsets_act_as_the_ids_that_they_stand_for(function, shape, implementation):
     rng = np.random.default_rng(0)
     data, offsets = inputs.whole_numbers(rng, (2, 20, 3)), np.sort(rng.integers(0, 21, shape), 1)

@@ -16,7 +16,7 @@ from processes import ROOT, run_python
 import jax_segops as so
 from jax_segops import _extensions
 
-pytestmark = [pytest.mark.cpu_kernels, pytest.mark.jax_internals]
+pytestmark = pytest.mark.cpu_kernels
 
 USE_WITHOUT_KERNELS = """
 import sys, types, warnings

@@ -1,9 +1,10 @@
 """Temporary memory is linear in input plus output, and an array that a batch shares counts once.
 
-These tests only compile.
+Nearly all of these tests only compile.
 """
 
 import functools
+import gc
 import math
 import random
 from typing import NamedTuple
@@ -113,10 +114,97 @@ def test_random_calls(seed):
     assert [call for call in calls if not is_exempt(call) and not is_linear(call)] == []
 
 
+def temporaries_of(function, types, implementation):
+    """Also returns the bytes of the inputs and outputs."""
+    call = jax.jit(functools.partial(function, implementation=implementation))
+    with jax.default_device(jax.devices("cpu")[0]):
+        memory = call.lower(**types).compile().memory_analysis()
+    return memory.temp_size_in_bytes, memory.argument_size_in_bytes + memory.output_size_in_bytes
+
+
+def assert_the_default_is_lean(function, types):
+    ours, given = temporaries_of(function, types, None)
+    if ours > 8 * given:
+        assert ours <= 2 * min(temporaries_of(function, types, how)[0] for how in ("native", "xla"))
+
+
+def check_a_batch_that_shares_its_data(name, dtype, rows, width, mapped):
+    def run(data, implementation, **arrays):
+        def entry(x, own):
+            options = {"num_segments": 2, "implementation": implementation}
+            return getattr(so, name)(x, **arrays | {mapped: own}, **options)
+
+        def forward(x):
+            return jax.vmap(entry, (None, 0))(x, arrays[mapped])
+
+        if dtype == "int32":
+            return forward(data)
+        result, pull_back = jax.vjp(forward, data)
+        return result, pull_back(result)
+
+    own = {"segment_ids": "int32", "where": "bool", "weights": dtype}[mapped]
+    types = {
+        "data": jax.ShapeDtypeStruct((rows, width), dtype),
+        "segment_ids": jax.ShapeDtypeStruct((rows,), "int32"),
+        mapped: jax.ShapeDtypeStruct((2000, rows), own),
+    }
+    assert_the_default_is_lean(run, types)
+
+
+@pytest.mark.parametrize("mapped", ["segment_ids", "where", "weights"])
+@pytest.mark.parametrize(("rows", "width"), [(60, 24), (1000, 512), (5000, 31)])
+@pytest.mark.parametrize("dtype", ["float32", "float64", "bfloat16", "int32"])
+@pytest.mark.parametrize("name", ["segment_sum", "segment_mean", "segment_max"])
+def test_the_default_does_not_copy_shared_data(name, dtype, rows, width, mapped, x64):
+    check_a_batch_that_shares_its_data(name, dtype, rows, width, mapped)
+
+
+@pytest.mark.always
+@pytest.mark.parametrize(
+    "case",
+    [
+        ("segment_mean", "float32", 1000, 512, "segment_ids"),
+        ("segment_var", "float32", 1000, 512, "where"),
+        ("segment_sum", "float64", 5000, 31, "weights"),
+        ("segment_max", "int32", 1000, 24, "segment_ids"),
+    ],
+    ids=str,
+)
+def test_a_permutation_test_does_not_copy_its_data(case, x64):
+    check_a_batch_that_shares_its_data(*case)
+
+
+@pytest.mark.always
+@pytest.mark.parametrize("name", ["segment_sum", "segment_dot"])
+def test_a_mask_for_each_head_does_not_build_the_rows_taken(name, x64):
+    nodes = jax.ShapeDtypeStruct((1000, 8, 64), "float64")
+    edges = jax.ShapeDtypeStruct((200_000,), "int32")
+    types = {"data": nodes, "segment_ids": edges, "take": edges}
+    types |= {"where": jax.ShapeDtypeStruct((200_000, 8), "bool")}
+    if name == "segment_dot":
+        assert_the_default_is_lean(so.segment_dot, types | {"queries": nodes})
+    else:
+        assert_the_default_is_lean(functools.partial(so.segment_sum, num_segments=1000), types)
+
+
+@pytest.mark.always
+def test_an_eager_call_keeps_no_array_alive():
+    def call_all(rows):
+        x = jax.numpy.arange(rows) % 7
+        so.unique(x, return_inverse=True), so.nonzero(x), so.compress(x, x), so.segment_sum(x, x)
+
+    gc.collect()
+    before = sum(x.nbytes for x in jax.live_arrays())
+    call_all(12_345)
+    gc.collect()
+    assert sum(x.nbytes for x in jax.live_arrays()) <= before
+
+
 SUBGRAPHS = {"data": (100_000, WIDTH), "segment_ids": (ROWS,), "take": (ROWS,)}
 ONE_GRAPH = {**SUBGRAPHS, "data": (8, 32, 2), "weights": (ROWS, 32)}
 
 
+@pytest.mark.always
 @pytest.mark.parametrize(
     "call",
     [
@@ -138,6 +226,7 @@ def test_training_jobs(call):
     assert is_linear(call)
 
 
+@pytest.mark.always
 @pytest.mark.parametrize(
     ("function", "rows", "width"), [(so.segment_max, 32, 32), (so.segment_sum, 256, 1)]
 )
@@ -152,6 +241,7 @@ def test_very_many_tiny_entries_do_not_build_the_rows_that_they_take(function, r
     assert memory.temp_size_in_bytes <= 2 * memory.argument_size_in_bytes
 
 
+@pytest.mark.always
 @pytest.mark.parametrize("outer", [jax.grad, lambda f: lambda x: jax.jvp(f, (x,), (x,))[1]])
 def test_second_derivatives_of_a_variance_do_not_copy_shared_data(outer):
     def second_derivative(data, ids, samples, pool):

@@ -34,7 +34,6 @@ def test_stress(scenario, threads):
 @pytest.mark.cpu_kernels
 @pytest.mark.parametrize("dtype", [np.int8, np.float32, np.float64])
 @pytest.mark.parametrize("width", [1, 3, 8, 1000])
-@pytest.mark.sampled
 def test_temporary_memory_is_at_most_twice_input_plus_output(dtype, width, x64):
     """Scratch is sized before the number of threads is known, so this holds for any number."""
     for rows, k in [(10**6, 1), (10**6, 10**4), (10**6, 10**5), (10**6, 2 * 10**6), (36, 250_000)]:
@@ -57,7 +56,7 @@ def test_offsets_keep_that_limit_although_they_take_less_memory_than_ids():
     )
 
 
-@pytest.mark.jax_internals
+@pytest.mark.always
 @pytest.mark.parametrize("function", [so.segment_mean, so.segment_std])
 def test_xla_does_not_count_constant_ids_while_it_compiles(function):
     """That takes it seconds for a million ids. It would leave the counts as a constant."""

@@ -10,8 +10,6 @@ from oracle import assert_same
 
 import jax_segops as so
 
-pytestmark = pytest.mark.jax_internals
-
 RNG = np.random.default_rng(0)
 
 
@@ -56,7 +54,6 @@ def test_no_rows(mesh, spec, implementation):
 
 
 @pytest.mark.parametrize(("width", "segments"), [(2, 0), (0, 2)])
-@pytest.mark.sampled
 def test_no_results(mesh, width, segments, implementation):
     data, ids = put(mesh, np.ones((4, width), np.float32), "x"), np.zeros(4, np.int32)
 

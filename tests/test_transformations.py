@@ -12,8 +12,6 @@ from oracle import assert_same
 import jax_segops as so
 from jax_segops import _probe
 
-pytestmark = pytest.mark.jax_internals
-
 DATA, IDS = np.float32([0, 3, 0, 5, 5, 0]), np.int32([0, 0, 9, 2, 2, -1])
 EXPECTED = (
     np.int32([1, 6, 3]),

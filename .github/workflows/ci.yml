@@ -5,6 +5,11 @@ on:
     branches: [main]
   pull_request:
   workflow_call:
+    inputs:
+      steps:
+        description: What to pass to .ci/run
+        type: string
+        required: true
 
 permissions:
   contents: read
@@ -12,7 +17,7 @@ permissions:
 jobs:
   checks:
     runs-on: ubuntu-24.04
-    timeout-minutes: 90
+    timeout-minutes: 180
     steps:
       - uses: actions/checkout@v5
         with:
@@ -22,4 +27,6 @@ jobs:
           python-version: "3.11"
       # The sanitizers cannot map their shadow memory with the runner's wider address randomisation.
       - run: sudo sysctl vm.mmap_rnd_bits=28
-      - run: .ci/run
+      - run: .ci/run "$STEPS"
+        env:
+          STEPS: ${{ inputs.steps || 'commit' }}

@@ -12,6 +12,8 @@ permissions:
 jobs:
   checks:
     uses: ./.github/workflows/ci.yml
+    with:
+      steps: full
 
   sdist:
     runs-on: ubuntu-24.04

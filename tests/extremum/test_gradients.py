@@ -28,7 +28,6 @@ def test_to_second_order(extreme, implementation, x64):
 @pytest.mark.parametrize("name", ["segment_max", "segment_min"])
 @pytest.mark.parametrize("shape", [(30,), (30, 3), (30, 5, 4)])
 @pytest.mark.parametrize("mode", [None, "clip"])
-@pytest.mark.sampled
 def test_same_as_jax_ops_without_ties(name, shape, mode, implementation):
     data, ids, cotangent = distinct(*shape), np.arange(30) % 7 - 1, distinct(6, *shape[1:]) + 1
 

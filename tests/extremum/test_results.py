@@ -26,7 +26,6 @@ def rng():
 
 @pytest.mark.parametrize("smallest", [False, True])
 @pytest.mark.parametrize("dtype", inputs.DTYPES, ids=str)
-@pytest.mark.sampled
 def test_dtypes(dtype, smallest, implementation, rng):
     with jax.enable_x64(dtype.itemsize == 8):
         for shape in [(700,), (150, 20)]:
@@ -35,7 +34,6 @@ def test_dtypes(dtype, smallest, implementation, rng):
 
 
 @pytest.mark.parametrize("dtype", inputs.NARROW_DTYPES, ids=str)
-@pytest.mark.sampled
 def test_every_pair_of_a_narrow_type(dtype, implementation):
     every = inputs.every_value(dtype)
     pairs = np.stack(np.meshgrid(every, every)).reshape(2, -1)
@@ -64,7 +62,6 @@ def test_filling_keeps_the_winners_bits(dtype, implementation, rng):
 
 @pytest.mark.parametrize("mode", [None, "clip"])
 @pytest.mark.parametrize("dtype", ["int8", "uint8", "uint16", "uint32", "int64", "uint64"])
-@pytest.mark.sampled
 def test_ids_of_any_type_never_wrap(dtype, mode, implementation, rng, x64):
     limits = np.iinfo(dtype)
     choices = [0, 1, 100, limits.min, limits.max, limits.max // 2 + 1, min(2**32, limits.max)]
@@ -97,7 +94,6 @@ def test_only_clip_keeps_ids_out_of_range(mode):
         (2, (1, 30, 7), (5, 1, 1)),
     ],
 )
-@pytest.mark.sampled
 def test_axes_and_broadcasting(axis, ids_shape, where_shape, implementation, rng):
     data, where = inputs.values(rng, (5, 30, 7), np.float32), rng.random(where_shape) < 0.8
     check(data, inputs.ids(rng, ids_shape, 4), 4, implementation, axis=axis, where=where)

@@ -15,7 +15,6 @@ RNG = np.random.default_rng(0)
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int8, np.bool_])
 @pytest.mark.parametrize("features", [(), (8,)])
-@pytest.mark.sampled
 def test_rows(mesh, dtype, features):
     data, ids = tied_problem((ROWS // 4, *features), dtype)
     with jax.enable_x64(dtype == np.float64):
@@ -25,6 +24,7 @@ def test_rows(mesh, dtype, features):
         check(pool, args, expected, most=expected[0].size, kernel=kernel)
 
 
+@pytest.mark.always
 @pytest.mark.parametrize("choice", [None, "xla"])
 def test_values_alone_keep_a_nan_from_any_shard(mesh, choice):
     data, ids = np.ones((ROWS, 4), np.float32), np.arange(ROWS, dtype=np.int32) % SEGMENTS

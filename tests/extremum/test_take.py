@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 import oracle
 import pytest
-from batching import count_kernel_calls, looped
+from batching import ONE_CALL, count_kernel_calls, looped
 from jax import export
 from jax.test_util import check_grads
 from meshes import AUTO, BOTH, check, is_mixed, put
@@ -49,7 +49,6 @@ def gradient_of(data, arrays, cotangent):
 @pytest.mark.parametrize(
     ("features", "dtype"), [((), np.float32), ((3,), jnp.bfloat16), ((7, 6), np.float32)]
 )
-@pytest.mark.sampled
 def test_values_indices_and_gradient(form, features, dtype, implementation):
     data, arrays = nodes(form, *features).astype(dtype), edges(form)
     cotangent = RNG.integers(1, 9, (SEGMENTS, *features)).astype(dtype)
@@ -133,7 +132,7 @@ def test_vmap(in_axes, implementation):
 
     assert_same(jax.jit(jax.vmap(ours, in_axes))(*args), looped(naive, args, in_axes))
     calls = count_kernel_calls(lambda *args: jax.vmap(ours, in_axes)(*args)[0], *args)
-    assert calls == (implementation == "native")
+    assert calls in ONE_CALL[implementation]
 
 
 @pytest.mark.parametrize("form", FORMS)

@@ -15,7 +15,6 @@ RNG = np.random.default_rng(0)
 
 
 @pytest.mark.parametrize("dtype", inputs.DTYPES, ids=str)
-@pytest.mark.sampled
 def test_the_winners_bits(dtype, implementation):
     data, ids = inputs.values(RNG, (3000, 5), dtype), inputs.ids(RNG, 3000, 900)
     where, options = RNG.random(data.shape) < 0.8, {"implementation": implementation}

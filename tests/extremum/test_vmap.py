@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 import oracle
 import pytest
-from batching import batched, count_kernel_calls, looped
+from batching import ONE_CALL, batched, count_kernel_calls, looped
 from oracle import assert_same
 
 import jax_segops as so
@@ -33,7 +33,7 @@ def test_segments(in_axes, implementation):
 
     expected = looped(lambda x, i, w: oracle.segment_extreme(x, i, 5, where=w), args, in_axes)
     assert_same(jax.vmap(ours, in_axes)(*args), expected)
-    assert count_kernel_calls(jax.vmap(ours, in_axes), *args) == (implementation == "native")
+    assert count_kernel_calls(jax.vmap(ours, in_axes), *args) in ONE_CALL[implementation]
 
 
 @pytest.mark.parametrize("in_axes", SUBSETS, ids=str)

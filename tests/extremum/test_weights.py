@@ -17,7 +17,6 @@ import jax_segops as so
     ("features", "heads"),
     [((), ()), ((19,), ()), ((3, 8), (3,)), ((21,), (21,)), ((2, 1300), (2,))],
 )
-@pytest.mark.sampled
 def test_the_rounded_products_are_compared(features, heads, dtype, implementation, x64):
     rng, graph = np.random.default_rng(0), random_graph(features, heads, dtype)
     if oracle.is_float(dtype):
@@ -58,7 +57,6 @@ def test_a_product_that_is_nan_wins_or_is_skipped(implementation):
 
 @pytest.mark.parametrize(("features", "heads"), [((), ()), ((3, 5), (3,)), ((19,), (19,))])
 @pytest.mark.parametrize("has_take", [False, True])
-@pytest.mark.sampled
 def test_derivatives_are_those_of_the_built_products(features, heads, has_take, implementation):
     x, w, senders, receivers = random_graph(features, heads, nodes=40, edges=40)
     senders = senders.clip(0, 39) if has_take else None

@@ -17,7 +17,6 @@ A = np.arange(1, 25, dtype=np.float32).reshape(4, 3, 2)
     ("condition", "axis"),
     [([1, 0, 1, 1], 0), ([0, 2], 0), ([0, 1, 0, 0, 0], 1), ([True, False], -1), ([0, 0.5], None)],
 )
-@pytest.mark.sampled
 def test_same_as_jax_numpy(condition, axis, options, implementation):
     condition = jnp.array(condition)
     result = so.compress(condition, A, axis, implementation=implementation, **options)

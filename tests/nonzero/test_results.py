@@ -15,7 +15,6 @@ def check(a, size, implementation, fill=-1):
 
 
 @pytest.mark.parametrize("dtype", inputs.DTYPES + inputs.NARROW_DTYPES, ids=str)
-@pytest.mark.sampled
 def test_dtypes(dtype, implementation):
     if dtype in inputs.NARROW_DTYPES:
         a = inputs.every_value(dtype)
@@ -26,7 +25,6 @@ def test_dtypes(dtype, implementation):
 
 
 @pytest.mark.parametrize("dtype", [np.float16, jnp.bfloat16, np.float32, np.float64])
-@pytest.mark.sampled
 def test_subnormals_that_were_computed_in_the_same_jit(dtype, implementation, x64):
     # It is the optimiser that turns tests of bits into comparisons of floats.
     @jax.jit(compiler_options={"xla_backend_optimization_level": 3})
@@ -52,7 +50,6 @@ def test_complex(part, implementation, x64):
 
 @pytest.mark.parametrize("shape", [(0,), (3, 0), (1,), (7, 1, 5), (2,) * 9, (3, 70_000), (9000, 3)])
 @pytest.mark.parametrize("size", [0, 11, 30_000])
-@pytest.mark.sampled
 def test_shapes_and_sizes(shape, size, implementation):
     a = np.random.default_rng(0).random(shape) < 0.1
     check(a, size, implementation, fill=tuple(range(-len(shape), 0)))

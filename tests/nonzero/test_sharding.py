@@ -14,7 +14,6 @@ ROWS, SEGMENTS = 4096, 5
 
 @pytest.mark.parametrize("name", ["nonzero", "flatnonzero", "argwhere"])
 @pytest.mark.parametrize("size", [25, 200])
-@pytest.mark.sampled
 def test_nonzero_over_rows(mesh, name, size):
     a = RNG.random((ROWS, 3)) < 0.01
     a[ROWS // 4 : ROWS // 2] = False

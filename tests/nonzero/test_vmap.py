@@ -3,7 +3,7 @@ import jax
 import numpy as np
 import oracle
 import pytest
-from batching import batched, count_kernel_calls, looped
+from batching import ONE_CALL, batched, count_kernel_calls, looped
 from oracle import assert_same
 
 import jax_segops as so
@@ -25,7 +25,7 @@ def test_nonzero(in_axes, implementation):
 
     expected = looped(lambda a, fill: oracle.nonzero(a, 15, fill), args, in_axes)
     assert_same(jax.vmap(ours, in_axes)(*args), expected)
-    assert count_kernel_calls(jax.vmap(ours, in_axes), *args) == (implementation == "native")
+    assert count_kernel_calls(jax.vmap(ours, in_axes), *args) in ONE_CALL[implementation]
 
 
 def test_nested_nonzero_with_a_fill_per_outer_entry(implementation):

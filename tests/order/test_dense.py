@@ -20,7 +20,6 @@ def expected_top_k(x, k, axis=-1, *, largest=True, where=True, **options):
 
 @pytest.mark.parametrize("dtype", inputs.DTYPES)
 @pytest.mark.parametrize(("shape", "k"), [((300,), 40), ((50, 64), 2), ((9, 5), 7)])
-@pytest.mark.sampled
 def test_the_order_is_that_of_segments(shape, k, dtype, implementation, x64):
     rng = np.random.default_rng(0)
     x, where = inputs.values(rng, shape, dtype), rng.random(shape[-1]) < 0.7
@@ -33,7 +32,6 @@ def test_the_order_is_that_of_segments(shape, k, dtype, implementation, x64):
     ("shape", "axis", "k"),
     [((4, 9, 3), 1, 2), ((9, 3), 0, 1), ((2, 0), 1, 2), ((0, 3), 1, 2), ((2, 3), -1, 0)],
 )
-@pytest.mark.sampled
 def test_shapes(shape, axis, k, implementation):
     x = inputs.values(np.random.default_rng(0), shape, np.float32)
     for where in (None, False, x > 0):

@@ -89,7 +89,6 @@ def test_an_empty_result_is_a_constant(k, width, implementation):
 
 @pytest.mark.parametrize("num_segments", [5, 2**31 - 1])
 @pytest.mark.parametrize(("shape", "axis"), [((90,), 0), ((2, 40), 1)])
-@pytest.mark.sampled
 def test_ranks_by_position_and_in_any_number_of_segments(shape, axis, num_segments, implementation):
     ids = RNG.choice(np.int32([-1, 0, 1, 4, num_segments - 1]), shape)
     data = inputs.values(RNG, shape, np.float32)

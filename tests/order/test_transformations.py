@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 import oracle
 import pytest
-from batching import batched, count_kernel_calls, looped
+from batching import ONE_CALL, batched, count_kernel_calls, looped
 from jax import export
 from jax.sharding import PartitionSpec as P
 from jax.test_util import check_grads
@@ -33,7 +33,7 @@ def test_vmap(in_axes, implementation):
     args = data, inputs.ids(RNG, batched((40,), in_axes[1]), 5)
     mapped = jax.vmap(lambda *x: both(*x, implementation), in_axes)
     assert_same(jax.jit(mapped)(*args), looped(naive, args, in_axes))
-    assert count_kernel_calls(lambda *x: mapped(*x)[0], *args) == (implementation == "native")
+    assert count_kernel_calls(lambda *x: mapped(*x)[0], *args) in ONE_CALL[implementation]
 
 
 def test_derivatives_of_the_values(implementation, x64):
@@ -74,7 +74,6 @@ def test_a_gpu_ranks_with_a_sort_and_does_not_warn():
 
 
 @pytest.mark.parametrize("features", [(), (2,)])
-@pytest.mark.sampled
 def test_top_k_exchanges_only_each_shards_first_k(mesh, features):
     data = np.concatenate([inputs.values(RNG, (256, *features), np.float32)] * 4)
     ids = inputs.ids(RNG, len(data), 3)

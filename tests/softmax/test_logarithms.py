@@ -15,7 +15,6 @@ INF, NAN = np.inf, np.nan
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, jnp.bfloat16, np.int32])
 @pytest.mark.parametrize(("shape", "axis"), [((50,), 0), ((3, 50, 2), 1)])
-@pytest.mark.sampled
 def test_results(shape, axis, dtype, implementation, x64):
     rng = np.random.default_rng(0)
     data, ids = (100 + 4 * rng.standard_normal(shape)).astype(dtype), inputs.ids(rng, 50, 6)

@@ -16,7 +16,6 @@ INF, NAN = np.inf, np.nan
     ("shape", "axis", "beside"),
     [((50,), 0, (50,)), ((50, 4), 0, (50,)), ((3, 50, 2), 1, (3, 50, 2))],
 )
-@pytest.mark.sampled
 def test_shares(shape, axis, beside, dtype, implementation, x64):
     rng = np.random.default_rng(0)
     data = (1000 + 4 * rng.standard_normal(shape)).astype(dtype)
@@ -58,7 +57,6 @@ def test_derivatives_are_those_of_a_dense_softmax_beside_padding(padding, implem
 
 
 @pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int32, np.uint32])
-@pytest.mark.sampled
 def test_integers_become_floats_and_keep_their_differences(dtype, implementation):
     low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
     data, ids = np.array([high, high - 1, low, 5], dtype), np.int32([0, 0, 0, 9])

@@ -39,13 +39,11 @@ def assert_sorts(x, axis, implementation):
     ("shape", "axis"),
     [((70_001,), 0), ((5, 501), -1), ((30, 7, 2), 1), ((4, 300), 0), ((3, 1), 1), ((0, 3), 0)],
 )
-@pytest.mark.sampled
 def test_sorts_are_stable_and_keep_all_bits(shape, axis, dtype, implementation, x64):
     assert_sorts(inputs.values(np.random.default_rng(0), shape, dtype), axis, implementation)
 
 
 @pytest.mark.parametrize("dtype", inputs.NARROW_DTYPES)
-@pytest.mark.sampled
 def test_every_value_of_a_narrow_type(dtype, implementation, x64):
     x = np.random.default_rng(0).permutation(np.tile(inputs.every_value(dtype), 2))
     assert_sorts(x, 0, implementation)
@@ -59,6 +57,7 @@ def test_integers_whose_high_bytes_only_repeat_the_sign(dtype, x64):
     assert_sorts(x.astype(dtype), 1, "native")
 
 
+@pytest.mark.always
 @pytest.mark.parametrize("dtype", [jnp.int2, jnp.uint2])
 def test_integers_of_two_bits(dtype, implementation):
     x = np.random.default_rng(0).integers(0, 4, 3000).astype(dtype)
@@ -83,7 +82,6 @@ def tied(shape, dtype):
 @pytest.mark.parametrize("descending", [False, True])
 @pytest.mark.parametrize("name", ["argsort", "sort"])
 @pytest.mark.parametrize(("dtype", "axis"), [("c8", 0), ("c8", 1), ("f4", None)])
-@pytest.mark.sampled
 def test_as_in_jax_numpy(name, dtype, axis, descending, implementation):
     x, options = tied((3, 200), dtype), {"axis": axis, "descending": descending}
     found = getattr(so, name)(x, implementation=implementation, **options)
@@ -95,7 +93,6 @@ def test_as_in_jax_numpy(name, dtype, axis, descending, implementation):
     ("shape", "axis"), [((9, 20), None), ((300, 3), 0), ((2, 50, 2), -2), ((40, 19), 0), ((), None)]
 )
 @pytest.mark.parametrize("dtype", ["bool", "i1", "u4", "f4", "c8"])
-@pytest.mark.sampled
 def test_unique_as_in_jax_numpy(shape, axis, dtype, size, implementation):
     x = tied(shape, dtype)
     if shape == (40, 19):  # Only the columns of a later pass tell these rows apart.
@@ -252,3 +249,11 @@ def test_the_dtype_of_positions():
 def test_errors(call, error, message):
     with pytest.raises(error, match=message):
         call(np.arange(300))
+
+
+@pytest.mark.always
+def test_sizes_are_found_on_any_mesh(mesh):
+    x = jnp.array([3, 1, 3, 2])
+    assert so.unique(x).tolist() == [1, 2, 3]
+    assert so.unique(put(mesh, x, BOTH), return_counts=True)[1].tolist() == [1, 1, 2]
+    assert jax.jit(lambda: so.unique(np.array([3, 1, 3])))().tolist() == [1, 3]

@@ -16,11 +16,6 @@ TENTH = np.float32(0.1)
 LONG = 200_000
 
 
-@pytest.fixture(params=["native", "xla", None])
-def implementation(request):
-    return request.param
-
-
 def assert_accurate(actual, exact):
     """For terms of one sign. The bound is that for a mean of tenths, which is the tighter one."""
     np.testing.assert_allclose(actual, np.broadcast_to(exact, actual.shape), rtol=2e-5)
@@ -33,7 +28,9 @@ def ids_for(pattern, rows):
     return positions % pattern
 
 
-@pytest.mark.parametrize("rows", [1000, 1024, 1025, 2047, 5000, 10**6])
+@pytest.mark.parametrize(
+    "rows", [1000, 1024, 1025, 2047, 5000, pytest.param(10**6, marks=pytest.mark.always)]
+)
 def test_the_mean_of_tenths(rows, implementation):
     data, ids = np.full(rows, TENTH), np.zeros(rows, np.int32)
     assert_accurate(so.segment_mean(data, ids, 1, implementation=implementation), 0.1)
@@ -51,7 +48,6 @@ def test_more_rows_than_float32_can_count(implementation):
 @pytest.mark.parametrize("pattern", [1, 3, "hub"])
 @pytest.mark.parametrize("by", ["segment_ids", "offsets", "lengths"])
 @pytest.mark.parametrize("width", [1, 3, 40])
-@pytest.mark.sampled
 def test_each_way_to_name_segments(by, pattern, width, implementation):
     ids = ids_for(pattern, LONG)
     counts = np.bincount(ids[(ids >= 0) & (ids < 5000)], minlength=5000)
@@ -68,6 +64,7 @@ def test_a_long_segment_whose_rows_come_with_a_period(period):
     assert_accurate(sums, 0.1 * (ids == 0).sum())
 
 
+@pytest.mark.always
 @pytest.mark.cpu_kernels
 @pytest.mark.parametrize(("width", "segments"), [(1, 2), (1, 2**19), (3, 2**17)])
 def test_a_sum_does_not_depend_on_where_other_segments_lie(width, segments):
@@ -122,7 +119,6 @@ def test_other_kinds_of_call(kind, implementation):
 
 @pytest.mark.parametrize("function", ["sum", "mean", "max", "top_k", "max under vmap"])
 @pytest.mark.parametrize("width", [1, 3, 40])
-@pytest.mark.sampled
 def test_the_gradient_of_a_node_that_is_taken_very_often(function, width, implementation):
     senders, receivers = np.zeros(LONG, np.int32), np.arange(LONG, dtype=np.int32)
     options = {"num_segments": LONG, "implementation": implementation}
@@ -158,6 +154,7 @@ def test_the_gradient_of_a_weight_that_all_rows_share(implementation):
     assert_accurate(jax.grad(total)(jnp.ones((1, 2))), 0.3 * LONG)
 
 
+@pytest.mark.always
 def test_the_gradient_of_an_array_that_a_batch_compresses(implementation):
     def total(a):
         keep = functools.partial(so.compress, a=a, axis=0, size=1, implementation=implementation)

@@ -33,7 +33,6 @@ def dense_dot(queries, nodes, senders, receivers):
 
 @pytest.mark.parametrize(("features", "heads"), PAIRS, ids=str)
 @pytest.mark.parametrize("has_take", [False, True])
-@pytest.mark.sampled
 def test_a_sum_and_its_gradients(features, heads, has_take, implementation):
     x, w, senders, receivers = random_graph(features, heads, nodes=30, edges=30)
 
@@ -68,7 +67,6 @@ def scores(implementation):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, jnp.bfloat16, np.int32, np.complex64])
 @pytest.mark.parametrize("features", [(1,), (70,), (2, 3), (4, 16), (3, 2, 8)], ids=str)
-@pytest.mark.sampled
 def test_dot_products(features, dtype, implementation, x64):
     queries, nodes, *edges = problem = dot_problem(features, dtype=dtype)
     exact = dense_dot(np.complex128(queries), np.complex128(nodes), *edges)
@@ -161,7 +159,6 @@ LAYERS = {
 
 
 @pytest.mark.cpu_kernels
-@pytest.mark.jax_internals
 @pytest.mark.parametrize("name", LAYERS)
 def test_neither_pass_builds_an_array_of_the_edges(name):
     layer, *shapes = LAYERS[name]

@@ -19,7 +19,6 @@ def layer(x, w, senders, receivers, function=so.segment_sum, **options):
 @pytest.mark.parametrize(
     ("features", "heads"), [((), ()), ((19,), ()), ((3, 5), (3,)), ((9,), (9,)), ((2, 5), (1, 5))]
 )
-@pytest.mark.sampled
 def test_derivatives_of_the_first_and_second_order(features, heads, dtype, implementation, x64):
     x, w, *edges = random_graph(features, heads, dtype, edges=30)
 
@@ -36,7 +35,6 @@ def test_derivatives_of_the_first_and_second_order(features, heads, dtype, imple
 
 @pytest.mark.parametrize("dtype", [np.float16, jnp.bfloat16])
 @pytest.mark.parametrize("by", ["ids", "offsets"])
-@pytest.mark.sampled
 def test_gradients_without_take(dtype, by, implementation):
     x, w, _, ids = random_graph((2, 9), (2,), dtype, nodes=12, edges=12)
     ids = np.sort(ids)
@@ -54,7 +52,6 @@ def test_gradients_without_take(dtype, by, implementation):
 @pytest.mark.parametrize("function", [so.segment_sum, so.segment_mean, so.segment_max])
 @pytest.mark.parametrize("poison", [np.nan, np.inf])
 @pytest.mark.parametrize("features", [(), (2, 9)])
-@pytest.mark.sampled
 def test_padding_leaks_into_nothing(function, poison, features, implementation):
     """The last node and the last three edges take no part, each edge for its own reason."""
     x, w, *_ = random_graph(features, features[:1], nodes=3, edges=3 + SEGMENTS)

@@ -17,7 +17,6 @@ SHAPES = [((), ()), ((19,), ()), ((3, 8), (3,)), ((4, 21), (4, 21)), ((2, 5), (1
 
 @pytest.mark.parametrize("dtype", [*FLOATS, np.int32, np.int8, np.complex64])
 @pytest.mark.parametrize(("features", "heads"), SHAPES)
-@pytest.mark.sampled
 def test_weighted_sum_over_neighbours(features, heads, dtype, implementation, x64):
     x, w, senders, receivers = graph = random_graph(features, heads, dtype)
     sums = so.segment_sum(
@@ -58,7 +57,6 @@ def test_any_mix_of_options(implementation, seed):
 
 
 @pytest.mark.parametrize("dtype", [*inputs.DTYPES[1:], np.complex64, jnp.float8_e4m3fn])
-@pytest.mark.sampled
 def test_it_is_a_drop_in(dtype, implementation, x64):
     data, ids = np.array([3, 1, 2, 4], dtype), np.int32([0, 0, 7, -1])
     for arguments in [(), (False, False, 3, "clip")]:
@@ -106,7 +104,6 @@ def test_the_kernel_reads_every_half_precision_number(dtype, instruction_set):
 
 
 @pytest.mark.parametrize("dtype", [*inputs.DTYPES, np.complex64])
-@pytest.mark.sampled
 def test_a_mean_has_the_type_of_jnp_mean(dtype, implementation, x64):
     data = np.array([100, 100, 0, 0]).astype(dtype)
     means = so.segment_mean(data, np.int32([0, 0, 0, 0]), 2, implementation=implementation)
@@ -163,6 +160,7 @@ def test_errors(call, error, message):
         call(np.ones(4, np.float32), np.zeros(4, np.int32))
 
 
+@pytest.mark.always
 @pytest.mark.parametrize("function", [so.segment_sum, so.segment_mean, so.segment_max])
 def test_a_factor_of_false_is_a_zero_like_any_other(function, implementation):
     """XLA would turn the product into a selection, which drops the NaN."""

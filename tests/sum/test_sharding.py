@@ -48,7 +48,6 @@ def test_sharded_features_and_edges(mesh, implementation):
 
 @pytest.mark.parametrize("by", ["segment_ids", "lengths"])
 @pytest.mark.parametrize("features", [(), (4,)])
-@pytest.mark.sampled
 def test_softmax_and_mean_of_sharded_rows(mesh, by, features):
     logits, lengths = random_graph(features, nodes=ROWS).nodes, np.int32([700, 0, 2000, 1000])
     ids = np.searchsorted(lengths.cumsum(), np.arange(ROWS), "right").astype(np.int32)

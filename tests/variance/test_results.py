@@ -22,7 +22,6 @@ def exact_variances(rows, ids, count, ddof=0, empty=0, **options):
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, jnp.bfloat16, np.int8, np.bool_])
 @pytest.mark.parametrize("features", [(), (3,), (2, 20)], ids=str)
 @pytest.mark.parametrize("by", ["ids", "take", "offsets"])
-@pytest.mark.sampled
 def test_results(by, features, dtype, implementation, x64):
     rng = np.random.default_rng(0)
     data = (100 * (dtype != np.bool_) + rng.integers(0, 9, (40, *features))).astype(dtype)
@@ -38,6 +37,7 @@ def test_results(by, features, dtype, implementation, x64):
         np.testing.assert_allclose(np.float64(result), expected, 4 * float(jnp.finfo(result).eps))
 
 
+@pytest.mark.always
 @pytest.mark.parametrize("by", ["ids", "take", "lengths"])
 def test_a_large_mean_costs_no_accuracy(by, implementation):
     """Values lie a few steps between floats apart. In two columns, all but one are equal."""
@@ -72,9 +72,10 @@ def test_squares_overflow_to_infinity(implementation):
     assert so.segment_var(data, ids, implementation=implementation).tolist() == [np.inf, 0]
 
 
-@pytest.mark.parametrize("dtype", [np.int32, np.uint32, np.int64, np.uint64])
+@pytest.mark.parametrize(
+    "dtype", [pytest.param(np.int32, marks=pytest.mark.always), np.uint32, np.int64, np.uint64]
+)
 @pytest.mark.parametrize("take", [None, np.int32([1, 0, 3, 2, 4, 5, 9])], ids=["rows", "take"])
-@pytest.mark.sampled
 def test_integers_that_no_float_holds(dtype, take, implementation, x64):
     low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
     data = np.array([high - 10, high, low + 1, low + 3, low, high, 7], dtype)
@@ -83,7 +84,9 @@ def test_integers_that_no_float_holds(dtype, take, implementation, x64):
     np.testing.assert_allclose(result, [5, 1, (high - low) / 2], 1e-6)
 
 
-@pytest.mark.parametrize("function", [so.segment_var, so.segment_std])
+@pytest.mark.parametrize(
+    "function", [so.segment_var, pytest.param(so.segment_std, marks=pytest.mark.always)]
+)
 @pytest.mark.parametrize("take", [None, np.arange(6, dtype=np.int32)], ids=["rows", "take"])
 def test_a_segment_that_is_too_short_has_no_gradient(function, take, implementation):
     def total(x):

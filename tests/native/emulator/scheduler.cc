@@ -116,6 +116,7 @@ void RunBlock(unsigned warps, size_t shared_bytes) {
     Require(exited == 0 || exited == warps, "some warps skipped a barrier");
   }
   Acquire(&tokens.block_end);
+  shared_memory = nullptr;
 }
 
 }  // namespace
