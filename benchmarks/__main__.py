@@ -19,7 +19,7 @@ import jax_segops
 from benchmarks.contest import Call, time_in_turns
 from benchmarks.result import Result
 from benchmarks.workloads import SWEEP, TYPICAL, Workload
-from jax_segops import _extensions, _probe
+from jax_segops import _explain, _extensions
 
 
 def lower_levels(call: Call) -> dict[str, Call]:
@@ -46,11 +46,12 @@ def measure(
         contest = workload.contest(np.random.default_rng(seed))
         if not with_peers:
             contest.peers.clear()
-        with _probe.watch(strategy) as runs:
+        with _explain.watch(strategy) as runs:
             contest.ours()
         ran = (
-            run.strategy or run.kernel if isinstance(run, _probe.KernelRun) else "plain JAX"
+            strategy or kernel
             for run in runs
+            for kernel, strategy in run.kernels or [("plain JAX", "")]
         )
         contest.check()
         levels = lower_levels(contest.ours)
@@ -106,7 +107,7 @@ def main() -> None:
     )
     parser.add_argument(
         "--strategy",
-        choices=_probe.strategies(),
+        choices=_explain.strategies(),
         help="force this strategy of the CPU kernels where it exists",
     )
     parser.add_argument("--rounds", type=int, default=5)

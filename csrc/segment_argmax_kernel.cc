@@ -1,17 +1,13 @@
 // Chooses a strategy by shape, and runs it on each entry of a batch. docs/design.md names the job
 // that each strategy is there for.
-#include "segment_argmax_kernel.h"
-
 #include "cpu/entries.h"
 #include "cpu/extremum/grouped_rows.h"
-#include "cpu/extremum/joined_entries.h"
 #include "cpu/extremum/key_table.h"
 #include "cpu/extremum/output_table.h"
 #include "cpu/extremum/row_table.h"
 #include "cpu/extremum/value_table.h"
 #include "cpu/grouping/row_ids.h"
-#include "cpu/strategy.h"
-#include "ffi/kernel.h"
+#include "cpu/kernels.h"
 
 namespace segops::cpu {
 namespace {
@@ -94,73 +90,42 @@ void Reduce(Strategy strategy, const ExtremumProblem& problem, char* scratch, Th
   ReduceInTables(problem, TableKindOf(strategy, problem), scratch, threads);
 }
 
-// A joined problem keeps its scratch on the stack. When XLA splits a batch over devices, ordinary
-// scratch is reserved separately for each entry, and this much for every tiny entry would be far
-// too much memory.
-constexpr int64_t kJoinedScratchBytes = 32 * kJoinedElements;
-
-struct Plan {
-  std::optional<Strategy> strategy;
-  bool joins_entries;
-};
-
-Plan PlanFor(const ExtremumBatch& batch) {
-  const auto choose = [&](const ExtremumProblem& problem) {
-    return ForcedOr(Fastest(problem), batch.forced_strategy, kExtremumStrategies,
-                    [&](Strategy strategy) { return CanRun(strategy, problem); });
-  };
-  if (const int64_t count = EntriesToJoin(batch); count > 1) {
-    const ExtremumProblem joined = WithJoinedShape(batch.first, count);
-    const std::optional<Strategy> strategy = choose(joined);
-    if (strategy && StrategyScratchBytes(*strategy, joined) <= kJoinedScratchBytes) {
-      return {strategy, true};
-    }
-  }
-  return {choose(batch.first), false};
+std::optional<Strategy> Choose(const ExtremumBatch& batch) {
+  return ForcedOr(Fastest(batch.first), batch.forced_strategy, kExtremumStrategies,
+                  [&](Strategy strategy) { return CanRun(strategy, batch.first); });
 }
 
-EntryPlan EntriesOf(const ExtremumBatch& batch, Plan plan) {
+EntryPlan PlanFor(const ExtremumBatch& batch, Strategy strategy) {
   const ExtremumProblem& first = batch.first;
-  const bool by_rows = plan.strategy == kGroupedRows || plan.strategy == kValueTable;
+  const bool by_rows = strategy == kGroupedRows || strategy == kValueTable;
   const int64_t scattered = by_rows ? first.grouping.rows : first.Elements();
   const int64_t slot_bytes = first.has_indices ? sizeof(int32_t) : first.ValueBytes();
   const int64_t bytes = first.Elements() * first.ValueBytes() + first.Slots() * slot_bytes;
-  const int64_t scratch_bytes =
-      plan.joins_entries || first.Slots() == 0
-          ? 0
-          : CleanOffsetsBytes(first.grouping) + StrategyScratchBytes(*plan.strategy, first);
+  const int64_t scratch_bytes = first.Slots() == 0 ? 0
+                                                   : CleanOffsetsBytes(first.grouping) +
+                                                         StrategyScratchBytes(strategy, first);
   return {batch.size, scratch_bytes, UsefulThreads(batch.size * scattered, batch.size * bytes)};
 }
 
 }  // namespace
 
 int64_t ScratchBytes(const ExtremumBatch& batch) {
-  const Plan plan = PlanFor(batch);
-  return plan.strategy ? EntriesOf(batch, plan).ScratchBytes() : kDeclined;
+  const std::optional<Strategy> strategy = Choose(batch);
+  return strategy ? PlanFor(batch, *strategy).ScratchBytes() : kDeclined;
 }
 
 void Run(const ExtremumBatch& batch, void* scratch, Threads threads) {
   if (batch.first.Slots() == 0) return;
-  const Plan plan = PlanFor(batch);
-  const EntryPlan entries = EntriesOf(batch, plan);
-  if (plan.joins_entries) {
-    return entries.ForEachRange(scratch, threads, [&](Range some, char*, Threads within) {
-      alignas(kCacheLine) char memory[kJoinedScratchBytes];
-      ReduceJoined(batch, some, [&](const ExtremumProblem& joined) {
-        Reduce(*plan.strategy, joined, memory, within.AtMost(1));
+  const Strategy strategy = *Choose(batch);
+  PlanFor(batch, strategy)
+      .ForEachEntry(scratch, threads, [&](int64_t entry, char* memory, Threads within) {
+        Reduce(strategy, WithCleanOffsets(batch[entry], memory),
+               memory + CleanOffsetsBytes(batch.first.grouping), within);
       });
-    });
-  }
-  entries.ForEachEntry(scratch, threads, [&](int64_t entry, char* memory, Threads within) {
-    Reduce(*plan.strategy, WithCleanOffsets(batch[entry], memory),
-           memory + CleanOffsetsBytes(batch.first.grouping), within);
-  });
 }
 
 std::string Describe(const ExtremumBatch& batch) {
-  const Plan plan = PlanFor(batch);
-  return std::string(kExtremumStrategies[plan.strategy.value()]) +
-         (plan.joins_entries ? ", on joined entries" : "");
+  return std::string(kExtremumStrategies[Choose(batch).value()]);
 }
 
 }  // namespace segops::cpu

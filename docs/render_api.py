@@ -10,6 +10,7 @@ import jax_segops
 FUNCTIONS = sorted(
     jax_segops.__all__,
     key=lambda name: (
+        name == "explain",
         not name.startswith("segment"),
         name not in ("top_k", "argsort", "sort", "unique"),
         name != "top_k",

@@ -174,8 +174,8 @@ def _agree(ours: list[NDArray[Any]], others: list[NDArray[Any]], *, rounds: bool
 
 def _has_kernel(problem: Problem) -> bool:
     """Whether the call runs a kernel. On a GPU, some use plain JAX even with "native"."""
-    function = jax.jit(functools.partial(problem.function, implementation="native"))
-    return "jax_segops_" in function.lower(**problem.arrays).as_text()
+    found = so.explain(problem.function, implementation="native", **problem.arrays)
+    return any(each.uses_kernel for each in found)
 
 
 def check() -> bool:

@@ -13,7 +13,7 @@ from types import ModuleType
 import jax
 
 from jax_segops import _sources
-from jax_segops._core.lowering import KERNEL_PLATFORMS
+from jax_segops._core.primitive import KERNEL_PLATFORMS
 
 INSTRUCTION_SETS = ("baseline", "avx2", "avx512")
 _HOW_TO_BUILD = {

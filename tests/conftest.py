@@ -9,11 +9,9 @@ import jax
 import pytest
 from meshes import AUTO, EXPLICIT, make_mesh
 
-from jax_segops import _extensions, _probe
-from jax_segops._core import lowering
-from jax_segops._extremum import costs
-from jax_segops._sort.operation import Sort
-from jax_segops._sum import costs as sum_costs
+from jax_segops import _explain, _extensions
+from jax_segops._core import primitive
+from jax_segops._grouping import planning
 
 # Child processes and parallel workers share the GPU with this one.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
@@ -22,7 +20,7 @@ jax.config.update("jax_numpy_dtype_promotion", "strict")
 jax.config.update("jax_numpy_rank_promotion", "raise")
 
 
-def context_of_a_gpu(platform, *rest, context=lowering.LoweringContext):
+def context_of_a_gpu(platform, *rest, context=primitive.LoweringContext):
     """Has calls that are compiled for the CPU make the choices that they would on a GPU."""
     return context(platform and "cuda", *rest)
 
@@ -67,7 +65,7 @@ def pytest_configure(config):
         _extensions.register(module, "cpu")
         for platform in ("cpu", "cuda"):
             _extensions.EXTENSIONS[platform] = _extensions.Extension(platform, module)
-        lowering.LoweringContext = context_of_a_gpu
+        primitive.LoweringContext = context_of_a_gpu
 
 
 CASES_PER_TEST = 2
@@ -126,23 +124,26 @@ def pytest_report_header():
 KERNEL_FLOATS = {"float16", "bfloat16", "float32", "float64"}
 
 
-def lacks_a_kernel(kernel, op, operands, on_gpu):
+def lacks_a_kernel(op, operands, on_gpu):
     """The list in docs/semantics.md. It must not ask the package, which is what it checks."""
-    if isinstance(op, Sort) or kernel == "segment_rank" or kernel.endswith("deviations"):
+    if op.name in ("sort", "rank", "deviations"):
         return on_gpu
-    if kernel == "segment_top_k":
+    if op.name == "top-k":
         return on_gpu and (op.k > 32 or operands.data.dtype.itemsize > 4)
-    if kernel == "segment_exponentials":
-        return on_gpu or op.dtype.name == "float64"
-    if kernel == "segment_spread_to_winners":
+    if op.name == "exponentials":
+        return on_gpu or operands.data.dtype.name == "float64"
+    if op.name == "derivative of winners":
         return (
-            not operands.has_segments
-            or operands.varies_in_row(operands.ids, operands.offsets)
+            operands.per_segment is None
+            or not operands.has_segments
+            or operands.varies_in_row(operands.ids, operands.borders)
             or operands.per_segment.dtype.name not in KERNEL_FLOATS
             or bool(op.summed_axes or jax.typeof(operands.winners).sharding.mesh.auto_axes)
             or (on_gpu and operands.take is None)
         )
-    if kernel in ("segment_sum", "segment_spread", "segment_dot"):
+    if op.name == "count":
+        return on_gpu or operands.ids is operands.take is operands.mask is None
+    if op.name in ("sum", "spread", "dot product"):
         dtypes = {x.dtype.name for x in op.factors(operands).values()}
         if on_gpu:
             return op.result_has_rows(operands) or not dtypes <= KERNEL_FLOATS
@@ -150,23 +151,18 @@ def lacks_a_kernel(kernel, op, operands, on_gpu):
     return False
 
 
-def may_use_plain_jax(run, on_gpu):
-    is_empty_on_a_mesh = run.reason == "XLA cannot partition a custom call on empty arrays"
-    return is_empty_on_a_mesh or lacks_a_kernel(run.kernel, *run.arguments, on_gpu)
-
-
 @pytest.fixture(autouse=True)
 def native_calls_reach_a_kernel(request):
     """Plain JAX gives the same results, so it could otherwise hide a kernel that never ran."""
-    with _probe.watch() as runs:
+    with _explain.watch() as runs:
         yield
     has_cuda_kernels = request.config.getoption("--emulator") or jax.default_backend() == "gpu"
     assert not [
-        (run.kernel, run.reason)
-        for run in runs
-        if isinstance(run, _probe.PlainRun)
-        and run.implementation == "native"
-        and not may_use_plain_jax(run, has_cuda_kernels)
+        (op.name, plan.why_plain)
+        for plan, op, operands, _ in runs
+        if plan.why_plain not in ("", "XLA cannot partition a custom call on empty arrays")
+        and op.implementation == "native"
+        and not lacks_a_kernel(op, operands, has_cuda_kernels)
         and not request.node.get_closest_marker("declined")
     ]
 
@@ -198,7 +194,7 @@ def standard_promotion():
 
 @pytest.fixture
 def as_on_a_gpu(monkeypatch):
-    monkeypatch.setattr(lowering, "LoweringContext", context_of_a_gpu)
+    monkeypatch.setattr(primitive, "LoweringContext", context_of_a_gpu)
 
 
 @pytest.fixture
@@ -212,7 +208,9 @@ def x64():
 )
 def mesh(request, monkeypatch):
     """The default then takes the kernels wherever the layout allows, however small the shards."""
-    for module in (costs, sum_costs):
-        monkeypatch.setattr(module, "is_small", lambda *_: False)
+    choose = planning.choose
+    monkeypatch.setattr(
+        planning, "choose", lambda *args, why_slower=None, **rest: choose(*args, **rest)
+    )
     with jax.set_mesh(mesh := make_mesh(*request.param)):
         yield mesh

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import jax_segops as so
-from jax_segops import __main__, _check, _extensions, _probe
-from jax_segops._extremum import Reduction
+from jax_segops import __main__, _check, _explain, _extensions
+from jax_segops._extremum.plan import Reduction
 
 
 @pytest.fixture
@@ -56,10 +56,10 @@ def test_it_says_if_there_are_no_kernels(run, monkeypatch):
 
 @pytest.mark.cpu_kernels
 def test_its_problems_reach_every_cpu_kernel_and_strategy():
-    with _probe.watch() as runs, jax.default_device(jax.devices("cpu")[0]):
+    with _explain.watch() as runs, jax.default_device(jax.devices("cpu")[0]):
         for problem in _check._problems():
             with jax.enable_x64(problem.needs_x64):
                 assert _check._has_kernel(problem), problem.name
     kernels = _extensions.EXTENSIONS["cpu"].module.kernels
     listed = {(kernel, name) for kernel, names in kernels.items() for name in names or [""]}
-    assert listed - {run for run in runs if isinstance(run, _probe.KernelRun)} == set()
+    assert listed - {called for run in runs for called in run.kernels} == set()

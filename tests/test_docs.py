@@ -30,7 +30,7 @@ def check_examples(name, text, names):
 @pytest.mark.parametrize("name", jax_segops.__all__)
 def test_docstring(name):
     function = getattr(jax_segops, name)
-    check_examples(name, function.__doc__, {"jax": jax, "jnp": jnp, name: function})
+    check_examples(name, function.__doc__, {"jax": jax, "jnp": jnp} | vars(jax_segops))
 
 
 @pytest.mark.always

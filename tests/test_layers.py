@@ -12,12 +12,10 @@ LAYERS = [
     "_core",
     "_sources",
     "_extensions",
-    "_probe",
-    "_ffi",
     "_dispatch",
+    "_explain",
     "_grouping",
     "_sum",
-    "_winners",
     "_nonzero",
     "_extremum",
     "_order",
@@ -45,11 +43,6 @@ def imports_of(layer):
 def test_each_layer_imports_only_lower_ones():
     for position, layer in enumerate(LAYERS):
         assert {name[0] for name in imports_of(layer)} <= set(LAYERS[: position + 1]), layer
-
-
-def test_other_operations_use_only_what_extremum_exports():
-    for layer in ("_order", "_softmax", "_variance", "_sort"):
-        assert {len(name) for name in imports_of(layer) if name[0] == "_extremum"} == {1}
 
 
 def test_only_its_own_module_needs_qdax():

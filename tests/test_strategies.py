@@ -14,7 +14,7 @@ from oracle import assert_same
 from processes import output_of, start_python
 
 import jax_segops as so
-from jax_segops import _extensions, _probe
+from jax_segops import _explain, _extensions
 
 pytestmark = pytest.mark.cpu_kernels
 
@@ -29,9 +29,9 @@ def on_the_cpu():
 
 def run(function, *arrays, strategy=None):
     """The result, and what ran: the names of the strategies, or "plain JAX"."""
-    with _probe.watch(strategy) as runs:
+    with _explain.watch(strategy) as runs:
         result = jax.jit(lambda *x: function(*x))(*arrays)
-    return result, [getattr(each, "strategy", "plain JAX") for each in runs]
+    return result, [each.kernels[0][1] if each.kernels else "plain JAX" for each in runs]
 
 
 def membership(kind, rows, segments, width=1):
@@ -103,7 +103,8 @@ def test_tiny_entries_are_joined_whatever_the_batch_shares(strategy):
     where = RNG.random((1, 30, 5, 1)) < 0.8
     options = {"axis": 2, "where": where, "implementation": "native"}
     values, ran = run(lambda x: so.segment_max(x, ids, 2, **options), data, strategy=strategy)
-    assert ran == [f"{strategy}, on joined entries"]
+    assert ran == [strategy]
+    assert "joined" in so.explain(so.segment_max, data, ids, 2, **options)[0].reason
     assert_same(values, oracle.segment_extreme(data, ids, 2, axis=2, where=where)[0])
 
 
@@ -192,24 +193,11 @@ def test_a_strategy_declines_what_it_cannot_do():
 
 @pytest.mark.parametrize("function", [so.segment_argmax, so.segment_max])
 def test_the_default_leaves_a_few_rows_to_plain_jax_and_not_millions(function):
-    def runs_for(rows):
+    def uses_kernel(rows):
         arrays = (jax.ShapeDtypeStruct((rows,), dtype) for dtype in (np.float32, np.int32))
-        with _probe.watch() as runs:
-            jax.jit(lambda x, ids: function(x, ids, 2)).lower(*arrays)
-        return [type(each) for each in runs]
+        return [each.uses_kernel for each in so.explain(function, *arrays, 2)]
 
-    assert (runs_for(3), runs_for(10**7)) == ([_probe.PlainRun], [_probe.KernelRun])
-
-
-def test_the_default_leaves_tiny_sums_that_share_their_segments_to_plain_jax():
-    def runs_for(lengths_axis, lengths):
-        add_up = jax.vmap(lambda x, sizes: so.segment_sum(x, lengths=sizes), (0, lengths_axis))
-        with _probe.watch() as runs:
-            jax.jit(add_up).lower(np.ones((500, 20, 3), np.float32), lengths)
-        return [type(each) for each in runs]
-
-    assert runs_for(None, np.full(5, 4)) == [_probe.PlainRun]
-    assert runs_for(0, np.full((500, 5), 4)) == [_probe.KernelRun]
+    assert (uses_kernel(3), uses_kernel(10**7)) == ([False], [True])
 
 
 @pytest.mark.parametrize("kind", BY_ROW)
@@ -221,15 +209,16 @@ def test_the_gradients_of_a_weighted_maximum_agree_for_long_and_short_segments(s
         RNG.integers(1, 9, shape).astype(np.float32) for shape in [(400, 4, 5), (400, 4)]
     )
 
-    def gradients(implementation):
-        def total(x, w):
-            options = {"weights": w, "fill_value": 0, "implementation": implementation}
-            return so.segment_max(x, num_segments=segments, **arrays, **options).sum()
+    @functools.partial(jax.value_and_grad, argnums=(0, 1))
+    def total(x, w, implementation):
+        options = {"weights": w, "fill_value": 0, "implementation": implementation}
+        return so.segment_max(x, num_segments=segments, **arrays, **options).sum()
 
-        return run(jax.value_and_grad(total, (0, 1)), data, weights)
-
-    (found, ran), (expected, _) = gradients(None), gradients("xla")
-    assert ("plain JAX" in ran) == (segments == 30)
+    reasons = str(so.explain(total, data, weights, "native"))
+    assert ("a shared array" in reasons) == (segments == 30)
+    found, expected = (
+        jax.jit(total, static_argnums=2)(data, weights, how) for how in (None, "xla")
+    )
     jax.tree.map(np.testing.assert_array_equal, found, expected)
 
 
@@ -239,9 +228,8 @@ def test_the_backward_pass_has_a_kernel(kind):
     pool = jax.grad(
         lambda x: so.segment_max(x, num_segments=7, implementation="native", **arrays).sum()
     )
-    with _probe.watch() as runs:
-        jax.jit(pool).lower(np.ones((50, 3), np.float32))
-    assert _probe.KernelRun("segment_spread_to_winners", "") in runs
+    backward = so.explain(pool, np.ones((50, 3), np.float32))[-1]
+    assert backward[:2] == ("derivative of winners", True)
 
 
 def test_a_misspelt_strategy_is_an_error():

@@ -10,7 +10,6 @@ from jax.experimental import checkify
 from oracle import assert_same
 
 import jax_segops as so
-from jax_segops import _probe
 
 DATA, IDS = np.float32([0, 3, 0, 5, 5, 0]), np.int32([0, 0, 9, 2, 2, -1])
 EXPECTED = (
@@ -107,25 +106,22 @@ def test_x64_enabled_only_while_tracing(implementation):
 @pytest.mark.parametrize(
     ("call", "kernels"),
     [
-        (lambda x, ids: so.segment_argmax(x, ids, 3), ["segment_extremum"]),
-        (lambda x, ids: so.segment_min(x, ids, 3), ["segment_extremum"]),
+        (lambda x, ids: so.segment_argmax(x, ids, 3), ["argmax"]),
+        (lambda x, ids: so.segment_min(x, ids, 3), ["min"]),
         (lambda x, ids: so.flatnonzero(x, size=3), ["nonzero"]),
         (lambda x, ids: so.compress(x, x, size=4), ["nonzero"]),
-        (lambda x, ids: so.segment_top_k(x, ids, 3, k=2), ["segment_top_k"]),
-        (lambda x, ids: so.top_k(x, 3), ["segment_top_k"]),
-        (lambda x, ids: so.segment_rank(x, ids, 3), ["segment_rank"]),
-        (lambda x, ids: so.segment_sum(x, ids, 3), ["segment_sum"]),
-        (
-            lambda x, ids: so.segment_softmax(x, ids, 3),
-            ["segment_extremum", "segment_exponentials", "segment_sum", "segment_spread"],
-        ),
+        (lambda x, ids: so.segment_top_k(x, ids, 3, k=2), ["top-k"]),
+        (lambda x, ids: so.top_k(x, 3), ["top-k"]),
+        (lambda x, ids: so.segment_rank(x, ids, 3), ["rank"]),
+        (lambda x, ids: so.segment_sum(x, ids, 3), ["sum"]),
+        (lambda x, ids: so.segment_softmax(x, ids, 3), ["max", "exponentials", "sum", "spread"]),
+        pytest.param(lambda x, ids: so.sort(ids), ["sort"], marks=pytest.mark.always),
     ],
 )
 def test_the_default_uses_the_kernels(call, kernels):
-    traced = jax.jit(call).trace(np.tile(DATA, 10_000), np.tile(IDS, 10_000))
-    with _probe.watch() as runs:
-        traced.lower(lowering_platforms=("cpu",))
-    assert [run.kernel for run in runs if isinstance(run, _probe.KernelRun)] == kernels
+    with jax.default_device(jax.devices("cpu")[0]):
+        found = so.explain(call, np.tile(DATA, 10_000), np.tile(IDS, 10_000))
+    assert [each.operation for each in found if each.uses_kernel] == kernels
 
 
 def test_a_repeated_eager_call_compiles_nothing(implementation, caplog):

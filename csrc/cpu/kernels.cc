@@ -1,13 +1,6 @@
 // The operations that run on a CPU.
 #include "cpu/kernels.h"
 
-#include "cpu/nonzero/search.h"
-#include "cpu/order/rank.h"
-#include "cpu/order/top_k.h"
-#include "cpu/sum/sum.h"
-#include "cpu/winners/spread.h"
-#include "segment_argmax_kernel.h"
-
 namespace segops::cpu {
 namespace {
 

@@ -5,8 +5,6 @@
 #include <stdexcept>
 #include <thread>
 
-#include "cuda/probe.h"
-
 namespace segops::cuda {
 
 void Check(cudaError_t status) {

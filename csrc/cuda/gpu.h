@@ -26,4 +26,15 @@ std::optional<std::string> WhyKernelsCannotRun(int gpu);
 // The toolkit and the architectures, as in "CUDA 13.0 for sm_75, sm_90".
 std::string BuiltWith();
 
+// Only code that nvcc compiles can report the next two, so they are in probe.cu. nvcc compiles a
+// file once for each architecture, so all other queries are in gpu.cc.
+
+// Checks that the current GPU can load the kernels. All of them are built for the same
+// architectures, so it is enough to try one.
+cudaError_t TryToLoadAKernel();
+
+// The architectures that the kernels are built for, such as 900 for sm_90. The list ends with a
+// zero.
+extern const int kBuiltArchitectures[];
+
 }  // namespace segops::cuda

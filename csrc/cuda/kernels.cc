@@ -1,12 +1,6 @@
 // The operations that run on an NVIDIA GPU.
 #include "cuda/kernels.h"
 
-#include "cuda/extremum/reduce.h"
-#include "cuda/nonzero/search.h"
-#include "cuda/order/top_k.h"
-#include "cuda/sum/sum.h"
-#include "cuda/winners/spread.h"
-
 namespace segops::cuda {
 
 std::span<const Kernel<cudaStream_t>> Kernels() {

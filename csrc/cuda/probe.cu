@@ -1,4 +1,4 @@
-#include "cuda/probe.h"
+#include "cuda/gpu.h"
 
 namespace segops::cuda {
 namespace {

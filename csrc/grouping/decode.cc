@@ -15,6 +15,11 @@ int64_t StrideOf(const std::optional<Array>& array, Dims batch, size_t axis) {
   return stride;
 }
 
+std::optional<Array> FindOffsetsOrLengths(const Call& call) {
+  const std::optional<Array> lengths = call.FindOperand("lengths");
+  return lengths ? lengths : call.FindOperand("offsets");
+}
+
 // Whether the ids or the mask have one value per element of the data.
 bool IsPerElement(const Array& operand, int64_t rows, int64_t width) {
   Require(RowsOf(operand) == rows && (WidthOf(operand) == 1 || WidthOf(operand) == width),
@@ -38,11 +43,17 @@ Grouping DecodeGrouping(const Call& call, const Array& data, int64_t segments) {
   Require(segments >= 0 && std::max({grouping.rows, grouping.data_rows, segments}) <= kMaxInt32,
           "rows and segments must not exceed 2^31 - 1");
 
-  if (const auto offsets = call.FindOperand("offsets")) {
-    Require(RowsOf(*offsets) == segments + 1 && WidthOf(*offsets) == 1,
-            "offsets must be one column, with one more entry than there are segments");
+  if (const auto offsets = FindOffsetsOrLengths(call)) {
+    const int64_t lists = call.FindOption("joined_entries").value_or(1);
+    Require(lists > 0 && lists <= kMaxInt32 && segments % lists == 0 && grouping.rows % lists == 0,
+            "joined entries must have equal shares of the rows and the segments");
+    grouping.are_lengths = call.FindOperand("lengths").has_value();
+    Require(RowsOf(*offsets) == segments + lists * !grouping.are_lengths && WidthOf(*offsets) == 1,
+            "offsets must be one column, with one more entry than there are segments, and lengths "
+            "one with as many");
     grouping.offsets = offsets->Ints();
-    grouping.has_offsets = true;
+    grouping.has_offsets = lists == 1;
+    grouping.joined_entries = lists == 1 ? 0 : lists;
   } else {
     const Array ids = call.Operand("ids");
     grouping.ids_per_element = IsPerElement(ids, grouping.rows, width) && width > 1;
@@ -65,7 +76,7 @@ Grouping DecodeGrouping(const Call& call, const Array& data, int64_t segments) {
 // a full pass along the inner one.
 BatchAxes DecodeBatchAxes(const Call& call, const Array& result, const OwnArrays& own) {
   std::optional<Array> arrays[Strides::kMaxArrays];
-  arrays[Grouping::kOffsets] = call.FindOperand("offsets");
+  arrays[Grouping::kOffsets] = FindOffsetsOrLengths(call);
   if (!arrays[Grouping::kOffsets]) arrays[Grouping::kIds] = call.Operand("ids");
   arrays[Grouping::kTake] = call.FindOperand("take");
   arrays[Grouping::kMask] = call.FindOperand("mask");

@@ -22,6 +22,13 @@ struct Grouping {
   IntArray take;
   const uint8_t* mask;
   bool has_offsets, has_take, clip_ids;
+  // The next two are for the CPU, whose CleanOffsets does away with both. The first says that
+  // `offsets` holds the length of each segment instead.
+  bool are_lengths;
+  // If not 0, the rows and the segments are those of this many entries, one after the other, and
+  // `offsets` holds a list for each. Rows may then lie between segments, so the lists become ids,
+  // and `has_offsets` is false.
+  int32_t joined_entries;
   // If false, there is one id per row. It is always false for rows of one column.
   bool ids_per_element;
   // Both are false without a mask. Both are true for a mask on rows of one column.

@@ -44,12 +44,11 @@ Batch<SumProblem> DecodeProduct(const Call& call, ElementType type, const Array&
 void DecodeDeviations(const Call& call, const Array& data, const Array& per_segment,
                       SumProblem& first) {
   const Array centres = call.Operand("centres");
-  first.power = call.FindOption("power").value_or(0);
-  Require(
-      first.heads == 0 && data.type.kind == Kind::kFloat && first.power >= 0 && first.power <= 2,
-      "centres need floats, a power from 0 to 2, and no weights");
-  const Array points = first.power > 0 ? call.Operand("data") : call.Operand("points");
-  const Array rests = first.power == 1 ? centres : call.Operand("rests");
+  const int64_t power = call.FindOption("power").value_or(0);
+  Require(first.heads == 0 && data.type.kind == Kind::kFloat && power >= 0 && power <= 2,
+          "centres need floats, a power from 0 to 2, and no weights");
+  const Array points = call.Operand("points");
+  const Array rests = power == 1 ? centres : call.Operand("rests");
   const auto is_like = [](const Array& a, const Array& b) {
     return a.type == b.type && a.Rank() == b.Rank() && a.Extends(b, b.Rank());
   };
@@ -60,7 +59,7 @@ void DecodeDeviations(const Call& call, const Array& data, const Array& per_segm
   first.rests = rests.data;
   first.points = points.data;
   first.centres = centres.data;
-  first.has_centres = true;
+  first.summand = static_cast<Summand>(1 + power);
 }
 
 }  // namespace
@@ -84,8 +83,12 @@ DotBatch DotBatch::Decode(const Call& call) {
 }
 
 DeviationSumBatch DeviationSumBatch::Decode(const Call& call) {
-  DeviationSumBatch batch = {SumBatch::Decode(call)};
-  DecodeDeviations(call, call.Operand("data"), call.Result("result"), batch.first);
+  // A power reads no data, but the loops step through the points as they would through that.
+  const Array data = call.Operand(call.FindOption("power").value_or(0) > 0 ? "points" : "data");
+  const Array sums = call.Result("result");
+  DeviationSumBatch batch = {
+      {DecodeProduct(call, data.type, data, call.FindOperand("weights"), sums)}};
+  DecodeDeviations(call, data, sums, batch.first);
   return batch;
 }
 
@@ -96,10 +99,12 @@ DeviationSpreadBatch DeviationSpreadBatch::Decode(const Call& call) {
 }
 
 ExponentialBatch ExponentialBatch::Decode(const Call& call) {
-  const DotBatch batch = DotBatch::Decode(call);
+  const Array data = call.Operand("data"), shifts = call.Operand("shifts");
+  const Batch<SumProblem> batch =
+      DecodeProduct(call, data.type, data, call.Result("result"), shifts);
   const SumProblem& first = batch.first;
-  Require(first.data_type == kFloat32 && first.IsPlain() && !first.grouping.has_take &&
-              first.heads == first.width,
+  Require(data.type == kFloat32 && shifts.type == kFloat32 && first.IsPlain() &&
+              !first.grouping.has_take && first.heads == first.width,
           "exponentials need float32, no take, and a result with the width of data");
   return {batch};
 }

@@ -6,6 +6,10 @@
 
 namespace segops {
 
+// What a row adds: its values times its weights or its deviations, or else, whatever the data
+// holds, its gaps or its squared deviations. The last three are in the order of the option `power`.
+enum class Summand { kWeighted, kTimesDeviations, kGaps, kSquaredDeviations };
+
 // Row r links a row of the data, take[r], with a segment, ids[r], through its weights. Each
 // of the kernels reads two of data, weights and per_segment, and writes the third. All of
 // them need an id per row, and at most a mask per row.
@@ -28,21 +32,19 @@ struct SumProblem {
   void* per_segment;  // [segments, width]
   // A row of the data, or else one of the weights, may stand for this many copies side by side.
   int64_t data_repeats = 1, weight_repeats = 1;
-  // With centres, a row's weights are its deviations: points[take[r]] - centres[ids[r]], minus
-  // rests[ids[r]], which is the part of a mean that its centre cannot hold. If `power` is 1 or 2,
-  // the points are the data, and a sum adds up the deviations alone, to that power. A power of 1
-  // finds the rests, and so takes none.
+  // Where there are centres, a row's gap is points[take[r]] - centres[ids[r]]. Its deviation is the
+  // gap minus rests[ids[r]], which is the part of a mean that its centre cannot hold.
+  Summand summand = Summand::kWeighted;
   const void* points = nullptr;                     // Laid out as the data.
   const void *centres = nullptr, *rests = nullptr;  // Laid out as `per_segment`.
-  bool has_centres = false;
-  int64_t power = 0;
   // Tests and benchmarks can ask for a strategy by its number. It is -1 in all other calls.
   int64_t forced_strategy = -1;
 
   SEGOPS_INLINE int64_t Repeats() const { return data_repeats * weight_repeats; }
   SEGOPS_INLINE int64_t DataWidth() const { return width / data_repeats; }
+  SEGOPS_INLINE bool HasCentres() const { return summand != Summand::kWeighted; }
   // Whether it is no more than a weighted sum, in which data and per_segment have one width.
-  SEGOPS_INLINE bool IsPlain() const { return Repeats() == 1 && !has_centres; }
+  SEGOPS_INLINE bool IsPlain() const { return Repeats() == 1 && !HasCentres(); }
   // The number of neighbouring columns that share a weight.
   SEGOPS_INLINE int64_t HeadWidth() const {
     return heads == 0 ? width / data_repeats : width / weight_repeats / heads;
@@ -54,7 +56,7 @@ struct SumProblem {
     MoveForward(data, start.of[kData], data_type.bytes);
     MoveForward(weights, start.of[kWeights], SumBytes());
     MoveForward(per_segment, start.of[kPerSegment], per_segment_type.bytes);
-    if (!has_centres) return;
+    if (!HasCentres()) return;
     MoveForward(points, start.of[kData], data_type.bytes);
     MoveForward(centres, start.of[kPerSegment], per_segment_type.bytes);
     MoveForward(rests, start.of[kPerSegment], per_segment_type.bytes);
@@ -90,7 +92,8 @@ struct DotBatch : Batch<SumProblem> {
 // A sum whose weights are deviations, or with the option `power`, a sum of their powers.
 struct DeviationSumBatch : SumBatch {
   static constexpr char kName[] = "segment_sum_of_deviations";
-  // As a sum, with centres, rests? and points? in place of the weights.
+  // As a sum, with points, centres and rests in place of the weights. A power takes no data, and a
+  // power of 1 no rests.
   static DeviationSumBatch Decode(const Call& call);
 };
 
@@ -101,11 +104,12 @@ struct DeviationSpreadBatch : SpreadBatch {
   static DeviationSpreadBatch Decode(const Call& call);
 };
 
-// weights[r] = exp(data[r] - per_segment[ids[r]]) for each column, or zero for a row that takes no
-// part. No difference may be positive, and `per_segment` may hold no -inf.
+// result[r] = exp(data[r] - shifts[ids[r]]) for each column, or zero for a row that takes no part.
+// No difference may be positive, and no shift -inf. The shifts are laid out as `per_segment`, and
+// the result as weights.
 struct ExponentialBatch : Batch<SumProblem> {
   static constexpr char kName[] = "segment_exponentials";
-  // data[batch..., rows, width], per_segment[batch..., segments, width], ids or offsets, mask?
+  // data[batch..., rows, width], shifts[batch..., segments, width], ids or offsets, mask?
   //   -> result[batch..., rows, width]
   static ExponentialBatch Decode(const Call& call);
 };

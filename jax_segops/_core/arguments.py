@@ -15,8 +15,7 @@ import numpy as np
 from jax.extend.core import concrete_or_error
 from jax.typing import ArrayLike
 
-from jax_segops._core.shapes import DType, Shape, broadcasts_to, exceeds_int32
-from jax_segops._core.unstable import ShapedArray
+from jax_segops._core.shapes import DType, Shape, ShapedArray, broadcasts_to, exceeds_int32
 
 Implementation = Literal["native", "xla"] | None
 # Unlike a JAX array, these are never traced, so their values can be checked.

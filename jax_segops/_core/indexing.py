@@ -1,18 +1,20 @@
-"""Gathers and scatters along one axis.
+"""Gathers, scatters and broadcasts along one axis.
 
 The arrays must have the same rank, and broadcast along the other axes. Nothing is reshaped, so that
 XLA's partitioner can keep any axis sharded. Unlike indexing in `jax.numpy`, these functions accept
 symbolic sizes that may be zero.
 """
 
+import functools
 from collections.abc import Callable
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from jax_segops._core.shapes import broadcast_along, splice
-from jax_segops._core.unstable import max_dim, min_dim
+from jax_segops._core.ordering import sum_dtype
+from jax_segops._core.shapes import Shape, broadcast_along, max_dim, min_dim, splice
 
 
 def not_empty(x: Array, axis: int) -> Array:
@@ -100,3 +102,23 @@ def scatter_into(
     places = lax.squeeze(indices, sliced)[..., None]
     table = combine(not_empty(table, axis), places, updates, dimensions, mode="drop")
     return lax.slice_in_dim(table, 0, size, axis=axis)
+
+
+def broadcast_to(x: Array, shape: Shape) -> Array:
+    """Its gradient adds up in at least float32. That of JAX's broadcast keeps the array's dtype."""
+    is_plain = x.shape == shape or sum_dtype(x.dtype) == x.dtype
+    return jnp.broadcast_to(x, shape) if is_plain else _broadcast_to(x, shape)
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(1,))
+def _broadcast_to(x: Array, shape: Shape) -> Array:
+    return jnp.broadcast_to(x, shape)
+
+
+@_broadcast_to.defjvp
+def _broadcast_to_jvp(
+    shape: Shape, primals: tuple[Array], tangents: tuple[Array]
+) -> tuple[Array, Array]:
+    (x,), (tangent,) = primals, tangents
+    wide = jnp.broadcast_to(tangent.astype(sum_dtype(tangent.dtype)), shape)
+    return _broadcast_to(x, shape), wide.astype(tangent.dtype)

@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterable, Mapping
 
 import jax
 from jax import Array, lax
+from jax.experimental.layout import Layout, with_layout_constraint
 from jax.sharding import AbstractMesh, NamedSharding, PartitionSpec
 
-from jax_segops._core.shapes import DType, Shape, broadcast_along, present, splice
-from jax_segops._core.unstable import ShapedArray
+from jax_segops._core.shapes import DType, Shape, ShapedArray, broadcast_along, present, splice
 
 MeshAxes = tuple[str, ...]
 # For each array axis, the Explicit mesh axes that it is sharded over.
@@ -88,6 +88,11 @@ def gather_all_but_leading(x: Array) -> Array:
 def flattened(x: Array) -> Array:
     """Like `ravel`, for an array with any sharding."""
     return gather_all_but_leading(x[None] if x.ndim == 0 else x).ravel()
+
+
+def in_row_major_order(x: Array) -> Array:
+    ordered: Array = with_layout_constraint(x, Layout(tuple(range(x.ndim))))
+    return ordered
 
 
 def _varying(avals: Types) -> frozenset[str]:

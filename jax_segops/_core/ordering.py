@@ -22,6 +22,12 @@ def has_infinity(dtype: DType) -> bool:
     return is_float(dtype) and bool(np.isinf(np.array(np.inf).astype(dtype)))
 
 
+def sum_dtype(dtype: DType) -> DType:
+    """The type in which values are added up, and in which the kernels take weights."""
+    is_narrow_float = is_float(dtype) and dtype.itemsize < 4
+    return np.dtype(np.float32) if is_narrow_float else dtype
+
+
 def _bits_dtype(dtype: DType) -> DType:
     bits = 8 if dtype == np.bool_ else dtypes.itemsize_bits(dtype)
     unsigned: DType = np.dtype(getattr(jnp, f"uint{bits}"))
@@ -54,13 +60,14 @@ def select_exactly(condition: Array, x: Array, y: Array) -> Array:
     return from_bits(jnp.where(condition, to_bits(x), to_bits(y)), y.dtype)
 
 
+def is_usual(dtype: DType) -> bool:
+    """False for the types that kernels lack, such as float8 and int4."""
+    return dtype == np.bool_ or dtypes.itemsize_bits(dtype) > (8 if is_float(dtype) else 4)
+
+
 def widen(x: Array) -> Array:
-    """Converts the types that kernels lack, such as float8 and int4, keeping their order."""
-    if x.dtype == np.bool_ or dtypes.itemsize_bits(x.dtype) > 8:
-        return x
-    if is_float(x.dtype):
-        return x.astype(jnp.bfloat16)
-    return x if dtypes.itemsize_bits(x.dtype) == 8 else x.astype(np.int8)
+    """Converts the types that kernels lack, keeping their order."""
+    return x if is_usual(x.dtype) else x.astype(jnp.bfloat16 if is_float(x.dtype) else np.int8)
 
 
 def _sign_bit(dtype: DType) -> NDArray[np.unsignedinteger]:

@@ -1,22 +1,31 @@
-"""JAX primitives whose operands and results have names, and may be absent.
+"""JAX primitives whose operands and results have names, and whose lowering knows the platform.
 
-Defining a primitive takes parts of JAX that may change in any release. Operations use this class
+Defining a primitive takes parts of JAX that may change in any release. Operations use this file
 instead, so that such a change is dealt with in one place.
 """
 
+import contextlib
+import contextvars
+import dataclasses
 import functools
 import itertools
+import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
 import jax
+import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.extend.core import JaxprEqn, Primitive
-from jax.interpreters import ad, batching, partial_eval, xla
+from jax.interpreters import ad, batching, mlir, partial_eval, xla
+from jax.sharding import AbstractMesh
 
-from jax_segops._core import lowering
-from jax_segops._core.shapes import present
+from jax_segops._core import layout
+from jax_segops._core.shapes import ShapedArray, present
+
+KERNEL_PLATFORMS = ("cpu", "cuda")
 
 Op = TypeVar("Op")
 Operands = TypeVar("Operands")
@@ -25,6 +34,46 @@ Results = TypeVar("Results")
 # The arguments of a rule are untyped, because JAX passes other things in place of the arrays, such
 # as their types or batch axes.
 Rule = Callable[..., Any]
+
+
+@dataclasses.dataclass(frozen=True)
+class LoweringContext:
+    """What is known about a call only once JAX compiles it."""
+
+    # One of KERNEL_PLATFORMS, or None for any other platform.
+    platform: str | None
+    # The types of the whole operands. Under Explicit mesh axes, the arrays that a lowering gets are
+    # only one device's shards of them.
+    operand_types: Mapping[str, ShapedArray]
+    # Whether a size is symbolic, as it can be under `jax.export`.
+    is_symbolic: bool
+    # The number of devices along Auto mesh axes. XLA decides later how to split the call over them.
+    auto_devices: int
+    # Whether the mesh also has manual or Explicit axes. XLA cannot split a custom call then.
+    is_partly_manual: bool
+    # Whether the call is being planned again, because a kernel turned it down.
+    was_declined: bool = False
+    # What has run so far. `_dispatch.py` adds to it.
+    runs: list[Any] = dataclasses.field(default_factory=list)
+
+    def row_blocks(self, rows: int) -> int:
+        """Into how many blocks to cut `rows`, so that any Auto sharding keeps each block whole."""
+        return math.gcd(rows, self.auto_devices) if isinstance(rows, int) and rows else 1
+
+    def row_blocks_pay(self, rows: int, results: int) -> bool:
+        """Whether the blocks' results, `results` long each, are together no larger than `rows`."""
+        count = self.row_blocks(rows)
+        return count == 1 or (not self.is_symbolic and count * results <= rows)
+
+    def mesh_axes(self, operand: str, axis: int) -> layout.MeshAxes:
+        """The Explicit mesh axes over which an axis of an operand is sharded."""
+        return layout.mesh_axes(layout.spec_of(self.operand_types[operand])[axis])
+
+
+# Each is called with the `op` and the context of every call, at the end of its lowering.
+observers: contextvars.ContextVar[tuple[Callable[[Any, LoweringContext], None], ...]] = (
+    contextvars.ContextVar("observers", default=())
+)
 
 
 class NamedPrimitive(Generic[Op, Operands, Results]):
@@ -39,7 +88,7 @@ class NamedPrimitive(Generic[Op, Operands, Results]):
         self,
         name: str,
         types: Rule,
-        per_device: Callable[[lowering.LoweringContext, Op, Operands], Results],
+        per_device: Callable[[LoweringContext, Op, Operands], Results],
     ) -> None:
         self._types = types
         self._primitive = primitive = Primitive(name)
@@ -49,12 +98,13 @@ class NamedPrimitive(Generic[Op, Operands, Results]):
             lambda *avals, op, tree: jax.tree.leaves(types(op, tree.unflatten(avals)))
         )
 
-        def run(
-            context: lowering.LoweringContext, *arrays: Array, op: Op, tree: Any
-        ) -> list[Array]:
-            return jax.tree.leaves(per_device(context, op, tree.unflatten(arrays)))
+        def run(context: LoweringContext, *arrays: Array, op: Op, tree: Any) -> list[Array]:
+            results = per_device(context, op, tree.unflatten(arrays))
+            for observer in observers.get():
+                observer(op, context)
+            return jax.tree.leaves(results)
 
-        lowering.register_lowering(primitive, run)
+        _register_lowering(primitive, run)
         self.def_jvp(lambda op, primals, _: (self.bind(op, primals), None))
 
     def _structure(self, op: Op, operand_types: Operands) -> Any:
@@ -126,7 +176,7 @@ class NamedPrimitive(Generic[Op, Operands, Results]):
             primals: Sequence[Array], tangents: Sequence[object], *, op: Op, tree: Any
         ) -> tuple[list[Array], list[object]]:
             (result,) = self._primitive.bind(*primals, op=op, tree=tree)
-            named = zip(lowering.field_names(tree), _zeros_as_none(tangents), strict=True)
+            named = zip(_field_names(tree), _zeros_as_none(tangents), strict=True)
             terms = [
                 change(op, tree.unflatten(primals), name, tangent)
                 for name, tangent in named
@@ -144,7 +194,7 @@ class NamedPrimitive(Generic[Op, Operands, Results]):
                 rule(op, cotangent, name, x.aval, known)
                 if cotangent is not None and ad.is_undefined_primal(x)
                 else None
-                for name, x in zip(lowering.field_names(tree), arrays, strict=True)
+                for name, x in zip(_field_names(tree), arrays, strict=True)
             ]
 
         ad.primitive_jvps[self._primitive] = jvp
@@ -167,3 +217,138 @@ def _leaves_matching(results: object, others: object) -> list[Any]:
     """
     structure: Any = jax.tree.structure(results)
     return list(structure.flatten_up_to(others))
+
+
+def _field_names(tree: Any) -> list[str]:
+    """The name of each array in a named tuple or dataclass that has this pytree structure."""
+    numbered = tree.unflatten(range(tree.num_leaves))
+    return [field.name for (field,), _ in jax.tree.leaves_with_path(numbered)]
+
+
+def _count_auto_devices(ctx: mlir.LoweringRuleContext, mesh: AbstractMesh) -> tuple[int, bool]:
+    """Returns the `auto_devices` and the `is_partly_manual` of a `LoweringContext`."""
+    context = ctx.module_context.axis_context
+    if mesh.empty and isinstance(context, mlir.SPMDAxisContext):
+        mesh = context.mesh.abstract_mesh
+    if mesh.empty:
+        return getattr(context, "num_devices", 1), False
+    auto = math.prod(mesh.shape[name] for name in mesh.auto_axes)
+    return auto, len(mesh.auto_axes) < len(mesh.axis_names)
+
+
+def _on_each_shard(
+    run: Callable[..., list[Array]],
+    operand_types: Sequence[ShapedArray],
+    result_types: Sequence[ShapedArray],
+    *operands: Array,
+) -> list[Array]:
+    # JAX 0.11 crashes on an empty operand of `shard_map`, so empty operands are not passed in, but
+    # created again inside it.
+    passed = [None if x.size == 0 else x for x in operands]
+
+    def run_shard(*shards: Array | None) -> list[Array]:
+        return run(
+            *(
+                jnp.zeros(aval.sharding.shard_shape(aval.shape), aval.dtype) if x is None else x
+                for x, aval in zip(shards, operand_types, strict=True)
+            )
+        )
+
+    mesh = layout.mesh_of(operand_types)
+    results: list[Array] = jax.shard_map(
+        run_shard,
+        mesh=mesh,
+        in_specs=tuple(aval.sharding.spec for aval in operand_types),
+        out_specs=[aval.sharding.spec for aval in result_types],
+        axis_names=set(mesh.explicit_axes),
+        check_vma=False,
+    )(*passed)
+    return results
+
+
+def _register_lowering(primitive: Primitive, per_device: Callable[..., list[Array]]) -> None:
+    """Lowers to `per_device(context, *operands, op=op, tree=tree)` on each Explicit shard."""
+
+    def lower(platform: str | None, ctx: Any, *operands: object, op: object, tree: Any) -> Any:
+        avals, mesh = (*ctx.avals_in, *ctx.avals_out), layout.mesh_of(ctx.avals_in)
+        is_symbolic = any(jax.export.is_symbolic_dim(size) for aval in avals for size in aval.shape)
+        types = dict(zip(_field_names(tree), ctx.avals_in, strict=True))
+        context = LoweringContext(platform, types, is_symbolic, *_count_auto_devices(ctx, mesh))
+        run = functools.partial(per_device, context, op=op, tree=tree)
+        with contextlib.ExitStack() as settings:
+            # The call may have been traced inside `jax.enable_x64`, which has ended by now.
+            if any(aval.dtype.itemsize >= 8 and aval.dtype != np.complex64 for aval in avals):
+                settings.enter_context(jax.enable_x64(True))
+            if mesh.explicit_axes:
+                if is_symbolic:
+                    raise ValueError(
+                        "Symbolic sizes cannot be combined with Explicit mesh axes. "
+                        "Export with static shapes, or without the mesh."
+                    )
+                settings.enter_context(jax.sharding.use_abstract_mesh(mesh))
+                run = functools.partial(_on_each_shard, run, ctx.avals_in, ctx.avals_out)
+            return mlir.lower_fun(run)(ctx, *operands)
+
+    for platform in (None, *KERNEL_PLATFORMS):
+        mlir.register_lowering(primitive, functools.partial(lower, platform), platform=platform)
+
+
+def custom_call(
+    target: str,
+    operands: Sequence[Array],
+    results: Sequence[ShapedArray],
+    attributes: Mapping[str, object],
+    split_axes: int | None,
+) -> list[Array]:
+    """Calls `target`. XLA may split the first `split_axes` axes, which all the arrays share.
+
+    `jax.ffi.ffi_call` cannot express that. If `split_axes` is None, XLA may not split the call.
+    """
+    outputs: list[Array] = _call_p.bind(
+        *operands, target=target, types=tuple(results), split_axes=split_axes, **attributes
+    )
+    return outputs
+
+
+def _sharding_rule(ctx: mlir.LoweringRuleContext, split_axes: int) -> str:
+    """Shardy's notation, such as `([i, j])->([i, k]) {i=8, j=100, k=5}` for one split axis.
+
+    Shardy calls each letter a factor, and shards axes with the same factor in the same way. The
+    split axes share their factors across all arrays. Every other axis gets a factor of its own.
+    """
+    sizes: dict[str, int] = {}
+
+    def factor(axis: int, size: int) -> str:
+        letters, number = "ijklmnopqrstuvwxyz", axis if axis < split_axes else len(sizes)
+        name = letters[number] if number < len(letters) else f"z_{number - len(letters) + 1}"
+        sizes[name] = size
+        return name
+
+    def describe(avals: Sequence[ShapedArray]) -> str:
+        factors = ([factor(axis, size) for axis, size in enumerate(a.shape)] for a in avals)
+        return ", ".join(f"[{', '.join(names)}]" for names in factors)
+
+    mapping = f"({describe(ctx.avals_in)})->({describe(ctx.avals_out)})"  # type: ignore[arg-type]
+    return f"{mapping} {{{', '.join(f'{name}={size}' for name, size in sizes.items())}}}"
+
+
+def _lower_custom_call(
+    ctx: mlir.LoweringRuleContext,
+    *operands: Any,
+    target: str,
+    types: Sequence[ShapedArray],
+    split_axes: int | None,
+    **attributes: object,
+) -> Any:
+    extra = {}
+    if split_axes is not None:  # Once for each of XLA's two partitioners.
+        rule = f"#sdy.op_sharding_rule<{_sharding_rule(ctx, split_axes)}, custom>"
+        extra["sdy.sharding_rule"] = mlir.ir.Attribute.parse(rule)
+        extra["mhlo.frontend_attributes"] = mlir.ir_attribute({"num_batch_dims": str(split_axes)})
+    return jax.ffi.ffi_lowering(target, extra_attributes=extra)(ctx, *operands, **attributes)
+
+
+_call_p = Primitive("jax_segops_custom_call")
+_call_p.multiple_results = True
+_call_p.def_abstract_eval(lambda *_, types, **__: list(types))
+mlir.register_lowering(_call_p, _lower_custom_call)

@@ -8,6 +8,12 @@ import jax
 import numpy as np
 from jax import lax
 
+# These have no promise of stability, so the operations take them from here.
+from jax.core import ShapedArray as ShapedArray
+from jax.core import eval_context as eval_context
+from jax.core import max_dim as max_dim
+from jax.core import min_dim as min_dim
+
 DType = np.dtype[Any]
 Shape = tuple[int, ...]
 _Item = TypeVar("_Item")

@@ -2,14 +2,25 @@
 
 from typing import Literal, TypedDict, Unpack, overload
 
+import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
 from jax_segops._core import arguments
 from jax_segops._core.arguments import Implementation
-from jax_segops._extremum import call
-from jax_segops._extremum.operation import Reduction
-from jax_segops._grouping.request import Mode, OutSharding, check_request
+from jax_segops._extremum.plan import Reduction
+from jax_segops._extremum.primitive import reduce_p
+from jax_segops._grouping.request import (
+    Mode,
+    OutSharding,
+    Request,
+    as_operands,
+    check_ordered,
+    check_request,
+    compiled,
+    with_fill,
+    with_fill_value,
+)
 
 
 class _Options(TypedDict, total=False):
@@ -100,7 +111,7 @@ def segment_argmax(
     )
     arguments.bucket_size(bucket_size)
     op = Reduction.checked(skip_nan, implementation, smallest=False)
-    return call.indices(request, op, fill_value, out_sharding)
+    return _find_indices(request, op, fill_value, out_sharding)
 
 
 def segment_argmin(
@@ -139,7 +150,7 @@ def segment_argmin(
     )
     arguments.bucket_size(bucket_size)
     op = Reduction.checked(skip_nan, implementation, smallest=True)
-    return call.indices(request, op, fill_value, out_sharding)
+    return _find_indices(request, op, fill_value, out_sharding)
 
 
 @overload
@@ -218,7 +229,7 @@ def segment_max(
     )
     arguments.bucket_size(bucket_size)
     op = Reduction.checked(skip_nan, implementation, smallest=False)
-    return call.values(request, op, fill_value, out_sharding, return_index)
+    return _find_values(request, op, fill_value, out_sharding, return_index)
 
 
 @overload
@@ -283,4 +294,41 @@ def segment_min(
     )
     arguments.bucket_size(bucket_size)
     op = Reduction.checked(skip_nan, implementation, smallest=True)
-    return call.values(request, op, fill_value, out_sharding, return_index)
+    return _find_values(request, op, fill_value, out_sharding, return_index)
+
+
+def _find_indices(
+    request: Request[ArrayLike], op: Reduction, fill_value: object, out_sharding: OutSharding
+) -> Array:
+    check_ordered(request)
+    return _indices(with_fill_value(request, fill_value, op.index_dtype), out_sharding, op)
+
+
+@compiled
+def _indices(request: Request[Array], op: Reduction) -> Array:
+    operands = as_operands(request)
+    found = reduce_p.bind(op.keeping(values=False), operands)["indices"]
+    if request.fill is None:
+        return found
+    return jnp.where(found == operands.rows, request.fill.astype(op.index_dtype), found)
+
+
+def _find_values(
+    request: Request[ArrayLike],
+    op: Reduction,
+    fill_value: object,
+    out_sharding: OutSharding,
+    return_index: object,
+) -> Array | tuple[Array, Array]:
+    check_ordered(request)
+    request = with_fill_value(request, fill_value, request.dtype)
+    return _values(request, out_sharding, op, arguments.flag("return_index", return_index))
+
+
+@compiled
+def _values(
+    request: Request[Array], op: Reduction, return_index: bool
+) -> Array | tuple[Array, Array]:
+    operands = with_fill(as_operands(request), request.fill)
+    winners = reduce_p.bind(op.keeping(indices=return_index), operands)
+    return (winners["values"], winners["indices"]) if return_index else winners["values"]

@@ -1,4 +1,4 @@
-"""Calls the kernel of the reduction."""
+"""The reduction with a CPU or CUDA kernel."""
 
 from dataclasses import replace
 
@@ -6,42 +6,26 @@ import jax.numpy as jnp
 from jax import Array
 
 from jax_segops._core import ordering
-from jax_segops._extremum import costs, plain
-from jax_segops._extremum.operation import Reduction, Winners
-from jax_segops._ffi import Kernels
+from jax_segops._dispatch import Kernels
+from jax_segops._extremum import plain
+from jax_segops._extremum.plan import Reduction, Winners
 from jax_segops._grouping import membership
 from jax_segops._grouping.matrices import Matrices
 from jax_segops._grouping.operands import Operands
 
-# Up to this width, an array of the weighted rows takes little more memory than sorting them does.
-_MAX_BUILT_WIDTH = 12
 
-
-def applies_weights(operands: Operands[Array]) -> bool:
-    """Whether the kernel should multiply the rows by their weights as it reads them."""
-    return (
-        ordering.is_float(operands.data.dtype)
-        and operands.data.dtype.itemsize > 1
-        and not operands.varies_in_row(operands.ids, operands.offsets)
-        # The kernel has faster strategies for narrow rows without weights.
-        and operands.width > _MAX_BUILT_WIDTH
-    )
-
-
-def reduce(kernels: Kernels, op: Reduction, operands: Operands[Array]) -> Winners:
+def reduce(kernels: Kernels, op: Reduction, operands: Operands[Array], **options: int) -> Winners:
     shape = operands.shape_with(operands.num_segments)
-    if operands.varies_in_row(operands.offsets):
-        operands = replace(operands, ids=membership.given_ids(operands), offsets=None)
-    data = ordering.widen(operands.data)
-    if data.dtype != operands.data.dtype:
-        found = reduce(kernels, op.keeping(values=False), replace(operands, data=data, fill=None))
+    if operands.varies_in_row(operands.borders):
+        operands = membership.with_ids(operands, membership.given_ids(operands))
+    if not ordering.is_usual(operands.data.dtype):
+        widened = replace(operands, data=ordering.widen(operands.data), fill=None)
+        found = reduce(kernels, op.keeping(values=False), widened)
         return plain.winners_at(op, operands, jnp.broadcast_to(found["indices"], shape))
-
     matrices = Matrices(kernels, operands)
-    may_decline = op.implementation is None and costs.is_one_scatter(op, operands)
     return matrices.call(
         "segment_extremum",
         matrices.of_operands("data", "weights", "fill"),
-        op.wanted((shape, op.index_dtype), (shape, data.dtype)),
-        op.kernel_options | {"only_if_fewer_atomics": may_decline},
+        op.wanted((shape, op.index_dtype), (shape, operands.data.dtype)),
+        op.kernel_options | options,
     )

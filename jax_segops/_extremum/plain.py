@@ -6,34 +6,30 @@ import numpy as np
 from jax import Array, lax
 
 from jax_segops._core import indexing, ordering
-from jax_segops._extremum import small_float64
-from jax_segops._extremum.operation import Reduction, Winners
+from jax_segops._core.primitive import LoweringContext
+from jax_segops._extremum.plan import Reduction, ReductionPlan, Winners
 from jax_segops._grouping import membership
 from jax_segops._grouping.operands import Operands
 
+# The scores of zero and of the winning infinity (+inf for a maximum), which only NaNs beat. The
+# score of zero is also the mask of the sign bit.
+_ZERO = np.uint64(1 << 63)
+_INFINITY = _ZERO + np.array(np.inf).view(np.uint64)
 
-def reduce(op: Reduction, operands: Operands[Array], *, pack_keys: bool, is_small: bool) -> Winners:
-    """Finds the winners that `op` asks for.
 
-    With `pack_keys`, values of up to 32 bits are packed with their rows into 64-bit keys, so that
-    one scatter does the work of two.
-
-    `is_small` avoids `_find_values` for floats. That function contains a conditional, which costs
-    more than it saves on a small problem.
-    """
+def reduce(
+    _: LoweringContext, plan: ReductionPlan, op: Reduction, operands: Operands[Array]
+) -> Winners:
     if operands.weights is not None:
         operands = membership.with_rows_built(operands)
     shape = operands.shape_with(operands.num_segments)
     if 0 in operands.shape or 0 in shape or operands.data.size == 0:
         return winners_at(op, operands, jnp.full(shape, operands.rows, op.index_dtype))
-    dtype = operands.data.dtype
-    if not op.with_indices and is_small and dtype == np.float64:
-        bits = small_float64.find_bits(op, operands, empty_bits(op, operands))
-        return {"values": ordering.from_bits(bits, dtype)}
-    has_usual_dtype = ordering.widen(operands.data).dtype == dtype
-    if not op.with_indices and has_usual_dtype and not (is_small and ordering.is_float(dtype)):
-        return {"values": _find_values(op, operands, pack_keys)}
-    return winners_at(op, operands, find_indices(op, operands, pack_keys))
+    if plan.scatters == "float64 keys":
+        return {"values": ordering.from_bits(_find_float64_bits(op, operands), operands.data.dtype)}
+    if plan.scatters == "values":
+        return {"values": _find_values(op, operands, plan.packs_keys)}
+    return winners_at(op, operands, find_indices(op, operands, plan.packs_keys))
 
 
 def winners_at(op: Reduction, operands: Operands[Array], indices: Array) -> Winners:
@@ -108,3 +104,36 @@ def _find_values(op: Reduction, operands: Operands[Array], pack_keys: bool) -> A
     if not op.skip_nan:  # If XLA shards the rows, its merge of their results may lose a NaN.
         is_doubtful |= ordering.is_nan(operands.data).any()
     return ordering.from_bits(lax.cond(is_doubtful, if_data_is_awkward, lambda: bits), data.dtype)
+
+
+def _find_float64_bits(op: Reduction, operands: Operands[Array]) -> Array:
+    """The exact best float64 of each segment, in one scatter and no branch.
+
+    A float64 and its row number do not fit in one 64-bit key, and the usual two scatters are
+    several times slower in a compiled loop. But values that tie have the same bits, except for zeros
+    and NaNs, so only those two need their row in the key. The many bit patterns of NaN, which scores
+    do not use, leave room for that. From low to high, the ranges of keys mean: an empty segment, a
+    value worse than zero, a zero (one key per row), a value better than zero, and a NaN (one key per
+    row).
+    """
+    data, mask = membership.rows_and_mask(operands, skip_nan=op.skip_nan)
+    scores, rows = ordering.score(data, op.smallest), np.uint64(operands.rows)
+    zeros_end, nans_end = _ZERO + rows, _INFINITY + rows + rows
+
+    row = lax.broadcasted_iota(np.uint64, data.shape, operands.axis)
+    keys = jnp.where(scores > _ZERO, scores + rows, scores)
+    keys = jnp.where(scores == _ZERO, zeros_end - row, keys)
+    keys = jnp.where(scores > _INFINITY, nans_end - row, keys)
+    keys = jnp.broadcast_to(keys if mask is None else jnp.where(mask, keys, 0), operands.shape)
+    ids = membership.segment_ids(operands)
+    found = indexing.scatter(lax.scatter_max, keys, ids, operands.axis, operands.num_segments)
+
+    is_nan = found > nans_end - rows
+    names_a_row = is_nan | (zeros_end - found < rows)
+    winners = (jnp.where(is_nan, nans_end, zeros_end) - found).astype(np.int32)
+    looked_up = indexing.gather(ordering.to_bits(data), winners, operands.axis)
+    decoded = jnp.where(found < _ZERO, _ZERO - found | _ZERO, found - rows - _ZERO)
+    decoded = decoded ^ _ZERO if op.smallest else decoded
+    return jnp.where(
+        found == 0, empty_bits(op, operands), jnp.where(names_a_row, looked_up, decoded)
+    )

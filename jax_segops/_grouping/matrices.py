@@ -7,31 +7,13 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from jax_segops._core.broadcasting import sum_dtype
-from jax_segops._core.shapes import DType, Shape
-from jax_segops._core.unstable import ShapedArray
-from jax_segops._ffi import Kernels
+from jax_segops._core.ordering import sum_dtype
+from jax_segops._core.shapes import DType, Shape, ShapedArray
+from jax_segops._dispatch import Kernels
 from jax_segops._grouping.operands import Operands
 
 # This must match BatchAxes::kMaxAxes in csrc/common/batch.h.
 _MAX_BATCH_AXES = 8
-# The smallest vector of a CPU holds this many float32 values.
-MIN_VECTOR_WIDTH = 4
-
-
-def is_faster_as_columns(kernels: Kernels, operands: Operands[Array], *values: Array) -> bool:
-    """Whether a batch of single values shares its grouping, and none of the `values`.
-
-    As the columns of one wide row, its entries then fill a vector, and each id is read only once.
-    """
-    axis, batch = operands.axis, operands.shape[: operands.axis]
-    return (
-        operands.width == 1
-        and math.prod(batch) >= MIN_VECTOR_WIDTH
-        and not kernels.partitionable
-        and operands.shares_grouping
-        and all(x.shape[:axis] == batch for x in values)
-    )
 
 
 class Matrices(NamedTuple):
@@ -62,7 +44,7 @@ class Matrices(NamedTuple):
         axis, features = self.operands.axis, self.features if features is None else features
         # The kernels broadcast along batch axes by themselves. But XLA can split a batch axis over
         # devices only if every operand has its full length.
-        shares_batch = not self.kernels.partitionable and axis <= _MAX_BATCH_AXES
+        shares_batch = not self.kernels.is_split and axis <= _MAX_BATCH_AXES
         leading = (*(x.shape[:axis] if shares_batch else self.batch), x.shape[axis])
         return jnp.broadcast_to(x, (*leading, *features)).reshape(*leading, math.prod(features))
 
@@ -89,16 +71,16 @@ class Matrices(NamedTuple):
         options: Mapping[str, int],
     ) -> dict[str, Array]:
         """Adds the operands that group the rows, and returns results of these shapes and dtypes."""
-        axis = self.operands.axis
+        axis, joined = self.operands.axis, self.operands.joined_entries
         types = {
             name: ShapedArray((*shape[: axis + 1], math.prod(shape[axis + 1 :])), dtype)
             for name, (shape, dtype) in results.items()
         }
         found = self.kernels.call(
             kernel,
-            {**operands, **self.of_operands("ids", "offsets", "take", "mask")},
+            {**operands, **self.of_operands("ids", "offsets", "lengths", "take", "mask")},
             types,
-            {**options, "clip_ids": self.operands.clip_ids},
+            {**options, "clip_ids": self.operands.clip_ids, "joined_entries": joined},
             self.batch,
         )
         return {name: found[name].reshape(shape) for name, (shape, _) in results.items()}

@@ -3,15 +3,15 @@
 import dataclasses
 import math
 from collections.abc import Callable, Collection
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar, cast
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from jax_segops._core import layout
-from jax_segops._core.shapes import Shape, Shaped, broadcast_along, present, splice
-from jax_segops._core.unstable import ShapedArray
+from jax_segops._core.primitive import NamedPrimitive, Op, Results
+from jax_segops._core.shapes import Shape, Shaped, ShapedArray, broadcast_along, present, splice
 
 # An array, or its type.
 _T = TypeVar("_T", bound=Shaped, covariant=True)
@@ -22,33 +22,39 @@ _T = TypeVar("_T", bound=Shaped, covariant=True)
 class Operands(Generic[_T]):
     """Arrays that have the same rank, and broadcast along all axes but `axis`.
 
-    Either `ids` or `offsets` says which rows lie in which segment. With `take`, the rows are those
-    of `data` that `take` lists. The ids, offsets, mask, weights and all indices then refer to
+    `ids`, `offsets` or `lengths` says which rows lie in which segment. Without any, all lie in one.
+    With `take`, the rows are those of `data` that `take` lists. The ids, offsets, mask, weights and all indices then refer to
     positions in `take`, not to rows of `data`.
     """
 
     axis: int = jax.tree.static()
     num_segments: int = jax.tree.static()
     clip_ids: bool = jax.tree.static(default=False)
+    # For a CPU kernel, the offsets or lengths may be the lists of this many entries, end to end.
+    joined_entries: int = jax.tree.static(default=1)
 
-    data: _T
+    # The few calls that read no data say so, and have another array that is laid out like it.
+    data: _T = cast(Any, None)  # noqa: RUF009
+    # A result that is shaped as the data needs its length and sharding. Nothing else of this is read.
+    like_data: _T | None = None
     ids: _T | None = None
     offsets: _T | None = None
+    lengths: _T | None = None
     take: _T | None = None
     mask: _T | None = None
     # They multiply the rows.
     weights: _T | None = None
     # An empty segment's value, in the dtype of `data`. It has one entry along the axis.
     fill: _T | None = None
-    # Values with a row for each segment, such as the cotangent of a sum.
+    # A factor of a product that has a row for each segment, by which it multiplies that one's rows.
     per_segment: _T | None = None
 
     # An operation that needs more arrays adds them in a subclass, and lists them here. These say
-    # which have an entry for each row of the data, which have one for each segment, and which
-    # hold numbers of rows.
-    LIKE_DATA: ClassVar[tuple[str, ...]] = ("data",)
-    BY_SEGMENT: ClassVar[tuple[str, ...]] = ("offsets", "per_segment")
-    ROW_NUMBERS: ClassVar[tuple[str, ...]] = ("offsets",)
+    # which have a row for each row of the data, and which have one for each segment.
+    LIKE_DATA: ClassVar[tuple[str, ...]] = ("data", "like_data")
+    BY_SEGMENT: ClassVar[tuple[str, ...]] = ("per_segment",)
+    # These hold the numbers of rows, as offsets do.
+    ROW_NUMBERS: ClassVar[tuple[str, ...]] = ()
 
     @classmethod
     def of(cls, other: "Operands[Any]", **changes: Any) -> Self:
@@ -65,18 +71,34 @@ class Operands(Generic[_T]):
         return dataclasses.replace(self, **arrays, **static)
 
     @property
+    def data_name(self) -> str:
+        """The name of the data, or of the array that is laid out like it."""
+        return next(name for name in self.LIKE_DATA if getattr(self, name) is not None)
+
+    @property
     def row_operand(self) -> str:
         """The name of an operand that has an entry for each row."""
-        return "data" if self.take is None else "take"
+        return self.data_name if self.take is None else "take"
 
     @property
     def without_rows(self) -> tuple[str, ...]:
         """The operands that have no entry for each row, and so are never split by rows."""
-        return ("fill", *self.BY_SEGMENT, *(() if self.take is None else self.LIKE_DATA))
+        taken = () if self.take is None else self.LIKE_DATA
+        return ("fill", "offsets", "lengths", *self.BY_SEGMENT, *taken)
+
+    @property
+    def borders(self) -> _T | None:
+        """The offsets or the lengths."""
+        return self.lengths if self.offsets is None else self.offsets
+
+    @property
+    def has_segments(self) -> bool:
+        return self.ids is not None or self.borders is not None
 
     @property
     def data_rows(self) -> int:
-        return self.data.shape[self.axis]
+        rows: int = getattr(self, self.data_name).shape[self.axis]
+        return rows
 
     @property
     def rows(self) -> int:
@@ -96,33 +118,13 @@ class Operands(Generic[_T]):
         return math.prod(self.shape[self.axis + 1 :])
 
     @property
-    def shares_grouping(self) -> bool:
-        """Whether all entries of the batch have the same rows in the same segments."""
-        grouping = present([self.ids, self.offsets, self.take, self.mask])
-        return all(math.prod(x.shape[: self.axis]) == 1 for x in grouping)
-
-    def rows_are_cheap_to_build(self, result: Shape) -> bool:
-        """Whether an array of all entries' rows is small, or not much larger than input and output.
-
-        Plain JAX builds such an array, even if the entries share their data or take rows from it.
-        """
-        given = sum(math.prod(x.shape) for x in jax.tree.leaves(self)) + math.prod(result)
-        return math.prod(self.shape) <= max(2 * given, 2**16)
+    def grouping(self) -> list[_T]:
+        """The arrays that say which elements lie in which segment."""
+        return present([self.ids, self.borders, self.take, self.mask])
 
     def varies_in_row(self, *arrays: Shaped | None) -> bool:
         """Whether any of these has an entry per element, and not one for the whole row."""
         return any(math.prod(x.shape[self.axis + 1 :]) != 1 for x in present(arrays))
-
-    def is_costly_to_broadcast(self, batch: Shape) -> bool:
-        """Whether the entries of `batch` share an array whose size does not follow the rows.
-
-        Copying that for each entry could need far more memory than the rows and the result.
-        """
-        return any(
-            math.prod(x.shape[: self.axis]) != math.prod(batch)
-            for name, x in self.arrays().items()
-            if name in self.without_rows and name != "fill"
-        )
 
 
 AnyOperands = TypeVar("AnyOperands", bound=Operands[Array])
@@ -149,6 +151,30 @@ def result_type(
     types, axis = operands.arrays(), operands.axis
     spec = layout.common_spec(map(layout.spec_of, types.values()))
     spec = splice(spec, axis, None if like is None else layout.spec_of(types[like])[axis])
-    return layout.result_type(
-        types.values(), operands.shape_with(length), operands.data.dtype, spec
-    )
+    dtype = types[operands.data_name].dtype
+    return layout.result_type(types.values(), operands.shape_with(length), dtype, spec)
+
+
+def batch(
+    primitive: NamedPrimitive[Op, AnyOperands, Results],
+    op: Op,
+    operands: AnyOperands,
+    axes: Operands[Any],
+    *,
+    to_front: bool = False,
+) -> tuple[Results, Results]:
+    """The `vmap` rule of every primitive that has these operands."""
+    # If one array of values is all that is batched, and the other operands have one entry per row,
+    # the batch axis can stay where it is, which saves a transpose. Otherwise it moves to the front.
+    batched: dict[str, int] = axes.arrays()
+    others = [x for name, x in operands.arrays().items() if name not in batched]
+    can_stay = list(batched) in (["data"], ["per_segment"]) and not operands.varies_in_row(*others)
+    target = next(iter(batched.values())) if can_stay and not to_front else 0
+
+    def move(name: str, x: Array) -> Array:
+        if name in batched:
+            return jnp.moveaxis(x, batched[name], target)
+        return lax.expand_dims(x, [target])
+
+    results = primitive.bind(op, operands.map(move, axis=operands.axis + (target <= operands.axis)))
+    return results, jax.tree.map(lambda _: target, results)

@@ -12,12 +12,11 @@ from jax.typing import ArrayLike
 
 from jax_segops._core import arguments, indexing, layout
 from jax_segops._core.arguments import Implementation
-from jax_segops._core.broadcasting import sum_dtype
-from jax_segops._core.shapes import DType, broadcasts_to, splice
-from jax_segops._core.unstable import eval_context, max_dim
+from jax_segops._core.ordering import sum_dtype
+from jax_segops._core.shapes import DType, broadcasts_to, eval_context, max_dim, splice
 from jax_segops._grouping.operands import Operands
 from jax_segops._nonzero.api import flatnonzero
-from jax_segops._winners.primitives import at_winners
+from jax_segops._sum.winners import at_winners
 
 
 class _Options(TypedDict, total=False):

@@ -2,14 +2,30 @@
 
 from dataclasses import replace
 
-from jax import Array
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
 from jax.typing import ArrayLike
 
-from jax_segops._core import arguments
+from jax_segops._core import arguments, layout
 from jax_segops._core.arguments import Implementation
-from jax_segops._grouping.request import Mode, OutSharding, check_request, integers
-from jax_segops._order import call
-from jax_segops._order.operation import Order, TopK
+from jax_segops._core.shapes import MAX_INT32, DType, exceeds_int32, splice
+from jax_segops._grouping.operands import aligned
+from jax_segops._grouping.request import (
+    Mode,
+    OutSharding,
+    Request,
+    as_operands,
+    check_ordered,
+    check_request,
+    compiled,
+    integers,
+    with_fill,
+    with_fill_value,
+)
+from jax_segops._order.plan import NO_RANK, Order, TopK
+from jax_segops._order.primitive import rank_p, top_k_p
 
 
 def segment_top_k(
@@ -57,7 +73,9 @@ def segment_top_k(
         data, segment_ids, num_segments, offsets, lengths, axis, where, mode, take
     )
     op = TopK.checked(skip_nan, implementation, smallest=not arguments.flag("largest", largest))
-    return call.top_k(request, op, k, fill_value, out_sharding)
+    return _top_k(
+        _checked(request, fill_value, request.dtype), out_sharding, _with_k(op, request, k)
+    )
 
 
 def segment_rank(
@@ -115,7 +133,8 @@ def segment_rank(
     request = check_request(
         data, segment_ids, num_segments, offsets, lengths, along, where, mode, take, data_name=name
     )
-    return call.rank(request, op, fill_value, out_sharding, flatten=axis is None)
+    request = _checked(request, fill_value, op.index_dtype)
+    return (_rank_flattened if axis is None else _rank)(request, out_sharding, op)
 
 
 def top_k(
@@ -154,16 +173,90 @@ def top_k(
         >>> values.tolist(), indices.tolist()
         ([[1.0, 3.0], [2.0, 3.0]], [[2, 1], [2, 0]])
     """
+    whole = np.array([MAX_INT32], np.int32)
     request = check_request(
-        operand,
-        segment_ids=None,
-        num_segments=None,
-        offsets=call.WHOLE_AXIS,
-        lengths=None,
-        axis=axis,
-        where=where,
-        mode=None,
-        data_name="operand",
+        operand, None, None, None, whole, axis, where, None, data_name="operand"
     )
     op = TopK.checked(skip_nan, implementation, smallest=not arguments.flag("largest", largest))
-    return call.dense_top_k(request, op, k, fill_value)
+    # Operands that name no segments have one, which holds every row.
+    request = _checked(replace(request, lengths=None), fill_value, request.dtype)
+    return _dense_top_k(request, None, _with_k(op, request, k))
+
+
+def _checked(request: Request[ArrayLike], fill_value: object, dtype: DType) -> Request[ArrayLike]:
+    check_ordered(request)
+    return with_fill_value(request, fill_value, dtype)
+
+
+def _with_k(op: TopK, request: Request[ArrayLike], value: object) -> TopK:
+    if exceeds_int32(k := arguments.length("k", value)):
+        raise ValueError(f"k must be at most 2**31 - 1, got {k}. Pass a smaller k.")
+    if exceeds_int32(request.num_segments * k):
+        raise ValueError(
+            f"num_segments * k must be at most 2**31 - 1, got {request.num_segments} * {k}. "
+            "Pass a smaller k, or use segment_rank."
+        )
+    return replace(op, k=k)
+
+
+@compiled
+def _top_k(request: Request[Array], op: TopK) -> tuple[Array, Array]:
+    winners = top_k_p.bind(op, with_fill(as_operands(request), request.fill))
+
+    def by_segment(x: Array) -> Array:
+        shape = splice(x.shape, request.axis, request.num_segments, op.k)
+        spec = splice(layout.spec_of(jax.typeof(x)), request.axis, None, None)
+        return x.reshape(shape, out_sharding=layout.explicit_sharding(x, spec))
+
+    return by_segment(winners["values"]), by_segment(winners["indices"])
+
+
+@compiled
+def _dense_top_k(request: Request[Array], op: TopK) -> tuple[Array, Array]:
+    data, where = request.data, request.where
+    if data.ndim == 0:
+        raise ValueError("operand must have an axis, got a scalar. Use jnp.atleast_1d.")
+    if where is not None:
+        arguments.check_broadcast("where", where, "operand", data.shape)
+        where = lax.broadcast_to_rank(where, data.ndim)
+    operands = as_operands(replace(request, where=where))
+    winners = top_k_p.bind(op, with_fill(operands, request.fill))
+    return winners["values"], winners["indices"]
+
+
+def _rank_along_axis(request: Request[Array], op: Order) -> Array:
+    operands, axis = as_operands(request), request.axis
+    # A rank depends on all rows of its segment, so each device needs them all.
+    ranks = rank_p.bind(op, aligned(operands, whole=operands.arrays()))
+    row_shards = layout.spec_of(jax.typeof(operands.arrays()[operands.row_operand]))[axis]
+    ranks = layout.with_spec(ranks, splice(layout.spec_of(jax.typeof(ranks)), axis, row_shards))
+    if request.fill is not None:
+        ranks = jnp.where(ranks == NO_RANK, request.fill.astype(ranks.dtype), ranks)
+    # A scalar was repeated for each id, so the ranks take the shape of the ids.
+    return ranks if request.data.ndim or request.ids is None else ranks.reshape(request.ids.shape)
+
+
+_rank = compiled(_rank_along_axis)
+
+
+@compiled
+def _rank_flattened(request: Request[Array], op: Order) -> Array:
+    """Ranks all elements as one axis. With `take`, the result has the shape of that."""
+    like, of = (request.data, request.data_name) if request.take is None else (request.take, "take")
+
+    def flat(x: Array, like: Array) -> Array:
+        return jnp.broadcast_to(layout.with_spec(x, (None,) * x.ndim), like.shape).ravel()
+
+    def one_per_element(name: str, x: Array | None) -> Array | None:
+        if x is None:
+            return None
+        arguments.check_broadcast(name, x, of, like.shape)
+        return flat(x, like)
+
+    ids, where = (
+        one_per_element("segment_ids", request.ids),
+        one_per_element("where", request.where),
+    )
+    request = replace(request, data=flat(request.data, request.data), ids=ids, where=where)
+    ranks = layout.with_spec(_rank_along_axis(request, op), (None,)).reshape(like.shape)
+    return layout.with_spec(ranks, layout.spec_of(jax.typeof(like)))

@@ -1,6 +1,5 @@
 """Top-k and rank in plain JAX, for any platform, with the same results as the kernels."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import jax
@@ -9,14 +8,15 @@ import numpy as np
 from jax import Array, lax
 
 from jax_segops._core import indexing, ordering
+from jax_segops._core.primitive import LoweringContext
 from jax_segops._core.shapes import splice
-from jax_segops._extremum import Reduction, Winners, empty_bits, find_indices
+from jax_segops._extremum.plain import empty_bits, find_indices
+from jax_segops._extremum.plan import Reduction, Winners
 from jax_segops._grouping import membership
 from jax_segops._grouping.operands import Operands
-from jax_segops._order.operation import NO_RANK, Order, TopK
+from jax_segops._order.plan import NO_RANK, Order, OrderPlan, TopK
 
-# Up to this `k`, running one reduction for each of the `k` winners is faster than sorting.
-_MAX_ROUNDS = 32
+_SIGN, _FLOAT32 = np.uint32(1 << 31), np.dtype(np.float32)
 
 
 class _Sorted(NamedTuple):
@@ -27,7 +27,16 @@ class _Sorted(NamedTuple):
     ranks: Array
 
 
-def rank(op: Order, operands: Operands[Array], *, pack_keys: bool) -> Array:
+def order(
+    _: LoweringContext, plan: OrderPlan, op: Order, operands: Operands[Array]
+) -> dict[str, Array]:
+    """Returns the ranks, or the indices of the best `k` rows of each segment."""
+    if plan.method == "ranks" or not isinstance(op, TopK):
+        return {"ranks": _rank(op, operands, plan.packs_keys)}
+    return {"indices": _top_k(plan, op, operands).astype(op.index_dtype)}
+
+
+def _rank(op: Order, operands: Operands[Array], pack_keys: bool) -> Array:
     shape, dtype = operands.shape, op.index_dtype
     if 0 in shape or operands.num_segments == 0:
         return jnp.full(shape, NO_RANK, dtype)
@@ -37,18 +46,31 @@ def rank(op: Order, operands: Operands[Array], *, pack_keys: bool) -> Array:
     ).astype(dtype)
 
 
-def top_k(op: TopK, operands: Operands[Array], *, pack_keys: bool) -> Array:
-    """Returns the indices of the best `k` rows of each segment."""
-    shape = operands.shape
-    none = shape[operands.axis]
-    if 0 in shape or op.places(operands) == 0:
-        return jnp.full(operands.shape_with(op.places(operands)), none, op.index_dtype)
-    if isinstance(op.k, int) and op.k <= _MAX_ROUNDS:
-        return _take_out_winners(op, operands, pack_keys)
-    rows, ids, ranks = _sort(op, operands, True, pack_keys)
-    return _put_in_places(op, operands, rows, ids, ranks, jnp.asarray(none, np.int32)).astype(
-        op.index_dtype
-    )
+def _top_k(plan: OrderPlan, op: TopK, operands: Operands[Array]) -> Array:
+    if 0 in operands.shape or op.places(operands) == 0:
+        return jnp.full(operands.shape_with(op.places(operands)), operands.rows)
+    if plan.method == "rounds":
+        return _take_out_winners(op, operands, plan.packs_keys)
+    if plan.method == "sort":
+        rows, ids, ranks = _sort(op, operands, True, plan.packs_keys)
+        return _put_in_places(op, operands, rows, ids, ranks, jnp.asarray(operands.rows, np.int32))
+    return _select(op, operands, as_floats=plan.method == "select floats")
+
+
+def _select(op: TopK, operands: Operands[Array], *, as_floats: bool) -> Array:
+    """The top-k of a whole axis, which is `lax.top_k` of the scores."""
+    shape, rows = operands.shape, operands.rows
+    data, mask = membership.rows_and_mask(operands, skip_nan=op.skip_nan)
+    scores = ordering.score(data, op.smallest)
+    scores = jnp.broadcast_to(scores if mask is None else jnp.where(mask, scores, 0), shape)
+    keys, k = scores, min(op.k, rows)
+    if as_floats:  # These are the floats that have the order of the scores.
+        keys = ordering.from_bits(jnp.where(scores >= _SIGN, scores ^ _SIGN, ~scores), _FLOAT32)
+    _, indices = lax.top_k(keys, k, axis=operands.axis)
+    if mask is not None:
+        indices = jnp.where(indexing.gather(scores, indices, operands.axis) == 0, rows, indices)
+    widths = [(0, max(op.k - rows, 0) * (d == operands.axis)) for d in range(len(shape))]
+    return jnp.pad(indices, widths, constant_values=rows)
 
 
 def top_k_of_ranks(op: TopK, operands: Operands[Array], ranks: Array) -> Winners:
@@ -73,7 +95,7 @@ def _take_out_winners(op: TopK, operands: Operands[Array], pack_keys: bool) -> A
     shape = operands.shape
 
     def take_out(ids: Array, _: None) -> tuple[Array, Array]:
-        rest = replace(operands, ids=ids, offsets=None, clip_ids=False)
+        rest = membership.with_ids(operands, ids)
         winners = find_indices(op, rest, pack_keys)
         return indexing.scatter_into(
             ids, lax.scatter_min, jnp.full_like(winners, -1, np.int32), winners, operands.axis

@@ -8,8 +8,7 @@ from jax.typing import ArrayLike, DTypeLike
 from jax_segops._core import arguments, layout
 from jax_segops._core.arguments import Implementation
 from jax_segops._core.shapes import DType
-from jax_segops._sort.operation import Sort
-from jax_segops._sort.primitives import sort_along
+from jax_segops._sort.primitive import Sort, sort_along
 
 
 def argsort(

@@ -11,15 +11,13 @@ from jax.typing import ArrayLike
 
 from jax_segops._core import arguments, indexing, layout
 from jax_segops._core.arguments import Implementation
-from jax_segops._core.shapes import splice
-from jax_segops._core.unstable import eval_context
+from jax_segops._core.shapes import eval_context, splice
 from jax_segops._nonzero.api import flatnonzero
 from jax_segops._nonzero.compress import checked_fill, compress
-from jax_segops._sort.operation import Sort, keys_of
-from jax_segops._sort.primitives import sort_along
+from jax_segops._sort.primitive import Sort, keys_of, sort_along
 
 
-class _Request(NamedTuple):
+class _Options(NamedTuple):
     # The results that follow the values.
     extras: tuple[str, ...]
     axis: int | None
@@ -72,42 +70,42 @@ def unique(
     ar, aval = arguments.array("ar", ar)
     arguments.flag("sorted", sorted)
     wanted = {"index": return_index, "inverse": return_inverse, "counts": return_counts}
-    request = _Request(
+    options = _Options(
         tuple(name for name, value in wanted.items() if arguments.flag(f"return_{name}", value)),
         None if axis is None else arguments.axis(axis, "ar", aval.shape),
         arguments.flag("equal_nan", equal_nan),
         arguments.implementation(implementation),
     )
-    others = () if request.axis is None else splice(aval.shape, request.axis)
+    others = () if options.axis is None else splice(aval.shape, options.axis)
     if any(map(jax.export.is_symbolic_dim, others)):
         raise ValueError(f"ar must have static sizes on all axes but axis, got shape {aval.shape}.")
-    rows = aval.size if request.axis is None else aval.shape[request.axis]
+    rows = aval.size if options.axis is None else aval.shape[options.axis]
     if size is None:
         known = arguments.concrete("size", ar)
         with eval_context():
-            results, count = _unique((known, None), request, rows)
+            results, count = _unique((known, None), options, rows)
             size = int(count)
         if known is not ar:  # It is being differentiated, and the known values have no tangent.
-            results, _ = _unique((ar, None), request, rows)
+            results, _ = _unique((ar, None), options, rows)
         for name in results.keys() - {"inverse"}:
-            along = (request.axis or 0) if name == "values" else 0
+            along = (options.axis or 0) if name == "values" else 0
             results[name] = lax.slice_in_dim(results[name], 0, size, axis=along)
     else:
         size = arguments.length("size", size)
         if fill_value is None and rows == 0 and size != 0:
             raise ValueError("fill_value must be given, since an empty ar has no smallest value.")
         fill = None if fill_value is None else checked_fill(fill_value, aval.dtype)
-        results, _ = _unique((ar, fill), request, size)
+        results, _ = _unique((ar, fill), options, size)
     values = results["values"]
-    return (values, *(results[name] for name in request.extras)) if request.extras else values
+    return (values, *(results[name] for name in options.extras)) if options.extras else values
 
 
 @arguments.always_jitted
 def _unique(
-    arrays: tuple[Array, Array | None], request: _Request, size: int
+    arrays: tuple[Array, Array | None], options: _Options, size: int
 ) -> tuple[dict[str, Array], Array]:
     """Returns the results by name, and the number of distinct values."""
-    (ar, fill), (extras, axis, equal_nan, how) = arrays, request
+    (ar, fill), (extras, axis, equal_nan, how) = arrays, options
     x = layout.with_spec(ar, (None,) * ar.ndim)
     x = x.ravel() if axis is None else jnp.moveaxis(x, axis, 0)
     if jnp.iscomplexobj(x):  # As in `jax.numpy`, it does not matter which part is the NaN.

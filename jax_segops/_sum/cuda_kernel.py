@@ -13,38 +13,11 @@ from jax import Array, lax
 
 from jax_segops._core import indexing
 from jax_segops._core.shapes import exceeds_int32
-from jax_segops._ffi import Kernels
+from jax_segops._dispatch import Kernels
 from jax_segops._grouping import membership
 from jax_segops._grouping.matrices import Matrices
 from jax_segops._grouping.operands import Operands, with_axis_at
-from jax_segops._sum.fixed_point import words_needed
-from jax_segops._sum.operation import Product
-
-_DTYPES = (np.float32, np.float64, np.float16, jnp.bfloat16)
-# Fixed point makes two atomics for each element. The sort takes a dozen launches, and costs the
-# same at any width. So fixed point should be faster for small sums, and for narrow ones.
-_MAX_SMALL_ELEMENTS = 2**20
-_MAX_NARROW_WIDTH = 4
-
-
-def is_supported(op: Product, operands: Operands[Array]) -> bool:
-    """One scatter is exact for integers, and one gather is enough where no two rows meet."""
-    are_floats = all(x.dtype in _DTYPES for x in op.factors(operands).values())
-    return are_floats and not op.result_has_rows(operands)
-
-
-def pays(op: Product, operands: Operands[Array]) -> bool:
-    """Whether the kernel is faster than plain JAX, which adds in fixed point."""
-    needs_no_sort = op.result == "per_segment" and operands.offsets is not None
-    return needs_no_sort or is_large_and_wide(op, operands)
-
-
-def is_large_and_wide(op: Product, operands: Operands[Array]) -> bool:
-    elements = max(math.prod(operands.shape), math.prod(op.unsummed_shape(operands)))
-    # The kernel takes columns that are grouped differently one at a time.
-    width = 1 if operands.varies_in_row(operands.ids, operands.mask) else operands.width
-    is_narrow = width <= _MAX_NARROW_WIDTH and words_needed(op.dtype, operands.rows) == 1
-    return elements > _MAX_SMALL_ELEMENTS and not is_narrow
+from jax_segops._sum.plan import Product
 
 
 def product(kernels: Kernels, op: Product, operands: Operands[Array]) -> Array:
@@ -87,7 +60,7 @@ def sorted_by_ids(kernels: Kernels, operands: Operands[Array]) -> tuple[Operands
     """Restates a sum by ids as one by offsets. Also returns the old number of each row."""
     axis, count = operands.axis, operands.num_segments
     ids = membership.given_ids(operands)
-    keys, order = _sort(ids, axis, count, as_one_list=not kernels.partitionable)
+    keys, order = _sort(ids, axis, count, as_one_list=not kernels.is_split)
 
     # The last row of each segment marks its end. An empty segment's mark stays 0, and the kernel
     # raises an offset that is below an earlier one.

@@ -38,6 +38,9 @@ using Excuse = std::function<bool(const TestCall&)>;
 // Whether the results of a problem of up to about `max_elements` are right.
 using Check = bool (*)(uint64_t seed, int64_t max_elements, const Solver&);
 
+// Whether the backend takes lengths, and the offsets or lengths of joined entries.
+inline bool takes_lengths = false;
+
 // By the name of the kernel that they check.
 std::map<std::string_view, Check>& Checks();
 

@@ -68,7 +68,6 @@ class StrategyPicker {
         expect(std::string(kernel.name) + ": " + std::string(strategy));
       }
     }
-    expect("segment_extremum: key table, on joined entries");
     return unreached;
   }
 
@@ -90,6 +89,7 @@ int main(int, char** argv) {
 #if defined(__SSE2__)
   _mm_setcsr(_mm_getcsr() | 0x8040);  // Flushes subnormals, as XLA does. New threads inherit it.
 #endif
+  testing::takes_lengths = true;
   const int seeds = std::atoi(argv[1]);
   const size_t levels = cpu::SupportedLevels().size();
   int failed = levels < static_cast<size_t>(std::atoi(argv[2]));

@@ -9,7 +9,7 @@ import pytest
 from meshes import BOTH, put
 
 import jax_segops as so
-from jax_segops._sum import spare_rows
+from jax_segops._sum import scatters
 
 TENTH = np.float32(0.1)
 # One row at a time, this many tenths add up to 0.2% too much.
@@ -60,7 +60,7 @@ def test_each_way_to_name_segments(by, pattern, width, implementation):
 def test_a_long_segment_whose_rows_come_with_a_period(period):
     """Plain JAX deals a segment's rows among spare rows, which a period must not make uneven."""
     ids = ids_for(period, 2**22)
-    sums = spare_rows.scatter_add(jnp.full(1, TENTH), ids, 0, 1)
+    sums = scatters.with_spare_rows(jnp.full(1, TENTH), ids, 0, 1)
     assert_accurate(sums, 0.1 * (ids == 0).sum())
 
 

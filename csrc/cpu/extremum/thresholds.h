@@ -11,11 +11,6 @@ namespace segops::cpu {
 
 // Choosing a strategy
 
-// Batch entries with up to this many elements are joined, because setting up a table for each
-// would take longer than reducing it.
-inline constexpr int64_t kMaxElementsToJoin = 256;
-// A joined problem has about this many elements, so that it stays in the L1 cache.
-inline constexpr int64_t kJoinedElements = 4 * kMaxElementsToJoin;
 // Rows longer than this are faster to group than to fold into a value table.
 inline constexpr int64_t kMaxValueRowBytes = 128;
 // For rows of one column: from this many rows per segment on, most values lose to their segment's

@@ -25,29 +25,45 @@ SEGOPS_INLINE int64_t CountUpTo(int64_t row, const int32_t* offsets, int64_t cou
   return passed;
 }
 
+// Writes `id` from `begin` up to `end`, and returns `end`. It writes at least one whole vector, and
+// the next segment overwrites the excess, so short segments need no unpredictable branch.
+SEGOPS_INLINE int64_t WriteId(Vector<uint32_t> id, int32_t* ids, int64_t begin, int64_t end) {
+  Store(ids + begin, id);
+  SEGOPS_NO_UNROLL
+  while (__builtin_expect((begin += kLanes<int32_t>) < end, false)) Store(ids + begin, id);
+  return end;
+}
+
 // Turns offsets into an id for each row. Rows before the first segment get -1, and rows after the
-// last get the number of segments. Each segment writes at least one whole vector, and the next
-// segment overwrites the excess, so short segments need no unpredictable branch. `ids` must
-// therefore have room for one vector more than `count`.
+// last get the number of segments. `ids` must have room for one vector more than `count`.
 const int32_t* ExpandOffsets(const Grouping& grouping, int64_t first, int64_t count, int32_t* ids) {
   const int32_t* offsets = static_cast<const int32_t*>(grouping.offsets.data);
   const int64_t offset_count = grouping.segments + 1;
-  int64_t next = CountUpTo(first, offsets, offset_count);
+  int64_t next = CountUpTo(first, offsets, offset_count), begin = 0;
   Vector<uint32_t> id = Splat<uint32_t>(next - 1);
-  int64_t begin = 0;
-  const auto write_up_to = [&](int64_t end) __attribute__((always_inline)) {
-    Store(ids + begin, id);
-    SEGOPS_NO_UNROLL
-    while (__builtin_expect((begin += kLanes<int32_t>) < end, false)) Store(ids + begin, id);
-    begin = end;
-    id += 1;
-  };
-  for (; next < offset_count && offsets[next] < first + count; ++next) {
+  for (; next < offset_count && offsets[next] < first + count; ++next, id += 1) {
     __builtin_prefetch(offsets + next + kPrefetchBytes / sizeof(int32_t));  // For the next search.
-    write_up_to(offsets[next] - first);
+    begin = WriteId(id, ids, begin, offsets[next] - first);
   }
-  write_up_to(count);
+  WriteId(id, ids, begin, count);
   return ids;
+}
+
+void IdsOfJoinedEntries(const Grouping& grouping, int32_t* ids) {
+  const int64_t entries = grouping.joined_entries;
+  const int64_t rows = grouping.rows / entries, segments = grouping.segments / entries;
+  const Vector<uint32_t> dropped = Splat<uint32_t>(-1);
+  grouping.offsets.Visit([=, are_lengths = grouping.are_lengths](const auto* given) mutable {
+    Vector<uint32_t> id = {};
+    for (int64_t entry = 0; entry < entries; ++entry, ids += rows) {
+      int64_t row = are_lengths ? 0 : WriteId(dropped, ids, 0, Clamp(*given++, 0, rows));
+      for (int64_t s = 0; s < segments; ++s, ++given, id += 1) {
+        const int64_t number = Clamp(*given, 0, rows);
+        row = WriteId(id, ids, row, are_lengths ? Min(row + number, rows) : Max(row, number));
+      }
+      WriteId(dropped, ids, row, rows);
+    }
+  });
 }
 
 void SegmentsOfRows(const Grouping& grouping, int64_t first, int64_t count, int32_t* segments) {
@@ -141,6 +157,7 @@ bool FindEnds(const Grouping& grouping, Range rows, Range segments, int32_t* end
 
 SEGOPS_DEFINE_LOOPS(RowIdLoops, .narrow_ids = NarrowIds, .segments_of_rows = SegmentsOfRows,
                     .ids_of_rows = IdsOfRows, .sources_of_rows = SourcesOfRows,
-                    .pick_rows = PickRows, .find_ends = FindEnds)
+                    .ids_of_joined_entries = IdsOfJoinedEntries, .pick_rows = PickRows,
+                    .find_ends = FindEnds)
 
 }  // namespace segops::cpu

@@ -1,12 +1,11 @@
 // The search reads the data once and needs no scratch. A thread marks the nonzeros of one chunk,
 // and then waits for its turn to add their number to a running count. The count of all earlier
 // chunks tells it where in the output its coordinates go.
-#include "cpu/nonzero/search.h"
-
 #include <algorithm>
 #include <atomic>
 
 #include "cpu/entries.h"
+#include "cpu/kernels.h"
 #include "cpu/levels.h"
 #include "cpu/nonzero/search_loops.h"
 #include "cpu/nonzero/thresholds.h"

@@ -1,17 +1,14 @@
 // Chooses a strategy for ranks, and runs it on each entry of a batch. Ranks by position need only a
 // counter for each segment. Ranks by value group the rows, and order each group.
-#include "cpu/order/rank.h"
-
 #include <algorithm>
 
 #include "cpu/entries.h"
 #include "cpu/grouping/row_ids.h"
 #include "cpu/grouping/row_sort.h"
+#include "cpu/kernels.h"
 #include "cpu/order/hashed_ranks.h"
 #include "cpu/order/members.h"
 #include "cpu/order/thresholds.h"
-#include "cpu/strategy.h"
-#include "ffi/kernel.h"
 
 namespace segops::cpu {
 namespace {

@@ -1,15 +1,12 @@
 // Chooses a strategy for top-k by shape, and runs it on each entry of a batch.
-#include "cpu/order/top_k.h"
-
 #include "cpu/entries.h"
 #include "cpu/grouping/row_ids.h"
 #include "cpu/grouping/row_sort.h"
+#include "cpu/kernels.h"
 #include "cpu/order/candidate_lists.h"
 #include "cpu/order/members.h"
 #include "cpu/order/place_table.h"
 #include "cpu/order/thresholds.h"
-#include "cpu/strategy.h"
-#include "ffi/kernel.h"
 
 namespace segops::cpu {
 namespace {

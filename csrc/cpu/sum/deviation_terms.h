@@ -14,30 +14,29 @@ class DeviationTerms {
       : points_(static_cast<const Sum*>(problem.points)),
         centres_(static_cast<const Sum*>(problem.centres)),
         rests_(static_cast<const Sum*>(problem.rests)),
-        power_(problem.power) {}
+        summand_(problem.summand) {}
 
-  // Without a power, the deviation multiplies `factor`.
   template <class Piece>
   SEGOPS_INLINE Piece At(int64_t point, int64_t centre, Piece factor) const {
     const Piece gap = PieceAt(factor, points_ + point) - PieceAt(factor, centres_ + centre);
-    if (power_ == 1) return gap;
+    if (summand_ == Summand::kGaps) return gap;
     const Piece deviation = gap - PieceAt(factor, rests_ + centre);
-    return deviation * (power_ == 2 ? deviation : factor);
+    return deviation * (summand_ == Summand::kSquaredDeviations ? deviation : factor);
   }
 
-  // With a power the points are the data, which the loops prefetch anyway.
+  // For the other summands, the loops prefetch the points in place of the data.
   SEGOPS_INLINE void PrefetchPoints(int64_t point, int64_t width) const {
-    if (power_ == 0) PrefetchRow(points_ + point, width);
+    if (summand_ == Summand::kTimesDeviations) PrefetchRow(points_ + point, width);
   }
 
   SEGOPS_INLINE void PrefetchCentres(int64_t centre, int64_t width) const {
     PrefetchRow(centres_ + centre, width);
-    if (power_ != 1) PrefetchRow(rests_ + centre, width);
+    if (summand_ != Summand::kGaps) PrefetchRow(rests_ + centre, width);
   }
 
  private:
   const Sum *points_, *centres_, *rests_;
-  int64_t power_;
+  Summand summand_;
 };
 
 }  // namespace

@@ -10,9 +10,8 @@
 #include "cpu/grouping/group_sums.h"
 #include "cpu/grouping/row_ids.h"
 #include "cpu/grouping/row_sort.h"
-#include "cpu/strategy.h"
+#include "cpu/kernels.h"
 #include "cpu/sum/sum_table.h"
-#include "ffi/kernel.h"
 
 namespace segops::cpu {
 namespace {
@@ -68,7 +67,7 @@ void AddUpByGroups(const Flow& flow, char* scratch, Threads threads) {
   const auto add_up_as = [&]<class Sum>(Sum) {
     AddUpGroups(sum.grouping, groups, sum.width, static_cast<Sum*>(sum.per_segment),
                 scratch + GroupingBytes(flow), threads, [&](const GroupSpan& span, Sum* sums) {
-                  if (!sum.has_centres)
+                  if (!sum.HasCentres())
                     return LoopsFor<GroupedSumLoops>(sum).add_up(sum, groups, span, sums);
                   LoopsFor<GroupedDeviationLoops>(sum).add_up(sum, flow.is_spread, groups, span,
                                                               sums);

@@ -1,30 +1,11 @@
-// The CPU entry points of weighted sums and their transposes.
+// The inner loops of sums by groups, dot products and exponentials, and the shapes that they
+// favour.
 #pragma once
 
-#include <string>
-#include <string_view>
-
 #include "cpu/grouping/groups.h"
-#include "cpu/threads.h"
 #include "sum/problem.h"
 
 namespace segops::cpu {
-
-inline constexpr std::string_view kSumStrategies[] = {"sum table", "grouped rows"};
-
-int64_t ScratchBytes(const SumBatch& batch);
-void Run(const SumBatch& batch, void* scratch, Threads threads);
-std::string Describe(const SumBatch& batch);
-
-int64_t ScratchBytes(const SpreadBatch& batch);
-void Run(const SpreadBatch& batch, void* scratch, Threads threads);
-std::string Describe(const SpreadBatch& batch);
-
-int64_t ScratchBytes(const DotBatch& batch);
-void Run(const DotBatch& batch, void* scratch, Threads threads);
-
-int64_t ScratchBytes(const ExponentialBatch& batch);
-void Run(const ExponentialBatch& batch, void* scratch, Threads threads);
 
 // Whether each segment is one stretch of memory, of which a vector holds several whole rows.
 SEGOPS_INLINE bool HasNarrowStretches(const SumProblem& problem) {

@@ -63,11 +63,14 @@ class Layout {
     if (spills_bytes_ == 0) return {};
     char* const memory = scratch + part * spills_bytes_;
     if (counts_bytes_ == 0)
-      return {nullptr, 0, nullptr, reinterpret_cast<double*>(memory), nullptr};
+      return {Spills::kEachTerm, nullptr, 0, nullptr, reinterpret_cast<double*>(memory), nullptr};
     // A cache line holds the counts of many rows, so a gap keeps those of two ranges apart.
-    return {reinterpret_cast<uint8_t*>(memory) + range * kCacheLine, shift_,
+    return {Spills::kByCounts,
+            reinterpret_cast<uint8_t*>(memory) + range * kCacheLine,
+            shift_,
             reinterpret_cast<int32_t*>(memory + counts_bytes_),
-            reinterpret_cast<double*>(memory + counts_bytes_ + numbers_bytes_), totals_in_use};
+            reinterpret_cast<double*>(memory + counts_bytes_ + numbers_bytes_),
+            totals_in_use};
   }
 
  private:

@@ -54,9 +54,10 @@ struct Part {
   }
 };
 
-// All are null if the table cannot lose accuracy. If there are only totals, each target has one,
-// and its terms go straight to that.
 struct Spills {
+  // A table that cannot lose accuracy never spills. With kEachTerm, each target has a total, and
+  // its terms go straight to that. Only kByCounts uses the fields other than `totals`.
+  enum { kNever, kEachTerm, kByCounts } when;
   // The count of a target is counts[target >> shift]. Targets that share one spill together.
   uint8_t* counts;
   int shift;

@@ -37,7 +37,8 @@ class TableFiller {
     double* const totals = table_.spills.totals;
     AddsToTotals() ? Fill<double>(totals + begin, end - begin, 0)
                    : Fill<Sum>(values_ + begin * width, (end - begin) * width, 0);
-    if (uint8_t* const counts = table_.spills.counts) {
+    if (table_.spills.when == Spills::kByCounts) {
+      uint8_t* const counts = table_.spills.counts;
       const int shift = table_.spills.shift;
       Fill<uint8_t>(counts + (begin >> shift), ((end - 1 - begin) >> shift) + 1, 0);
     }
@@ -66,7 +67,7 @@ class TableFiller {
 
  private:
   SEGOPS_INLINE bool AddsToTotals() const {
-    return std::is_same_v<Sum, float> && table_.spills.totals && !table_.spills.counts;
+    return std::is_same_v<Sum, float> && table_.spills.when == Spills::kEachTerm;
   }
 
   SEGOPS_INLINE bool IsShared() const {
@@ -162,7 +163,7 @@ class TableFiller {
       for_each_row([totals = table_.spills.totals](int64_t target, const Sum* from) {
         totals[target] += *from;
       });
-    } else if (std::is_same_v<Sum, float> && counts) {
+    } else if (std::is_same_v<Sum, float> && table_.spills.when == Spills::kByCounts) {
       for_each_row([&](int64_t target, const Sum* from) __attribute__((always_inline)) {
         add(target, from);
         if (__builtin_expect(++counts[target >> shift] == 0, false)) Spill(target);
@@ -177,7 +178,7 @@ class TableFiller {
     if (links_.count == 0) return;
     if (parts_.has_weight_per_column) return AddRows<Terms::kWeightPerColumn, 0>();
     VisitShortLength(parts_.length, [&](auto length) __attribute__((always_inline)) {
-      if (problem.has_centres) return AddRows<Terms::kDeviations, length>();
+      if (problem.HasCentres()) return AddRows<Terms::kDeviations, length>();
       const bool is_one_head = parts_.repeats * parts_.heads == 1;
       is_one_head ? AddRows<Terms::kOneHead, length>() : AddRows<Terms::kHeads, length>();
     });
@@ -205,7 +206,8 @@ class TableFiller {
     const int64_t num_heads = problem.heads;
     const Sum* const weights = num_heads == 0 ? &kOne : static_cast<const Sum*>(problem.weights);
     Sum* const values = values_;
-    uint8_t* const counts = std::is_same_v<Sum, float> ? table_.spills.counts : nullptr;
+    const bool is_counted = std::is_same_v<Sum, float> && table_.spills.when == Spills::kByCounts;
+    uint8_t* const counts = table_.spills.counts;
     const int shift = table_.spills.shift;
     const uint8_t count_per_row = kIsWhole ? 1 : flow_.CountPerRow();
     const int64_t row_bytes = to_width * sizeof(Sum);
@@ -246,14 +248,14 @@ class TableFiller {
           from += length;
         }
       }
-      if (counts && __builtin_expect((counts[target >> shift] += count_per_row) == 0, false))
+      if (is_counted && __builtin_expect((counts[target >> shift] += count_per_row) == 0, false))
         Spill(target);
     }
   }
 
   // Spills all targets that share the count of `counted`.
   __attribute__((noinline)) void Spill(int64_t counted) {
-    const auto [counts, shift, numbers, totals, totals_in_use] = table_.spills;
+    const auto [when, counts, shift, numbers, totals, totals_in_use] = table_.spills;
     const auto [begin, end] = table_.targets;
     const int64_t width = flow_.TargetWidth(), first = counted >> shift << shift;
     // Most tables of many segments never spill, and so never pay for clearing these.

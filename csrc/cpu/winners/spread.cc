@@ -8,7 +8,7 @@
 #include "cpu/entries.h"
 #include "cpu/grouping/group_sums.h"
 #include "cpu/grouping/row_ids.h"
-#include "ffi/kernel.h"
+#include "cpu/kernels.h"
 
 namespace segops::cpu {
 namespace {

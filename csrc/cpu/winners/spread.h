@@ -1,14 +1,10 @@
-// The backward pass of a maximum.
+// The inner loops of the backward pass of a maximum.
 #pragma once
 
 #include "cpu/grouping/by_source.h"
-#include "cpu/threads.h"
 #include "winners/problem.h"
 
 namespace segops::cpu {
-
-int64_t ScratchBytes(const WinnersBatch& batch);
-void Run(const WinnersBatch& batch, void* scratch, Threads threads);
 
 struct WinnersLoops {
   // For calls without `take`. Writes the gradient of `rows`.

@@ -1,10 +1,8 @@
 // Chooses between the two ways to reduce.
-#include "cuda/extremum/reduce.h"
-
 #include "cuda/extremum/grouped_rows.h"
 #include "cuda/extremum/key_table.h"
 #include "cuda/extremum/thresholds.h"
-#include "ffi/kernel.h"
+#include "cuda/kernels.h"
 
 namespace segops::cuda {
 namespace {

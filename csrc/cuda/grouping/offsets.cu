@@ -1,8 +1,12 @@
 #include "cuda/grouping/offsets.cuh"
-#include "cuda/grouping/thresholds.h"
+#include "ffi/call.h"
 
 namespace segops::cuda {
 namespace {
+
+// A block processes this many offsets in about the time that a second launch would take, so shorter
+// spans do not pay.
+constexpr int64_t kMinOffsetsPerSpan = Tuned(1024, 70);
 
 SEGOPS_DEVICE int32_t ClampedOffset(const Grouping& grouping, int64_t i) {
   return static_cast<int32_t>(Clamp(grouping.offsets.Get(i), 0, grouping.rows));
@@ -40,6 +44,8 @@ SEGOPS_KERNEL WriteRunningMaxima(const __grid_constant__ Batch<Grouping> batch,
 }
 
 int64_t CountLists(const Batch<Grouping>& batch) {
+  Require(!batch.first.are_lengths && batch.first.joined_entries == 0,
+          "the CUDA kernels take neither lengths nor joined entries");
   if (!batch.first.has_offsets) return 0;
   return batch.IsShared(Grouping::kOffsets) ? Min<int64_t>(batch.size, 1) : batch.size;
 }

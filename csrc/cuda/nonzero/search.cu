@@ -2,14 +2,20 @@
 // counts the nonzeros of each span. The second turns the bits into coordinates, and pads the
 // output. Short batch entries are searched in a single launch instead.
 
-#include "cuda/nonzero/search.h"
-#include "cuda/nonzero/thresholds.h"
+#include "cuda/kernels.h"
 #include "cuda/pack.cuh"
 #include "cuda/scratch.h"
 #include "cuda/spans.cuh"
 
 namespace segops::cuda {
 namespace {
+
+// For entries of up to this many elements, one launch with a warp per entry is faster than two
+// launches over tiles that would be mostly empty.
+constexpr int64_t kMaxShortEntry = Tuned(1024, 70);
+
+// A thread starts this many loads before it uses any, which hides the wait for memory.
+constexpr int kLoadsInFlight = 8;
 
 // A block takes one tile at a time, which has a 32-bit word of marks for each thread.
 constexpr int kTileElements = kBlockThreads * 32;

@@ -10,11 +10,24 @@
 #include "cuda/extremum/elements.cuh"
 #include "cuda/extremum/key_table.h"
 #include "cuda/extremum/offers.cuh"
-#include "cuda/order/thresholds.h"
-#include "cuda/order/top_k.h"
+#include "cuda/kernels.h"
 
 namespace segops::cuda {
 namespace {
+
+// Each of a segment's k places is held by one lane of a warp, so a larger k is left to XLA's sort.
+constexpr int64_t kMaxPlaces = kWarpSize;
+
+// Whatever the values, an average of k * (1 + 1/2 + ... + 1/k) rows of a segment reach its bound,
+// which is at most 4.1 * k. With lists of about twice that length, fewer than one segment in 50
+// overflows.
+constexpr int64_t kListKeysPerPlace = Tuned(8, 1);
+
+// The bound can be computed from a sample of a quarter of the rows. That saves reading, but lets
+// four times as many rows through the filter. It pays if segments are so long that even then at
+// most one row in 16 gets through.
+constexpr int kSampleStep = 4;
+constexpr int64_t kMinRowsPerPlaceToSample = Tuned(256, 8);
 
 // The segments of all entries are numbered in one sequence.
 struct Lists {

@@ -1,7 +1,7 @@
 // A summation whose terms are weighted rows.
 #include <cmath>
 
-#include "cuda/sum/sum.h"
+#include "cuda/kernels.h"
 #include "cuda/sum/summation.cuh"
 
 namespace segops::cuda {

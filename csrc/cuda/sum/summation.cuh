@@ -14,11 +14,25 @@
 #include "cuda/grouping/offsets.cuh"
 #include "cuda/numbers.cuh"
 #include "cuda/pack.cuh"
-#include "cuda/sum/thresholds.h"
 #include "ffi/kernel.h"
 
 namespace segops::cuda {
 namespace {
+
+// The next numbers fix the order of a sum's additions, so changing one changes the last bits of
+// results. None may depend on the GPU.
+
+// A chunk is this many rows, or partial sums of the level below. Even 2^31 rows then need only four
+// levels of partial sums, so a thread adds up at most 520 numbers for one result.
+constexpr uint32_t kItemsPerChunk = Tuned(128, 4);
+
+// Lanes share a segment's narrow rows until together they read about this many neighbouring bytes,
+// which is two sectors of memory.
+constexpr int64_t kBytesPerTeam = 64;
+
+// A lane costs as much to start as several rows do to add. So a team gets no more lanes than leave
+// each of them this many rows on average.
+constexpr int64_t kMinItemsPerLane = 2;
 
 // What a row adds to kColumns neighbouring columns of a sum. Each problem defines its own. Loading
 // is separate from adding, so that the loads of several rows can be in flight together.

@@ -1,6 +1,6 @@
 // A summation for each row of the gradient, whose terms are the cotangents that its rows won.
+#include "cuda/kernels.h"
 #include "cuda/sum/summation.cuh"
-#include "cuda/winners/spread.h"
 
 namespace segops::cuda {
 namespace {

@@ -26,10 +26,14 @@ class Segments {
         smallest(random.OneIn(2)),
         skip_nan(random.OneIn(2)),
         has_offsets(form == kSorted || random.OneIn(4)),
+        has_lengths(takes_lengths && form != kSorted && has_offsets && random.OneIn(2)),
         clip_ids(!has_offsets && random.OneIn(4)),
         has_take(form != kOneColumn && random.OneIn(form == kAny ? 4 : 2)),
+        joined(takes_lengths && form != kSorted && has_offsets && random.OneIn(2)
+                   ? std::max<int64_t>(std::gcd(rows, segments), 1)
+                   : 1),
         data({SharedOrNot(random), has_take ? Length(random, max_elements) : rows, width}, type),
-        ids({SharedOrNot(random), has_offsets ? segments + 1 : rows,
+        ids({SharedOrNot(random), has_offsets ? segments + joined * !has_lengths : rows,
              (form == kAny || form == kOneColumn) && !has_offsets && random.OneIn(4) ? width : 1},
             random.IntType()),
         take({SharedOrNot(random), has_take ? rows : 0, 1}, random.IntType()) {
@@ -47,10 +51,16 @@ class Segments {
   TestCall AsCall() {
     TestCall call;
     call.operands = {{"data", &data},
-                     {has_offsets ? "offsets" : "ids", &ids},
+                     {has_lengths   ? "lengths"
+                      : has_offsets ? "offsets"
+                                    : "ids",
+                      &ids},
                      {"take", has_take ? &take : nullptr},
                      {"mask", mask ? &*mask : nullptr}};
-    call.options = {{"smallest", smallest}, {"skip_nan", skip_nan}, {"clip_ids", clip_ids}};
+    call.options = {{"smallest", smallest},
+                    {"skip_nan", skip_nan},
+                    {"clip_ids", clip_ids},
+                    {"joined_entries", joined}};
     return call;
   }
 
@@ -125,7 +135,8 @@ class Segments {
   const bool is_crowded;
   const int64_t batch, width, rows;
   int64_t segments;
-  const bool smallest, skip_nan, has_offsets, clip_ids, has_take;
+  const bool smallest, skip_nan, has_offsets, has_lengths, clip_ids, has_take;
+  const int64_t joined;
   Buffer data, ids, take;
   std::optional<Buffer> mask;
 
@@ -158,18 +169,20 @@ class Segments {
 
   void FillOffsets(Random& random) {
     const bool wild = random.OneIn(3);
-    const int64_t odds_of_rows = random.OneIn(2) ? 1 : random.Size(segments);
+    const int64_t own_rows = rows / joined, own_segments = segments / joined;
+    const int64_t odds_of_rows = random.OneIn(2) ? 1 : random.Size(own_segments);
     ids_of_offsets_.assign(ids.dims[0] * rows, -1);
-    for (int64_t entry = 0; entry < ids.dims[0]; ++entry) {
+    for (int64_t list = 0, at = 0; list < ids.dims[0] * joined; ++list) {
       int64_t offset = random.Below(5) - 2, end = 0;
-      for (int64_t i = 0; i <= segments; ++i) {
-        const int64_t at = entry * (segments + 1) + i, begin = end;
-        ids.Set(at,
-                wild && random.OneIn(segments) ? random.Wild() : offset - wild * random.Below(9));
-        end = std::max(begin, std::min(ids.GetInt(at), rows));
-        std::fill_n(ids_of_offsets_.begin() + entry * rows + begin, end - begin, i - 1);
+      for (int64_t i = has_lengths; i <= own_segments; ++i, ++at) {
+        const int64_t begin = end, number = offset - has_lengths * begin;
+        ids.Set(at, wild && random.OneIn(own_segments) ? random.Wild()
+                                                       : number - wild * random.Below(9));
+        end = std::clamp(std::min(ids.GetInt(at), own_rows) + has_lengths * begin, begin, own_rows);
+        std::fill_n(ids_of_offsets_.begin() + list * own_rows + begin, end - begin,
+                    i == 0 ? -1 : list % joined * own_segments + i - 1);
         if (random.OneIn(odds_of_rows))
-          offset += random.Below(2 * odds_of_rows * rows / (segments + 1) + 2);
+          offset += random.Below(2 * odds_of_rows * own_rows / (own_segments + 1) + 2);
       }
     }
   }

@@ -64,11 +64,12 @@ bool CheckProduct(uint64_t seed, int64_t max_elements, const Solver& solve) {
   }
 
   TestCall call = in.AsCall();
-  if (kResult == kData) call.operands["data"] = nullptr;
+  if (kResult == kData || power > 0) call.operands["data"] = nullptr;
   if (kResult != kSums) call.operands["per_segment"] = &sums;
   if (kResult != kWeights && has_weights) call.operands["weights"] = &weights;
   if (kHasCentres)
-    call.operands.insert({{"points", &points}, {"centres", &centres}, {"rests", &rests}});
+    call.operands.insert(
+        {{"points", power > 0 ? &in.data : &points}, {"centres", &centres}, {"rests", &rests}});
   call.options.insert(
       {{"data_repeats", data_repeats}, {"weight_repeats", weight_repeats}, {"power", power}});
   call.results = {{"result", &result}};
@@ -91,7 +92,7 @@ bool CheckExponentials(uint64_t seed, int64_t max_elements, const Solver& solve)
   Buffer result({in.batch, in.rows, in.width}, kFloat32);
   TestCall call = in.AsCall();
   call.operands["data"] = &data;
-  call.operands["per_segment"] = &sums;
+  call.operands["shifts"] = &sums;
   call.results = {{"result", &result}};
   solve(call);
   for (int64_t i = 0; i < result.Size(); ++i) {

@@ -1,1 +1,0 @@
-"""A softmax within each segment, composed of a maximum and sums."""

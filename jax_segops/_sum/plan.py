@@ -1,0 +1,291 @@
+"""What the primitive behind sums and their derivatives computes, and how it runs.
+
+Row `r` links a row of the data with its segment, through its weights. Given two of these three
+factors, the primitive computes an array that is shaped as the third:
+
+    per_segment[ids[r]] += weights[r] * data[take[r]]
+    data[take[r]]       += weights[r] * per_segment[ids[r]]
+    weights[r]           = data[take[r]] * per_segment[ids[r]]
+
+The first is the weighted sum. The others are its transposes, and their transposes are again among
+the three. So this one primitive gives derivatives of every order.
+
+The primitives of `winners.py` and `_variance.py` are such products too, with other weights.
+"""
+
+import dataclasses
+import math
+from dataclasses import replace
+from typing import Literal, TypeVar
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jax_segops._core.arguments import Implementation
+from jax_segops._core.layout import mesh_of
+from jax_segops._core.primitive import LoweringContext
+from jax_segops._core.shapes import DType, Shape, Shaped, broadcast_along, exceeds_int32, present
+from jax_segops._dispatch import IS_SMALL
+from jax_segops._grouping import planning
+from jax_segops._grouping.operands import Operands
+from jax_segops._sum import scatters
+
+_T = TypeVar("_T", bound=Shaped)
+Factor = Literal["data", "weights", "per_segment"]
+Scatter = Literal["fixed point", "float64", "spare rows"]
+
+_FLOATS = (np.float32, np.float64, np.float16, jnp.bfloat16)
+# Up to this many elements, the cost of calling a kernel outweighs what it saves. Plain JAX must
+# search offsets for each row, so with those a call may only have this many rows.
+_SMALL_ELEMENTS, _SMALL_SEARCH = 4096, 64
+# XLA's gather moves narrower rows one value at a time.
+_MIN_GATHERED_WIDTH = 8
+# Only grouped rows can read 16-bit floats. For narrower rows, a table of float32 is faster.
+_MIN_16_BIT_WIDTH = 32
+# Up to this many values for each id, a copy of the terms in float64 costs less than counting ids.
+_MAX_DOUBLED_WIDTH = 8
+# A CPU kernel counts this many rows while XLA works out one segment's offset.
+_ROWS_PER_OFFSET = 16
+
+# These come from counting a GPU's launches and atomics. Fixed point makes two atomics for each
+# element. The kernel's sort takes a dozen launches, and costs the same at any width. So fixed point
+# should be faster for small sums, and for narrow ones.
+_MAX_SMALL_ON_A_GPU, _MAX_NARROW_ON_A_GPU = 2**20, 4
+# Atomics on one address wait for each other. So a small table gets copies, up to this many sums in
+# all, as long as each is left this many terms. Fewer copies would not repay the launches to merge them.
+_MAX_COPIED_SUMS, _MIN_TERMS_PER_COPY, _MIN_COPIES = 2**14, 32, 32
+
+
+@dataclasses.dataclass(frozen=True)
+class Product:
+    """The factor named `result` is absent from the operands, and so are weights that are all 1."""
+
+    result: Factor
+    # The type of the result and of the factors, apart from the data, which may be narrower.
+    dtype: DType
+    implementation: Implementation
+    # The other axes along which the result is added up, counted from the end.
+    summed_axes: tuple[int, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return {"per_segment": "sum", "data": "spread", "weights": "dot product"}[self.result]
+
+    def lacking(self, platform: str | None, operands: Operands[Array]) -> str:
+        """What the platform's kernels were not written for, if the call is such a thing."""
+        # On a GPU, one scatter is exact for integers, and one gather is enough where no rows meet.
+        if platform == "cuda" and self.result_has_rows(operands):
+            return f"a {self.name} on a GPU"
+        known = _FLOATS if platform == "cuda" else (*_FLOATS, np.int32)
+        return next(
+            (
+                f"a {self.name} of {x.dtype}"
+                for x in self.factors(operands).values()
+                if x.dtype not in known
+            ),
+            "",
+        )
+
+    def factors(self, operands: Operands[_T]) -> dict[str, _T]:
+        names = {"data", "weights", "per_segment"} - {self.result}
+        return {name: x for name, x in operands.arrays().items() if name in names}
+
+    def result_has_rows(self, operands: Operands[_T]) -> bool:
+        """If not, several rows can add to the same element of the result."""
+        return self.result not in operands.without_rows
+
+    def result_rows(self, operands: Operands[_T]) -> int:
+        lengths = {
+            "data": operands.data_rows,
+            "weights": operands.rows,
+            "per_segment": operands.num_segments,
+        }
+        return lengths[self.result]
+
+    def unsummed_shape(self, operands: Operands[_T]) -> Shape:
+        return operands.shape_with(self.result_rows(operands))
+
+    def result_shape(self, operands: Operands[_T]) -> Shape:
+        shape = self.unsummed_shape(operands)
+        return tuple(1 if d in self.summed_axes else n for d, n in enumerate(shape, -len(shape)))
+
+
+class Count(Product):
+    """A sum whose data is all ones."""
+
+    name = "count"
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class SumPlan(planning.RowPlan):
+    # A summed axis of the batch that first becomes more rows, or for a dot product more columns. The
+    # call is then planned again. This spares each entry its own gradient of an array that they share.
+    folded_axis: int | None = None
+    # Whether the kernel gets 16-bit floats as float32.
+    widens: bool = False
+    # How plain JAX adds up, and into how many copies of its table.
+    scatter: Scatter = "spare rows"
+    copies: int = 1
+    # Whether plain JAX takes counts from the offsets, and adds nothing up.
+    subtracts_offsets: bool = False
+
+    def steps(self) -> list[str]:
+        return super().steps() + ["the batch shares one result"] * (self.folded_axis is not None)
+
+
+def plan(context: LoweringContext, op: Product, operands: Operands[Array]) -> SumPlan:
+    if not context.is_symbolic:
+        for d in op.summed_axes:
+            if _folding_saves_memory(op, operands, d):
+                return SumPlan(folded_axis=d)
+
+    on_gpu, lacking = context.platform == "cuda", op.lacking(context.platform, operands)
+    subtracts = isinstance(op, Count) and not present([operands.ids, operands.take, operands.mask])
+    if (
+        subtracts
+        and not context.is_symbolic
+        and operands.rows >= _ROWS_PER_OFFSET * operands.num_segments
+    ):
+        lacking = "counts that are differences of offsets"
+
+    def splits() -> bool:
+        # Plain JAX makes so many atomics for a large and wide sum that it pays to guess the sharding.
+        guesses = on_gpu and _is_large_and_wide(op, operands)
+        return planning.splits_in_blocks(context, operands) or (
+            guesses and _looks_data_parallel(context, operands)
+        )
+
+    found = planning.choose(
+        SumPlan(rows_axis=planning.whole_rows_axis(operands)),
+        context,
+        op.implementation,
+        operands,
+        lacking=lacking,
+        result=op.result_shape(operands),
+        splits=splits,
+        why_slower=lambda: (why_slower_on_a_gpu if on_gpu else why_slower_on_a_cpu)(op, operands),
+    )
+    if found.why_plain and subtracts:
+        return SumPlan(why_plain=found.why_plain, subtracts_offsets=True)
+    if found.why_plain:
+        scatter, copies = _scatter_for(context, op, operands)
+        return replace(found, scatter=scatter, copies=copies)
+    if on_gpu:
+        return planning.with_blocks(found, context, operands)
+
+    factors = op.factors(operands).values() or [operands.arrays()[operands.data_name]]
+    runs_along_stretches = op.result != "weights" and has_long_stretches(operands)
+    if not (op.summed_axes or runs_along_stretches) and planning.is_faster_as_columns(
+        found, operands, *factors
+    ):
+        found = replace(found, rows_axis=0)
+    elif op.result == "per_segment" and operands.weights is not None and operands.take is None:
+        # XLA multiplies single values faster than the kernel does.
+        builds = operands.width == 1 and planning.rows_are_cheap(
+            operands, op.result_shape(operands)
+        )
+        found = replace(found, builds_rows=builds)
+    width = math.prod(operands.shape) // operands.rows if found.rows_axis == 0 else operands.width
+    found = replace(found, widens=width < _MIN_16_BIT_WIDTH)
+    found = planning.with_tiny_entries_joined(found, context, operands, operands.num_segments)
+    return planning.with_blocks(found, context, operands)
+
+
+def _folding_saves_memory(op: Product, operands: Operands[Array], d: int) -> bool:
+    """Whether the summed axis `d` is one of the batch, and its entries' results are worth sparing."""
+    axis, shape = operands.axis, operands.shape
+    if len(shape) + d >= axis or shape[d] == 1:
+        return False
+    if op.result == "weights":  # The entries need the same rows, and factors smaller than results.
+        factors = sum(x.size for x in op.factors(operands).values())
+        results = math.prod(op.result_shape(operands)) * shape[d]
+        return all(x.shape[d] == 1 for x in operands.grouping) and factors < results
+    # An entry's ids, sources, mask and weights must be smaller than its result.
+    by_row = present([operands.ids, operands.mask, operands.weights])
+    per_row = 2 + sum(math.prod(x.shape[axis + 1 :]) for x in by_row)
+    like_result = operands.LIKE_DATA if op.result == "data" else operands.BY_SEGMENT
+    longest = max(operands.rows, operands.data_rows, operands.num_segments)
+    return (
+        per_row * operands.rows < math.prod(op.unsummed_shape(operands)[axis:])
+        and all(x.shape[d] == 1 for name, x in operands.arrays().items() if name in like_result)
+        and not exceeds_int32(shape[d] * longest)
+    )
+
+
+def is_small(operands: Operands[Array]) -> bool:
+    searches_long = operands.borders is not None and operands.rows > _SMALL_SEARCH
+    return math.prod(operands.shape) <= _SMALL_ELEMENTS and not searches_long
+
+
+def has_long_stretches(operands: Operands[Array]) -> bool:
+    """Whether a kernel can fill its vectors with consecutive rows, as it does without weights."""
+    is_bare = operands.borders is not None and not present([operands.take, operands.weights])
+    return is_bare and operands.rows >= planning.MIN_VECTOR_WIDTH * operands.num_segments
+
+
+def why_slower_on_a_cpu(op: Product, operands: Operands[Array]) -> str:
+    is_long = scatters.needs_care(op.dtype, operands.rows) and not op.result_has_rows(operands)
+    if is_small(operands) and not is_long:
+        return IS_SMALL
+    if operands.varies_in_row(operands.ids, operands.mask) and not is_long:
+        return "XLA is faster with an id or a mask for each element"
+    is_one_gather = op.result_has_rows(operands) and not (
+        op.summed_axes or present([operands.borders, operands.take])
+    )
+    if (
+        is_one_gather
+        and type(op) is Product
+        and (
+            op.result == "weights"
+            or operands.weights is not None
+            or operands.width >= _MIN_GATHERED_WIDTH
+        )
+    ):
+        return "it is one gather, which XLA fuses with what follows"
+    return ""
+
+
+def why_slower_on_a_gpu(op: Product, operands: Operands[Array]) -> str:
+    needs_no_sort = op.result == "per_segment" and operands.borders is not None
+    if needs_no_sort or _is_large_and_wide(op, operands):
+        return ""
+    return "a small or narrow sum is faster in fixed point, without a sort"
+
+
+def _is_large_and_wide(op: Product, operands: Operands[Array]) -> bool:
+    elements = max(math.prod(operands.shape), math.prod(op.unsummed_shape(operands)))
+    # The kernel takes columns that are grouped differently one at a time.
+    width = 1 if operands.varies_in_row(operands.ids, operands.mask) else operands.width
+    is_narrow = (
+        width <= _MAX_NARROW_ON_A_GPU and scatters.words_needed(op.dtype, operands.rows) == 1
+    )
+    return elements > _MAX_SMALL_ON_A_GPU and not is_narrow
+
+
+def _looks_data_parallel(context: LoweringContext, operands: Operands[Array]) -> bool:
+    """Whether the devices lie along one mesh axis, and each can get whole entries of the batch."""
+    mesh, devices = mesh_of(context.operand_types.values()), context.auto_devices
+    batch = operands.shape[: operands.axis]
+    return devices in mesh.axis_sizes and any(size % devices == 0 for size in batch)
+
+
+def _scatter_for(
+    context: LoweringContext, op: Product, operands: Operands[Array]
+) -> tuple[Scatter, int]:
+    """Plain JAX's way to add up, and the number of copies of its table."""
+    rows, targets = operands.rows, op.result_rows(operands)
+    # Only floats round, so only their sums depend on the order in which a GPU's atomics land.
+    if context.platform == "cuda" and jnp.issubdtype(op.dtype, jnp.inexact):
+        if context.is_symbolic or context.auto_devices > 1:  # Devices would exchange every copy.
+            return "fixed point", 1
+        sums = math.prod(op.unsummed_shape(operands))
+        copies = min(_MAX_COPIED_SUMS // sums, rows // (_MIN_TERMS_PER_COPY * targets))
+        return "fixed point", copies if copies >= _MIN_COPIES else 1
+    targeting = [operands.take] + [operands.ids, operands.borders] * (op.result == "per_segment")
+    if context.platform == "cpu" and scatters.needs_care(op.dtype, rows) and present(targeting):
+        own = broadcast_along(operands.axis, rows, targeting)
+        width = math.prod(n for n, size in zip(operands.shape, own, strict=True) if size == 1)
+        if isinstance(width, int) and width <= _MAX_DOUBLED_WIDTH:
+            return "float64", 1
+    return "spare rows", 1

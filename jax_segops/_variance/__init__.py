@@ -1,1 +1,0 @@
-"""Variances and standard deviations, which are composed from sums of deviations."""
