@@ -246,6 +246,9 @@ class _WithShifts(Operands[Array]):
 
 def _exponentials(operands: Operands[Array], shifts: Array, how: Implementation) -> Array:
     """Each `exp(data - its segment's shift)`, or 0 where it takes no part. It has no derivative."""
+    if shifts.dtype != np.float32:  # The kernel knows no other type.
+        takes_part = spread(operands, jnp.ones_like(shifts, np.int32), how) != 0
+        return jnp.where(takes_part, jnp.exp(operands.data - spread(operands, shifts, how)), 0)
     return _exponentials_p.bind(
         _Exponentials(how), aligned(_WithShifts.of(operands, shifts=shifts))
     )
@@ -253,8 +256,6 @@ def _exponentials(operands: Operands[Array], shifts: Array, how: Implementation)
 
 def plan(context: LoweringContext, op: _Exponentials, operands: _WithShifts) -> RowPlan:
     lacking = "exponentials on a GPU" if context.platform == "cuda" else ""
-    if operands.data.dtype != np.float32:
-        lacking = f"exponentials of {operands.data.dtype}"
 
     def why_slower() -> str:
         if operands.varies_in_row(operands.ids, operands.mask):

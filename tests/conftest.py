@@ -126,12 +126,10 @@ KERNEL_FLOATS = {"float16", "bfloat16", "float32", "float64"}
 
 def lacks_a_kernel(op, operands, on_gpu):
     """The list in docs/semantics.md. It must not ask the package, which is what it checks."""
-    if op.name in ("sort", "rank", "deviations"):
+    if op.name in ("sort", "rank", "deviations", "exponentials"):
         return on_gpu
     if op.name == "top-k":
         return on_gpu and (op.k > 32 or operands.data.dtype.itemsize > 4)
-    if op.name == "exponentials":
-        return on_gpu or operands.data.dtype.name == "float64"
     if op.name == "derivative of winners":
         return (
             operands.per_segment is None

@@ -52,8 +52,9 @@ Grouping DecodeGrouping(const Call& call, const Array& data, int64_t segments) {
             "offsets must be one column, with one more entry than there are segments, and lengths "
             "one with as many");
     grouping.offsets = offsets->Ints();
-    grouping.has_offsets = lists == 1;
-    grouping.joined_entries = lists == 1 ? 0 : lists;
+    // With about a row for each segment, lengths become ids as fast as they become offsets.
+    grouping.has_offsets = lists == 1 && !(grouping.are_lengths && grouping.rows < 2 * segments);
+    grouping.joined_entries = grouping.has_offsets ? 0 : lists;
   } else {
     const Array ids = call.Operand("ids");
     grouping.ids_per_element = IsPerElement(ids, grouping.rows, width) && width > 1;

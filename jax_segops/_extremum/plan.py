@@ -30,6 +30,8 @@ _SMALL_FLOATS = 2048
 # The kernel that applies weights takes long to start on each segment, and has faster strategies for
 # narrow rows without them. So rows of up to this width, and segments this short, are built.
 _MAX_BUILT_WIDTH, _FEW_WEIGHTED_ROWS = 16, 2
+# In longer entries the kernel filters single values, which is as fast as making columns of them.
+_MAX_ROWS_AS_COLUMNS = 4096
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -114,9 +116,13 @@ def plan(context: LoweringContext, op: Reduction, operands: Operands[Array]) -> 
         is_faster = is_short or operands.width <= _MAX_BUILT_WIDTH
         builds = not can_weigh or (is_faster and planning.rows_are_cheap(operands, result))
         found = replace(found, builds_rows=builds)
-    # Without `take`, the strategies for single values are as fast as those for columns.
-    is_taken = on_cpu and operands.take is not None and not found.builds_rows
-    if is_taken and planning.is_faster_as_columns(found, operands, operands.data):
+    is_taken = operands.take is not None and not found.builds_rows
+    values = present([operands.weights]) if found.builds_rows else [operands.data]
+    if (
+        on_cpu
+        and (is_taken or operands.rows <= _MAX_ROWS_AS_COLUMNS)
+        and planning.is_faster_as_columns(found, operands, *values)
+    ):
         found = replace(found, rows_axis=0)
     found = planning.with_tiny_entries_joined(found, context, operands, operands.num_segments)
     return planning.with_blocks(found, context, operands)

@@ -1,10 +1,12 @@
 """The three products in plain JAX, for any platform."""
 
 import jax.numpy as jnp
-from jax import Array
+import numpy as np
+from jax import Array, lax
 
 from jax_segops._core import indexing
 from jax_segops._core.primitive import LoweringContext
+from jax_segops._core.shapes import MAX_INT32, present
 from jax_segops._grouping import membership
 from jax_segops._grouping.operands import Operands
 from jax_segops._sum import scatters
@@ -14,8 +16,8 @@ from jax_segops._sum.plan import Product, SumPlan
 def product(_: LoweringContext, plan: SumPlan, op: Product, operands: Operands[Array]) -> Array:
     """Leaves the summed axes to the caller."""
     axis, take, mask = operands.axis, operands.take, operands.mask
-    if plan.subtracts_offsets:
-        return jnp.diff(membership.clean_offsets(operands), axis=axis)
+    if plan.method in ("differences", "checked differences"):
+        return _counts(operands, checks=plan.method == "checked differences")
     ids = membership.segment_ids(operands)
 
     def rows_of(name: str, x: Array) -> Array:
@@ -41,7 +43,27 @@ def product(_: LoweringContext, plan: SumPlan, op: Product, operands: Operands[A
         return terms
     size = op.result_rows(operands)
     targets = ids if take is None or op.result == "per_segment" else membership.narrowed(take, size)
-    if plan.scatter == "fixed point":
+    if plan.method == "fixed point":
         return scatters.in_fixed_point(terms, targets, axis, size, plan.copies)
-    add_up = scatters.in_float64 if plan.scatter == "float64" else scatters.with_spare_rows
+    add_up = scatters.in_float64 if plan.method == "float64" else scatters.with_spare_rows
     return add_up(terms, targets, axis, size)
+
+
+def _counts(operands: Operands[Array], *, checks: bool) -> Array:
+    """Each segment's number of rows, from its offsets or lengths."""
+    axis, rows, (given,) = operands.axis, operands.rows, present([operands.borders])
+
+    def of_clean_offsets() -> Array:
+        return jnp.diff(membership.clean_offsets(operands), axis=axis)
+
+    if not checks:
+        return of_clean_offsets()
+    counts = membership.narrowed(given, rows)
+    counts = counts if operands.offsets is None else jnp.diff(jnp.clip(counts, 0, rows), axis=axis)
+    # One pass finds their total, and the bits set in any. Those show a negative count, and one so large that the total may have wrapped around.
+    zero = np.int32(0)
+    total, bits = lax.reduce(
+        (counts, counts), (zero, zero), lambda a, b: (a[0] + b[0], a[1] | b[1]), [axis]
+    )
+    are_clean = ((total <= rows) & (bits >= 0) & (bits <= MAX_INT32 // operands.num_segments)).all()
+    return lax.cond(are_clean, lambda: counts, of_clean_offsets)  # type: ignore[no-any-return]

@@ -33,20 +33,19 @@ from jax_segops._sum import scatters
 
 _T = TypeVar("_T", bound=Shaped)
 Factor = Literal["data", "weights", "per_segment"]
-Scatter = Literal["fixed point", "float64", "spare rows"]
+Method = Literal["fixed point", "float64", "spare rows", "differences", "checked differences"]
 
 _FLOATS = (np.float32, np.float64, np.float16, jnp.bfloat16)
-# Up to this many elements, the cost of calling a kernel outweighs what it saves. Plain JAX must
-# search offsets for each row, so with those a call may only have this many rows.
-_SMALL_ELEMENTS, _SMALL_SEARCH = 4096, 64
-# XLA's gather moves narrower rows one value at a time.
-_MIN_GATHERED_WIDTH = 8
+# Up to this many elements, the cost of calling a kernel outweighs what it saves. A bare scatter keeps up with it for longer.
+_SMALL_ELEMENTS, _SMALL_SCATTER = 4096, 2**15
+# Plain JAX searches offsets for each row. That costs little for this many rows, or if this many entries of a batch share the result.
+_SMALL_SEARCH, _MIN_SHARERS = 64, 16
+# A kernel fills its vectors with consecutive rows if segments are this long. That then beats making columns of a batch.
+_MIN_STRETCH = 16
 # Only grouped rows can read 16-bit floats. For narrower rows, a table of float32 is faster.
 _MIN_16_BIT_WIDTH = 32
 # Up to this many values for each id, a copy of the terms in float64 costs less than counting ids.
 _MAX_DOUBLED_WIDTH = 8
-# A CPU kernel counts this many rows while XLA works out one segment's offset.
-_ROWS_PER_OFFSET = 16
 
 # These come from counting a GPU's launches and atomics. Fixed point makes two atomics for each
 # element. The kernel's sort takes a dozen launches, and costs the same at any width. So fixed point
@@ -119,16 +118,16 @@ class Count(Product):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class SumPlan(planning.RowPlan):
-    # A summed axis of the batch that first becomes more rows, or for a dot product more columns. The
-    # call is then planned again. This spares each entry its own gradient of an array that they share.
+    """If it folds an axis, or builds the rows for a kernel, the new call is then planned again."""
+
+    # A summed axis of the batch that first becomes more rows, or for a dot product more columns.
+    # This spares each entry its own gradient of an array that they share.
     folded_axis: int | None = None
     # Whether the kernel gets 16-bit floats as float32.
     widens: bool = False
     # How plain JAX adds up, and into how many copies of its table.
-    scatter: Scatter = "spare rows"
+    method: Method = "spare rows"
     copies: int = 1
-    # Whether plain JAX takes counts from the offsets, and adds nothing up.
-    subtracts_offsets: bool = False
 
     def steps(self) -> list[str]:
         return super().steps() + ["the batch shares one result"] * (self.folded_axis is not None)
@@ -141,13 +140,13 @@ def plan(context: LoweringContext, op: Product, operands: Operands[Array]) -> Su
                 return SumPlan(folded_axis=d)
 
     on_gpu, lacking = context.platform == "cuda", op.lacking(context.platform, operands)
-    subtracts = isinstance(op, Count) and not present([operands.ids, operands.take, operands.mask])
-    if (
-        subtracts
-        and not context.is_symbolic
-        and operands.rows >= _ROWS_PER_OFFSET * operands.num_segments
-    ):
-        lacking = "counts that are differences of offsets"
+    if isinstance(op, Count) and not present([operands.ids, operands.take, operands.mask]):
+        # On a CPU, checking that offsets are clean takes far less time than cleaning them.
+        checks = context.platform == "cpu" and context.auto_devices == 1 and not context.is_symbolic
+        return SumPlan(
+            why_plain="the counts are differences of offsets",
+            method="checked differences" if checks else "differences",
+        )
 
     def splits() -> bool:
         # Plain JAX makes so many atomics for a large and wide sum that it pays to guess the sharding.
@@ -166,26 +165,21 @@ def plan(context: LoweringContext, op: Product, operands: Operands[Array]) -> Su
         splits=splits,
         why_slower=lambda: (why_slower_on_a_gpu if on_gpu else why_slower_on_a_cpu)(op, operands),
     )
-    if found.why_plain and subtracts:
-        return SumPlan(why_plain=found.why_plain, subtracts_offsets=True)
     if found.why_plain:
-        scatter, copies = _scatter_for(context, op, operands)
-        return replace(found, scatter=scatter, copies=copies)
+        method, copies = _scatter_for(context, op, operands)
+        return replace(found, method=method, copies=copies)
     if on_gpu:
         return planning.with_blocks(found, context, operands)
 
     factors = op.factors(operands).values() or [operands.arrays()[operands.data_name]]
-    runs_along_stretches = op.result != "weights" and has_long_stretches(operands)
-    if not (op.summed_axes or runs_along_stretches) and planning.is_faster_as_columns(
+    has_stretches = op.name in ("sum", "spread", "count") and has_long_stretches(operands)
+    if not (op.summed_axes or has_stretches) and planning.is_faster_as_columns(
         found, operands, *factors
     ):
         found = replace(found, rows_axis=0)
-    elif op.result == "per_segment" and operands.weights is not None and operands.take is None:
-        # XLA multiplies single values faster than the kernel does.
-        builds = operands.width == 1 and planning.rows_are_cheap(
-            operands, op.result_shape(operands)
-        )
-        found = replace(found, builds_rows=builds)
+    elif op.name in ("sum", "count") and _is_faster_built(operands):
+        if planning.rows_are_cheap(operands, op.result_shape(operands)):
+            return SumPlan(builds_rows=True)
     width = math.prod(operands.shape) // operands.rows if found.rows_axis == 0 else operands.width
     found = replace(found, widens=width < _MIN_16_BIT_WIDTH)
     found = planning.with_tiny_entries_joined(found, context, operands, operands.num_segments)
@@ -213,15 +207,26 @@ def _folding_saves_memory(op: Product, operands: Operands[Array], d: int) -> boo
     )
 
 
-def is_small(operands: Operands[Array]) -> bool:
+def _is_faster_built(operands: Operands[Array]) -> bool:
+    """XLA is quicker than the kernel to mask single values, and to weigh less than a vector."""
+    if operands.width == 1:  # But the kernel has a loop of its own for a CSR matrix times a vector.
+        is_csr = operands.borders is not None and operands.take is not None
+        return operands.mask is not None or (operands.weights is not None and not is_csr)
+    weighted = (
+        0 if operands.weights is None else math.prod(operands.weights.shape[operands.axis + 1 :])
+    )
+    return weighted < operands.width < planning.MIN_VECTOR_WIDTH * weighted
+
+
+def is_small(operands: Operands[Array], limit: int = _SMALL_ELEMENTS) -> bool:
     searches_long = operands.borders is not None and operands.rows > _SMALL_SEARCH
-    return math.prod(operands.shape) <= _SMALL_ELEMENTS and not searches_long
+    return math.prod(operands.shape) <= limit and not searches_long
 
 
 def has_long_stretches(operands: Operands[Array]) -> bool:
     """Whether a kernel can fill its vectors with consecutive rows, as it does without weights."""
     is_bare = operands.borders is not None and not present([operands.take, operands.weights])
-    return is_bare and operands.rows >= planning.MIN_VECTOR_WIDTH * operands.num_segments
+    return is_bare and operands.rows >= _MIN_STRETCH * operands.num_segments
 
 
 def why_slower_on_a_cpu(op: Product, operands: Operands[Array]) -> str:
@@ -230,19 +235,18 @@ def why_slower_on_a_cpu(op: Product, operands: Operands[Array]) -> str:
         return IS_SMALL
     if operands.varies_in_row(operands.ids, operands.mask) and not is_long:
         return "XLA is faster with an id or a mask for each element"
-    is_one_gather = op.result_has_rows(operands) and not (
-        op.summed_axes or present([operands.borders, operands.take])
+    lists = (
+        math.prod(operands.borders.shape[: operands.axis]) if operands.borders is not None else 0
     )
+    has_ids = _MIN_SHARERS * lists <= math.prod(operands.shape[: operands.axis])
+    is_narrow = operands.width == 1 or not (op.summed_axes or operands.take is not None)
     if (
-        is_one_gather
-        and type(op) is Product
-        and (
-            op.result == "weights"
-            or operands.weights is not None
-            or operands.width >= _MIN_GATHERED_WIDTH
-        )
+        op.name in ("spread", "dot product")
+        and op.result_has_rows(operands)
+        and has_ids
+        and is_narrow
     ):
-        return "it is one gather, which XLA fuses with what follows"
+        return "it only gathers, which XLA fuses with what follows"
     return ""
 
 
@@ -272,7 +276,7 @@ def _looks_data_parallel(context: LoweringContext, operands: Operands[Array]) ->
 
 def _scatter_for(
     context: LoweringContext, op: Product, operands: Operands[Array]
-) -> tuple[Scatter, int]:
+) -> tuple[Method, int]:
     """Plain JAX's way to add up, and the number of copies of its table."""
     rows, targets = operands.rows, op.result_rows(operands)
     # Only floats round, so only their sums depend on the order in which a GPU's atomics land.

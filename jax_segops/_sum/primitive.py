@@ -16,6 +16,7 @@ from jax_segops._core.ordering import sum_dtype
 from jax_segops._core.primitive import LoweringContext, NamedPrimitive
 from jax_segops._core.shapes import ShapedArray, splice
 from jax_segops._dispatch import Kernels, dispatch
+from jax_segops._grouping import membership
 from jax_segops._grouping.operands import AnyOperands, Operands, aligned, batch, result_type
 from jax_segops._grouping.restating import Ways, cut, join, own_shard
 from jax_segops._sum import cuda_kernel, kernel, plain
@@ -70,6 +71,16 @@ def compute_product(
 
     def follow(chosen: SumPlan, kernels: Kernels) -> Array:
         d, axis = chosen.folded_axis, operands.axis
+        if chosen.builds_rows and not chosen.why_plain:
+            rows = membership.with_rows_built(operands)
+            data = rows.data.astype(op.dtype)
+            data = (
+                data if rows.mask is None else jnp.where(rows.mask, data, jnp.zeros((), op.dtype))
+            )
+            return again(
+                Product(op.result, op.dtype, op.implementation, op.summed_axes),
+                replace(rows, data=data, mask=None),
+            )
         if d is None:
             return Ways(plan, in_blocks, in_plain_jax).follow(
                 context, op, operands, chosen, kernels

@@ -28,7 +28,11 @@ const int32_t* SlotsOfElements(const ExtremumProblem& problem, int64_t first, in
   const uint32_t width = problem.width, segments = problem.grouping.segments;
   const RowIdLoops& id_loops = OwnLoops<RowIdLoops>();
   if (width == 1 && (problem.grouping.has_offsets || problem.grouping.has_take)) {
-    id_loops.segments_of_rows(problem.grouping, first, count, buffer.segments);
+    // The block applies the mask itself. Dropping masked rows here would break up runs of equal
+    // ids.
+    Grouping unmasked = problem.grouping;
+    unmasked.mask_per_row = false;
+    id_loops.segments_of_rows(unmasked, first, count, buffer.segments);
     return buffer.segments;
   }
   if (width == 1) return id_loops.narrow_ids(problem.grouping, first, count, buffer.segments);

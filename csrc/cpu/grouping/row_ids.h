@@ -27,7 +27,8 @@ struct RowIdLoops {
   // Writes the id of each row of joined entries. `ids` must have room for one more vector.
   void (*ids_of_joined_entries)(const Grouping&, int32_t* ids);
   // Writes the number and the id of each of `count` rows, from `first` on, whose id lies in
-  // `range`. Returns how many those are. Both lists need room for `count` entries.
+  // `range`. Returns how many those are. Both lists need room for `count` entries, and `picked_ids`
+  // may be `ids`.
   int64_t (*pick_rows)(const int32_t* ids, int64_t first, int64_t count, Range range,
                        int32_t* picked_rows, int32_t* picked_ids);
   // Returns whether the segments of `rows` never decrease, and all lie between segments.begin and

@@ -27,10 +27,11 @@ SEGOPS_INLINE int64_t CountUpTo(int64_t row, const int32_t* offsets, int64_t cou
 
 // Writes `id` from `begin` up to `end`, and returns `end`. It writes at least one whole vector, and
 // the next segment overwrites the excess, so short segments need no unpredictable branch.
-SEGOPS_INLINE int64_t WriteId(Vector<uint32_t> id, int32_t* ids, int64_t begin, int64_t end) {
+template <class Lanes>
+SEGOPS_INLINE int64_t WriteId(Lanes id, int32_t* ids, int64_t begin, int64_t end) {
   Store(ids + begin, id);
   SEGOPS_NO_UNROLL
-  while (__builtin_expect((begin += kLanes<int32_t>) < end, false)) Store(ids + begin, id);
+  while (__builtin_expect((begin += sizeof id / sizeof *ids) < end, false)) Store(ids + begin, id);
   return end;
 }
 
@@ -49,20 +50,31 @@ const int32_t* ExpandOffsets(const Grouping& grouping, int64_t first, int64_t co
   return ids;
 }
 
-void IdsOfJoinedEntries(const Grouping& grouping, int32_t* ids) {
+template <class Lanes, bool kAreLengths, class Number>
+void WriteIdsOfLists(const Grouping& grouping, const Number* given, int32_t* ids) {
   const int64_t entries = grouping.joined_entries;
   const int64_t rows = grouping.rows / entries, segments = grouping.segments / entries;
-  const Vector<uint32_t> dropped = Splat<uint32_t>(-1);
-  grouping.offsets.Visit([=, are_lengths = grouping.are_lengths](const auto* given) mutable {
-    Vector<uint32_t> id = {};
-    for (int64_t entry = 0; entry < entries; ++entry, ids += rows) {
-      int64_t row = are_lengths ? 0 : WriteId(dropped, ids, 0, Clamp(*given++, 0, rows));
-      for (int64_t s = 0; s < segments; ++s, ++given, id += 1) {
-        const int64_t number = Clamp(*given, 0, rows);
-        row = WriteId(id, ids, row, are_lengths ? Min(row + number, rows) : Max(row, number));
-      }
-      WriteId(dropped, ids, row, rows);
+  Lanes id = {};
+  for (int64_t entry = 0; entry < entries; ++entry, ids += rows) {
+    int64_t row = kAreLengths ? 0 : WriteId(~Lanes{}, ids, 0, Clamp(*given++, 0, rows));
+    // No length adds more than the rows, so `end` cannot overflow.
+    for (int64_t s = 0, end = row; s < segments; ++s, ++given, id += 1) {
+      end = kAreLengths ? end + Clamp(*given, 0, rows) : Max<int64_t>(end, *given);
+      row = WriteId(id, ids, row, Min(end, rows));
     }
+    WriteId(~Lanes{}, ids, row, rows);
+  }
+}
+
+void IdsOfJoinedEntries(const Grouping& grouping, int32_t* ids) {
+  grouping.offsets.Visit([&](const auto* given) {
+    // Wide stores that overlap are slow, so very short segments take narrow ones.
+    using Narrow = Vector<uint32_t, 4>;
+    if (!grouping.are_lengths)
+      return WriteIdsOfLists<Vector<uint32_t>, false>(grouping, given, ids);
+    if (grouping.rows < 2 * grouping.segments)
+      return WriteIdsOfLists<Narrow, true>(grouping, given, ids);
+    WriteIdsOfLists<Vector<uint32_t>, true>(grouping, given, ids);
   });
 }
 

@@ -32,12 +32,15 @@ inline constexpr int64_t kMinRowsPerBucket = 2;
 
 // Top-k without grouping
 
+// Rows that offsets have grouped already are faster to order than to filter, while their lists fit
+// the cache, unless each place has so many that the filter skips most blocks.
+inline constexpr int64_t kMaxOrderedRows = 128 << 10, kMaxOrderedRowsPerPlace = 4096;
 // A thread gets a table or lists of its own if it has this many rows for each place in them.
 inline constexpr int64_t kMinRowsPerPlace = 2;
 // With this many rows for each place, the filter drops more than half of them.
 inline constexpr int64_t kRowsPerPlaceToFilter = 6;
 // An insertion moves all of a segment's places. For a larger k, appending to a list is faster.
-inline constexpr int64_t kMaxPlacesInTable = 32;
+inline constexpr int64_t kMaxPlacesInTable = 64;
 // Lists beat sorting the rows once segments are this many times longer than k. Only then does the
 // filter drop most of the rows.
 inline constexpr int64_t kMinRowsPerListedPlace = 32;

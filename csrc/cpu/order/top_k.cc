@@ -17,14 +17,18 @@ enum Strategy { kPlaceTable, kCandidateLists, kGroups };
 bool HasNoPlaces(const TopKBatch& batch) { return batch.first.grouping.segments * batch.k == 0; }
 
 std::optional<Strategy> Choose(const TopKBatch& batch) {
-  const Strategy fastest = HasNoPlaces(batch)                        ? kGroups
+  const Grouping& grouping = batch.first.grouping;
+  const bool groups_pay =
+      grouping.has_offsets &&
+      grouping.rows <= Min(kMaxOrderedRows, kMaxOrderedRowsPerPlace * grouping.segments * batch.k);
+  const Strategy fastest = HasNoPlaces(batch) || groups_pay          ? kGroups
                            : PlaceTablePays(batch.first, batch.k)    ? kPlaceTable
                            : CandidateListsPay(batch.first, batch.k) ? kCandidateLists
                                                                      : kGroups;
   // The time of a place table grows with the square of k, so it cannot be forced far past its
   // limit.
   return ForcedOr(fastest, batch.forced_strategy, kTopKStrategies, [&](Strategy strategy) {
-    return strategy != kPlaceTable || batch.k <= 4 * kMaxPlacesInTable;
+    return strategy != kPlaceTable || batch.k <= 2 * kMaxPlacesInTable;
   });
 }
 

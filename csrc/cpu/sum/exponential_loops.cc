@@ -29,15 +29,13 @@ SEGOPS_INLINE Vector<float> Exponential(Vector<float> x) {
 void Exponentiate(const SumProblem& problem, Range rows) {
   constexpr float kLeftOut = -__builtin_inff();
   const int64_t width = problem.width;
-  RowLinks links;
   for (int64_t first = rows.begin; first < rows.end; first += kRowBlock) {
     const int64_t count = Min(kRowBlock, rows.end - first), size = count * width;
     const float* const data = static_cast<const float*>(problem.data) + first * width;
     float* const block = static_cast<float*>(problem.weights) + first * width;
-    links.MoveTo(problem.grouping, {first, first + count});
-    if (links.count < count) Fill(block, size, kLeftOut);
-    CopySegmentsToRows(links, static_cast<const float*>(problem.per_segment),
-                       static_cast<float*>(problem.weights), width);
+    CopySegmentsToRows(problem.grouping, {first, first + count},
+                       static_cast<const float*>(problem.per_segment),
+                       static_cast<float*>(problem.weights), width, kLeftOut);
     const auto step = [&](int64_t i, int64_t left) __attribute__((always_inline)) {
       const Vector<float> largest = LoadNumbers(block + i, left);
       const Vector<float> power = Exponential(LoadNumbers(data + i, left) - largest);

@@ -31,13 +31,11 @@ struct RowLinks {
       rows[i] = sources[i] = first + i;
       kept += segments[i] != dropped;
     }
-    if (grouping.has_take) OwnLoops<RowIdLoops>().sources_of_rows(grouping, first, length, sources);
-    // This closes the gaps without a branch, which a random mask would make unpredictable.
-    for (int32_t i = 0, to = 0; kept < length && i < length; ++i) {
-      rows[to] = rows[i];
-      sources[to] = sources[i];
-      to += (segments[to] = segments[i]) != dropped;
+    if (kept < length) {
+      OwnLoops<RowIdLoops>().pick_rows(segments, first, length, {0, dropped}, rows, segments);
+      return EndWithSourcesAt(grouping, kept);
     }
+    if (grouping.has_take) OwnLoops<RowIdLoops>().sources_of_rows(grouping, first, length, sources);
     EndAt(kept);
   }
 
@@ -59,7 +57,11 @@ struct RowLinks {
       };
       return EndAt(ListRowsOfRange(unread, range, rows, sources, sources_of, keep_segments));
     }
-    const int64_t listed = ListRowsOfRange(grouping, unread, range, rows, segments);
+    EndWithSourcesAt(grouping, ListRowsOfRange(grouping, unread, range, rows, segments));
+  }
+
+ private:
+  SEGOPS_INLINE void EndWithSourcesAt(const Grouping& grouping, int64_t listed) {
     if (grouping.has_take) {
       grouping.take.Visit([&](const auto* take) {
         for (int64_t i = 0; i < listed; ++i) sources[i] = take[rows[i]];
@@ -70,7 +72,6 @@ struct RowLinks {
     EndAt(listed);
   }
 
- private:
   SEGOPS_INLINE void EndAt(int64_t kept) {
     count = kept;
     if (kept == 0) return;
@@ -141,10 +142,23 @@ SEGOPS_INLINE void PrefetchRow(const T* row, int64_t width) {
   PrefetchToL2(row + prefetched - 1);  // A row need not start on a cache line.
 }
 
-// Gives each linked row of `to` its segment's row of `from`.
+// Gives each row of `to` in the `block` its segment's row of `from`, or `left_out` if it takes no
+// part.
 template <class Sum>
-__attribute__((noinline)) void CopySegmentsToRows(const RowLinks& links, const Sum* from,
-                                                  Sum* __restrict to, int64_t any_width) {
+__attribute__((noinline)) void CopySegmentsToRows(const Grouping& grouping, Range block,
+                                                  const Sum* from, Sum* __restrict to,
+                                                  int64_t any_width, Sum left_out) {
+  RowLinks links;
+  const int32_t rows = block.end - block.begin, dropped = grouping.segments;
+  if (any_width == 1) {  // Listing the rows that take part would take longer than copying them.
+    OwnLoops<RowIdLoops>().segments_of_rows(grouping, block.begin, rows, links.segments);
+    to += block.begin;
+    for (int32_t i = 0; i < rows; ++i) to[i] = from[Min(links.segments[i], dropped - 1)];
+    for (int32_t i = 0; i < rows; ++i) to[i] = links.segments[i] == dropped ? left_out : to[i];
+    return;
+  }
+  links.MoveTo(grouping, block);
+  if (links.count < rows) Fill(to + block.begin * any_width, rows * any_width, left_out);
   VisitShortLength(any_width, [&](auto length) __attribute__((always_inline)) {
     const int64_t width = length > 0 ? length : any_width, count = links.count;
 #pragma GCC unroll 4

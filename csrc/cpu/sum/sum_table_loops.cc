@@ -56,12 +56,16 @@ class TableFiller {
     const bool copies = flow_.problem.heads == 0 && flow_.problem.IsPlain();
     for (int64_t first = rows.begin; first < rows.end; first += kRowBlock) {
       const int64_t count = Min(kRowBlock, rows.end - first);
+      if (copies) {
+        CopySegmentsToRows<Sum>(flow_.problem.grouping, {first, first + count},
+                                static_cast<const Sum*>(flow_.problem.per_segment), values_, width,
+                                0);
+        continue;
+      }
       links_.MoveTo(flow_.problem.grouping, {first, first + count});
-      if (!copies || links_.count < count) Fill<Sum>(values_ + first * width, count * width, 0);
-      copies ? CopySegmentsToRows(links_, static_cast<const Sum*>(flow_.problem.per_segment),
-                                  values_, width)
-             : AddBlock();
-      if (!copies) MakeNansAlike(values_ + first * width, count * width);
+      Fill<Sum>(values_ + first * width, count * width, 0);
+      AddBlock();
+      MakeNansAlike(values_ + first * width, count * width);
     }
   }
 
