@@ -2,10 +2,8 @@
 // that each strategy is there for.
 #include "cpu/entries.h"
 #include "cpu/extremum/grouped_rows.h"
-#include "cpu/extremum/key_table.h"
 #include "cpu/extremum/output_table.h"
-#include "cpu/extremum/row_table.h"
-#include "cpu/extremum/value_table.h"
+#include "cpu/extremum/tables.h"
 #include "cpu/grouping/row_ids.h"
 #include "cpu/kernels.h"
 

@@ -249,35 +249,27 @@ def _exponentials(operands: Operands[Array], shifts: Array, how: Implementation)
     if shifts.dtype != np.float32:  # The kernel knows no other type.
         takes_part = spread(operands, jnp.ones_like(shifts, np.int32), how) != 0
         return jnp.where(takes_part, jnp.exp(operands.data - spread(operands, shifts, how)), 0)
-    return _exponentials_p.bind(
-        _Exponentials(how), aligned(_WithShifts.of(operands, shifts=shifts))
-    )
+    with_shifts = aligned(_WithShifts.of(operands, shifts=shifts))
+    return _exponentials_p.bind(_Exponentials(how), with_shifts)
 
 
 def plan(context: LoweringContext, op: _Exponentials, operands: _WithShifts) -> RowPlan:
-    lacking = "exponentials on a GPU" if context.platform == "cuda" else ""
-
     def why_slower() -> str:
         if operands.varies_in_row(operands.ids, operands.mask):
             return "XLA is faster with an id or a mask for each element"
         return IS_SMALL if is_small(operands) else ""
 
+    found, how = RowPlan(rows_axis=planning.whole_rows_axis(operands)), op.implementation
+    lacking = "exponentials on a GPU" if context.platform == "cuda" else ""
     found = planning.choose(
-        RowPlan(rows_axis=planning.whole_rows_axis(operands)),
-        context,
-        op.implementation,
-        operands,
-        lacking=lacking,
-        splits=lambda: planning.splits_in_blocks(context, operands),
-        why_slower=why_slower,
+        found, context, how, operands, why_slower, lacking=lacking, splits=planning.splits_in_blocks
     )
-    if found.why_plain:
-        return found
-    as_columns = planning.is_faster_as_columns(found, operands, operands.data, operands.shifts)
-    if as_columns and not has_long_stretches(operands):
-        found = replace(found, rows_axis=0)
-    found = planning.with_tiny_entries_joined(found, context, operands, operands.num_segments)
-    return planning.with_blocks(found, context, operands)
+    may_be_columns = not found.why_plain and not has_long_stretches(operands)
+    if may_be_columns and planning.is_faster_as_columns(
+        found, operands, operands.data, operands.shifts
+    ):
+        return replace(found, rows_axis=0)
+    return planning.with_tiny_entries_joined(found, context, operands)
 
 
 def _lower(context: LoweringContext, op: _Exponentials, operands: _WithShifts) -> Array:
@@ -294,13 +286,10 @@ def _with_kernels(
     matrices, operands = Matrices(kernels, blocks.operands), blocks.operands
     arrays = {"data": matrices.of(operands.data), "shifts": matrices.of(operands.shifts)}
     results = {"result": (operands.shape, operands.data.dtype)}
-    result = matrices.call("segment_exponentials", arrays, results, {})["result"]
-    return result if plan.blocks == 1 else blocks.end_to_end(result)
+    return blocks.end_to_end(matrices.call("segment_exponentials", arrays, results, {})["result"])
 
 
-def _in_plain_jax(
-    context: LoweringContext, plan: RowPlan, op: _Exponentials, operands: _WithShifts
-) -> Array:
+def _in_plain_jax(plan: RowPlan, op: _Exponentials, operands: _WithShifts) -> Array:
     ids = membership.given_ids(operands)
     takes_part = indexing.is_in_range(ids, operands.num_segments)
     takes_part = takes_part if operands.mask is None else takes_part & operands.mask

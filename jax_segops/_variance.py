@@ -27,19 +27,11 @@ from jax_segops._grouping.request import (
     as_operands,
     check_request,
     compiled,
-    with_fill_value,
 )
+from jax_segops._grouping.restating import Ways
+from jax_segops._sum import primitive as sums
 from jax_segops._sum.api import filled, mean_dtype, real_mean_dtype
-from jax_segops._sum.plan import Product, SumPlan
-from jax_segops._sum.primitive import (
-    add_up,
-    compute,
-    compute_product,
-    count,
-    product_p,
-    product_primitive,
-    spread,
-)
+from jax_segops._sum.plan import Product, SumPlan, plan
 
 _KERNELS = {"per_segment": "segment_sum_of_deviations", "data": "segment_spread_by_deviations"}
 
@@ -82,7 +74,7 @@ def segment_var(
     request = check_request(
         data, segment_ids, num_segments, offsets, lengths, axis, where, mode, take
     )
-    request = with_fill_value(request, fill_value, real_mean_dtype(request.dtype))
+    request = request.with_fill(fill_value, real_mean_dtype(request.dtype))
     how, ddof = arguments.implementation(implementation), _check_ddof(ddof)
     return _segment_var(request, out_sharding, how, ddof)
 
@@ -114,7 +106,7 @@ def segment_std(
     request = check_request(
         data, segment_ids, num_segments, offsets, lengths, axis, where, mode, take
     )
-    request = with_fill_value(request, fill_value, real_mean_dtype(request.dtype))
+    request = request.with_fill(fill_value, real_mean_dtype(request.dtype))
     how, ddof = arguments.implementation(implementation), _check_ddof(ddof)
     return _segment_std(request, out_sharding, how, ddof)
 
@@ -143,7 +135,7 @@ def _segment_std(request: Request[Array], how: Implementation, ddof: int) -> Arr
 def _variances(request: Request[Array], how: Implementation, ddof: int) -> tuple[Array, Array]:
     """Also returns which segments have enough elements."""
     operands, dtype = as_operands(request), sum_dtype(mean_dtype(request.dtype))
-    counts = count(operands, how)
+    counts = sums.count(operands, how)
     operands, is_defined = _as_floats(operands, dtype, how), counts > max(ddof, 0)
     if ddof > 0:  # A NaN in a segment that is too short must not reach the gradient.
         operands = _only_in(is_defined, operands, how)
@@ -162,7 +154,7 @@ def _as_floats(operands: Operands[Array], dtype: DType, how: Implementation) -> 
             axis=operands.axis, num_segments=operands.data_rows, data=take, ids=take
         )
         operands = _masked(operands, indexing.is_in_range(take, operands.data_rows))
-        operands = aligned(replace(operands, data=spread(by_source, data, how), take=None))
+        operands = aligned(replace(operands, data=sums.spread(by_source, data, how), take=None))
     return replace(operands, data=shifted_integers(operands, dtype, how))
 
 
@@ -173,7 +165,7 @@ def _masked(operands: Operands[Array], mask: Array) -> Operands[Array]:
 def _only_in(is_kept: Array, operands: Operands[Array], how: Implementation) -> Operands[Array]:
     """Leaves out the rows of all segments but those for which `is_kept` is true."""
     rows = replace(operands, data=operands.arrays()[operands.row_operand], take=None, mask=None)
-    return _masked(operands, spread(rows, is_kept.astype(np.int32), how) != 0)
+    return _masked(operands, sums.spread(rows, is_kept.astype(np.int32), how) != 0)
 
 
 @jax.tree_util.register_dataclass
@@ -224,7 +216,7 @@ def _from_means(how: Implementation, operands: Operands[Array], counts: Array) -
         return _moment(1, about(centres=centres), how) / sizes
 
     # Without the barriers, XLA would compute these again for each use, and may round differently.
-    rough = lax.optimization_barrier(add_up(operands, how) / sizes)
+    rough = lax.optimization_barrier(sums.add_up(operands, how) / sizes)
     centres = lax.optimization_barrier(rough + excess_over(rough))
     return about(centres=centres, rests=excess_over(centres))
 
@@ -258,12 +250,8 @@ def _as_a_product(
     for part in present([operands.centres, operands.rests]):
         deviations -= indexing.gather(part, ids, rows.axis)
     if isinstance(op, _Moment):
-        return compute(context, _bare(op), replace(rows, data=deviations**op.power))
-    return compute(context, _bare(op), Operands.of(operands, weights=deviations))
-
-
-def _bare(op: Product) -> Product:
-    return Product(op.result, op.dtype, op.implementation, op.summed_axes)
+        return sums.compute(context, op.bare(), replace(rows, data=deviations**op.power))
+    return sums.compute(context, op.bare(), Operands.of(operands, weights=deviations))
 
 
 def _with_kernels(kernels: Kernels, _: SumPlan, op: Product, operands: _Deviations) -> Array:
@@ -273,11 +261,8 @@ def _with_kernels(kernels: Kernels, _: SumPlan, op: Product, operands: _Deviatio
     # rests as through `per_segment`. So each kind needs one shape, which a batch may still share.
     for names in [("data", "points"), ("per_segment", "centres", "rests")]:
         alike = {name: x for name, x in operands.arrays().items() if name in names}
-        common = (
-            shape
-            if op.result in names
-            else lax.broadcast_shapes(*(x.shape for x in alike.values()))
-        )
+        shapes = [x.shape for x in alike.values()] + [shape] * (op.result in names)
+        common = lax.broadcast_shapes(*shapes)
         arrays |= {name: matrices.of(jnp.broadcast_to(x, common)) for name, x in alike.items()}
     results = {"result": (shape, op.dtype)}
     options = {"power": op.power} if isinstance(op, _Moment) else {}
@@ -299,13 +284,16 @@ def _change(op: Product, operands: _Deviations, name: str, tangent: Array) -> Ar
         for d in op.summed_axes
         if factors.shape[d] == operands.shape[d] and not (scales_result and scale.shape[d] != 1)
     )
-    product = replace(_bare(op), summed_axes=early)
-    change = product_p.bind(product, factors)
+    product = replace(op.bare(), summed_axes=early)
+    change = sums.product_p.bind(product, factors)
     change = scale * change if scales_result else change
     change = jnp.broadcast_to(change, product.result_shape(operands))
     return change.sum(op.summed_axes, keepdims=True)
 
 
-_deviations_p = product_primitive(
-    "segment_deviations", functools.partial(compute_product, _with_kernels, _as_a_product), _change
-)
+def _compute(context: LoweringContext, op: Product, operands: _Deviations) -> Array:
+    ways = Ways(plan, _with_kernels, functools.partial(_as_a_product, context))
+    return sums.compute_with(ways, context, op, operands)
+
+
+_deviations_p = sums.product_primitive("segment_deviations", _compute, _change)

@@ -208,7 +208,7 @@ def mesh(request, monkeypatch):
     """The default then takes the kernels wherever the layout allows, however small the shards."""
     choose = planning.choose
     monkeypatch.setattr(
-        planning, "choose", lambda *args, why_slower=None, **rest: choose(*args, **rest)
+        planning, "choose", lambda *args, **rest: choose(*args[:-1], lambda: "", **rest)
     )
     with jax.set_mesh(mesh := make_mesh(*request.param)):
         yield mesh

@@ -162,7 +162,7 @@ PROBLEMS = {
     "tables of places": lambda: order(100_003, 300, 11, np.int32),
     "a warp of places": lambda: order(100_003, 90, 32),
     "sampled bounds": lambda: order(100_003, 7, 3),
-    "candidate lists": lambda: order(100_003, 3, 50),
+    "deep place table": lambda: order(100_003, 3, 50),
     "pruned groups": lambda: order(70_001, 40, 70, np.float64),
     "counted ranks": lambda: order(70_001, 700, None),
     "one long ranking": lambda: order(250_001, 1, None, np.float16),

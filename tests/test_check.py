@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import jax_segops as so
-from jax_segops import __main__, _check, _explain, _extensions
+from jax_segops import __main__, _explain, _extensions
 from jax_segops._extremum.plan import Reduction
 
 
@@ -24,8 +24,8 @@ def run(monkeypatch):
 
 
 def test_it_fails_on_a_planted_fault(run, monkeypatch, capsys):
-    first = list(itertools.islice(_check._problems(), 1))
-    monkeypatch.setattr(_check, "_problems", lambda: first)
+    first = list(itertools.islice(__main__._problems(), 1))
+    monkeypatch.setattr(__main__, "_problems", lambda: first)
     monkeypatch.setattr(Reduction, "kernel_options", {"smallest": False, "skip_nan": True})
     assert run() == 1
     assert capsys.readouterr().out.count("MISMATCH") == 1
@@ -40,8 +40,8 @@ def test_it_fails_if_the_bits_change_from_run_to_run(run, monkeypatch, capsys):
             data, offsets=np.int32([0, 1]), implementation=implementation
         ), 1 + 1e-6 * nudge
 
-    problem = _check.Problem("drift", drifting, {"data": np.float32([0])}, rounds=True)
-    monkeypatch.setattr(_check, "_problems", lambda: [problem])
+    problem = __main__.Problem("drift", drifting, {"data": np.float32([0])}, rounds=True)
+    monkeypatch.setattr(__main__, "_problems", lambda: [problem])
     assert run() == 1
     report = capsys.readouterr().out
     assert "CHANGES FROM RUN TO RUN" in report
@@ -57,9 +57,9 @@ def test_it_says_if_there_are_no_kernels(run, monkeypatch):
 @pytest.mark.cpu_kernels
 def test_its_problems_reach_every_cpu_kernel_and_strategy():
     with _explain.watch() as runs, jax.default_device(jax.devices("cpu")[0]):
-        for problem in _check._problems():
+        for problem in __main__._problems():
             with jax.enable_x64(problem.needs_x64):
-                assert _check._has_kernel(problem), problem.name
+                assert __main__._has_kernel(problem), problem.name
     kernels = _extensions.EXTENSIONS["cpu"].module.kernels
     listed = {(kernel, name) for kernel, names in kernels.items() for name in names or [""]}
     assert listed - {called for run in runs for called in run.kernels} == set()

@@ -51,7 +51,7 @@ REDUCTIONS = {
     "output table": [(1, "ids"), (1, "offsets"), (11, "take"), (11, "ids per element")],
 }
 SUMS = ["sum table", "grouped rows"]
-TOP_K = ["place table", "candidate lists", "groups"]
+TOP_K = ["place table", "groups"]
 RANKS = {"counters": [False], "groups": [True], "hash table": [False, True]}
 # One row, long segments, short ones, and mostly empty ones.
 SIZES = [(1, 1), (3001, 2), (1500, 700), (200, 700)]

@@ -2,21 +2,6 @@
 #include "cpu/kernels.h"
 
 namespace segops::cpu {
-namespace {
-
-// Deviations are decoded in their own way, and then run as the sum or the spread that they are.
-template <class Problem>
-struct AsBase {
-  static int64_t ScratchBytes(const Problem& batch) { return cpu::ScratchBytes(batch); }
-  static void Run(const Problem& batch, void* scratch, Threads threads) {
-    cpu::Run(batch, scratch, threads);
-  }
-  static std::string Describe(const Problem& batch) { return cpu::Describe(batch); }
-  static constexpr Kernel<Threads> kKernel =
-      Export<Threads, Problem, ScratchBytes, Run, Describe>(kSumStrategies);
-};
-
-}  // namespace
 
 std::span<const Kernel<Threads>> Kernels() {
   static constexpr Kernel<Threads> kKernels[] = {
@@ -25,8 +10,9 @@ std::span<const Kernel<Threads>> Kernels() {
       Export<Threads, SumBatch, ScratchBytes, Run, Describe>(kSumStrategies),
       Export<Threads, SpreadBatch, ScratchBytes, Run, Describe>(kSumStrategies),
       Export<Threads, DotBatch, ScratchBytes, Run>(),
-      AsBase<DeviationSumBatch>::kKernel,
-      AsBase<DeviationSpreadBatch>::kKernel,
+      Export<Threads, SumBatch, ScratchBytes, Run, Describe, DeviationSumBatch>(kSumStrategies),
+      Export<Threads, SpreadBatch, ScratchBytes, Run, Describe, DeviationSpreadBatch>(
+          kSumStrategies),
       Export<Threads, ExponentialBatch, ScratchBytes, Run>(),
       Export<Threads, TopKBatch, ScratchBytes, Run, Describe>(kTopKStrategies),
       Export<Threads, RankBatch, ScratchBytes, Run, Describe>(kRankStrategies),

@@ -38,7 +38,7 @@ void Run(const DotBatch& batch, void* scratch, Threads threads);
 int64_t ScratchBytes(const ExponentialBatch& batch);
 void Run(const ExponentialBatch& batch, void* scratch, Threads threads);
 
-inline constexpr std::string_view kTopKStrategies[] = {"place table", "candidate lists", "groups"};
+inline constexpr std::string_view kTopKStrategies[] = {"place table", "groups"};
 int64_t ScratchBytes(const TopKBatch& batch);
 void Run(const TopKBatch& batch, void* scratch, Threads threads);
 std::string Describe(const TopKBatch& batch);

@@ -1,4 +1,4 @@
-// The numbers that all CPU kernels share. Each operation has its own in a thresholds.h.
+// The numbers that all CPU kernels share. Each operation has its own in its folder.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// The numbers that shape every CUDA launch. Each operation has its own in a thresholds.h. Only
+// The numbers that shape every CUDA launch. Each operation has its own beside its kernels. Only
 // those of the sums can change a result. They follow from the hardware's published limits, and have
 // not been tuned on a GPU.
 #pragma once

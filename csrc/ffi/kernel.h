@@ -23,12 +23,12 @@ struct Kernel {
   int64_t (*scratch_bytes)(const Call&);
   void (*run)(const Call&, const Array& scratch, Context);
 
-  // These two are for tests and benchmarks, and are set only if the kernel has several strategies.
+  // These two are empty unless the kernel has several strategies.
   // A call can force one, with its position in this list as the option "strategy". The kernel
   // declines the call if that strategy cannot run it.
-  std::span<const std::string_view> strategies = {};
+  std::span<const std::string_view> strategies;
   // Names the strategy that a call takes. The call must not be one that the kernel declines.
-  std::string (*describe)(const Call&) = nullptr;
+  std::string (*describe)(const Call&);
 };
 
 template <class Context>
@@ -39,29 +39,27 @@ const Kernel<Context>& FindKernel(std::span<const Kernel<Context>> kernels, std:
   Refuse("there is no kernel named ", name);
 }
 
-// `Problem` has a kName, and a static Decode that takes a Call.
-template <class Context, class Problem, int64_t (*kScratchBytes)(const Problem&),
-          void (*kRun)(const Problem&, void* scratch, Context)>
-constexpr Kernel<Context> Export() {
-  return {Problem::kName, [](const Call& call) { return kScratchBytes(Problem::Decode(call)); },
-          [](const Call& call, const Array& scratch, Context context) {
-            const Problem problem = Problem::Decode(call);
-            const int64_t needed = kScratchBytes(problem);
-            Require(needed != kDeclined, "the kernel declines this call");
-            Require(scratch.type.bytes == 1 && scratch.Size() >= needed,
-                    "scratch must be bytes, as many as scratch_bytes says");
-            kRun(problem, scratch.data, context);
-          }};
+template <class Problem>
+std::string NoStrategy(const Problem&) {
+  return "";
 }
 
+// `Decoded` has a kName, and a static Decode that takes a Call. It is a `Problem`, or derived from
+// one.
 template <class Context, class Problem, int64_t (*kScratchBytes)(const Problem&),
           void (*kRun)(const Problem&, void* scratch, Context),
-          std::string (*kDescribe)(const Problem&)>
-constexpr Kernel<Context> Export(std::span<const std::string_view> strategies) {
-  Kernel<Context> kernel = Export<Context, Problem, kScratchBytes, kRun>();
-  kernel.strategies = strategies;
-  kernel.describe = [](const Call& call) { return kDescribe(Problem::Decode(call)); };
-  return kernel;
+          std::string (*kDescribe)(const Problem&) = NoStrategy, class Decoded = Problem>
+constexpr Kernel<Context> Export(std::span<const std::string_view> strategies = {}) {
+  const auto run = [](const Call& call, const Array& scratch, Context context) {
+    const Problem problem = Decoded::Decode(call);
+    const int64_t needed = kScratchBytes(problem);
+    Require(needed != kDeclined, "the kernel declines this call");
+    Require(scratch.type.bytes == 1 && scratch.Size() >= needed,
+            "scratch must be bytes, as many as scratch_bytes says");
+    kRun(problem, scratch.data, context);
+  };
+  return {Decoded::kName, [](const Call& call) { return kScratchBytes(Decoded::Decode(call)); },
+          run, strategies, [](const Call& call) { return kDescribe(Decoded::Decode(call)); }};
 }
 
 }  // namespace segops

@@ -75,7 +75,7 @@ void DefineModule(pybind11::module_& module, std::span<const Kernel<Context>> ke
                const PlannedCall call(operands, results, options);
                const int64_t bytes = kernel.scratch_bytes(call);
                if (bytes == kDeclined) return pybind11::none();
-               return pybind11::make_tuple(bytes, kernel.describe ? kernel.describe(call) : "");
+               return pybind11::make_tuple(bytes, kernel.describe(call));
              });
 }
 

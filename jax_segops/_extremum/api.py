@@ -15,11 +15,8 @@ from jax_segops._grouping.request import (
     OutSharding,
     Request,
     as_operands,
-    check_ordered,
     check_request,
     compiled,
-    with_fill,
-    with_fill_value,
 )
 
 
@@ -108,10 +105,10 @@ def segment_argmax(
     """
     request = check_request(
         data, segment_ids, num_segments, offsets, lengths, axis, where, mode, take, weights
-    )
+    ).ordered()
     arguments.bucket_size(bucket_size)
     op = Reduction.checked(skip_nan, implementation, smallest=False)
-    return _find_indices(request, op, fill_value, out_sharding)
+    return _indices(request.with_fill(fill_value, op.index_dtype), out_sharding, op)
 
 
 def segment_argmin(
@@ -147,10 +144,10 @@ def segment_argmin(
     """
     request = check_request(
         data, segment_ids, num_segments, offsets, lengths, axis, where, mode, take, weights
-    )
+    ).ordered()
     arguments.bucket_size(bucket_size)
     op = Reduction.checked(skip_nan, implementation, smallest=True)
-    return _find_indices(request, op, fill_value, out_sharding)
+    return _indices(request.with_fill(fill_value, op.index_dtype), out_sharding, op)
 
 
 @overload
@@ -226,10 +223,11 @@ def segment_max(
     """
     request = check_request(
         data, segment_ids, num_segments, offsets, lengths, axis, where, mode, take, weights
-    )
+    ).ordered()
     arguments.bucket_size(bucket_size)
     op = Reduction.checked(skip_nan, implementation, smallest=False)
-    return _find_values(request, op, fill_value, out_sharding, return_index)
+    op = op.keeping(indices=arguments.flag("return_index", return_index))
+    return _values(request.with_fill(fill_value, request.dtype), out_sharding, op)
 
 
 @overload
@@ -291,17 +289,11 @@ def segment_min(
     """
     request = check_request(
         data, segment_ids, num_segments, offsets, lengths, axis, where, mode, take, weights
-    )
+    ).ordered()
     arguments.bucket_size(bucket_size)
     op = Reduction.checked(skip_nan, implementation, smallest=True)
-    return _find_values(request, op, fill_value, out_sharding, return_index)
-
-
-def _find_indices(
-    request: Request[ArrayLike], op: Reduction, fill_value: object, out_sharding: OutSharding
-) -> Array:
-    check_ordered(request)
-    return _indices(with_fill_value(request, fill_value, op.index_dtype), out_sharding, op)
+    op = op.keeping(indices=arguments.flag("return_index", return_index))
+    return _values(request.with_fill(fill_value, request.dtype), out_sharding, op)
 
 
 @compiled
@@ -313,22 +305,7 @@ def _indices(request: Request[Array], op: Reduction) -> Array:
     return jnp.where(found == operands.rows, request.fill.astype(op.index_dtype), found)
 
 
-def _find_values(
-    request: Request[ArrayLike],
-    op: Reduction,
-    fill_value: object,
-    out_sharding: OutSharding,
-    return_index: object,
-) -> Array | tuple[Array, Array]:
-    check_ordered(request)
-    request = with_fill_value(request, fill_value, request.dtype)
-    return _values(request, out_sharding, op, arguments.flag("return_index", return_index))
-
-
 @compiled
-def _values(
-    request: Request[Array], op: Reduction, return_index: bool
-) -> Array | tuple[Array, Array]:
-    operands = with_fill(as_operands(request), request.fill)
-    winners = reduce_p.bind(op.keeping(indices=return_index), operands)
-    return (winners["values"], winners["indices"]) if return_index else winners["values"]
+def _values(request: Request[Array], op: Reduction) -> Array | tuple[Array, Array]:
+    winners = reduce_p.bind(op, as_operands(request, fills=True))
+    return (winners["values"], winners["indices"]) if op.with_indices else winners["values"]

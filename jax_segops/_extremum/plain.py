@@ -6,7 +6,6 @@ import numpy as np
 from jax import Array, lax
 
 from jax_segops._core import indexing, ordering
-from jax_segops._core.primitive import LoweringContext
 from jax_segops._extremum.plan import Reduction, ReductionPlan, Winners
 from jax_segops._grouping import membership
 from jax_segops._grouping.operands import Operands
@@ -17,9 +16,7 @@ _ZERO = np.uint64(1 << 63)
 _INFINITY = _ZERO + np.array(np.inf).view(np.uint64)
 
 
-def reduce(
-    _: LoweringContext, plan: ReductionPlan, op: Reduction, operands: Operands[Array]
-) -> Winners:
+def reduce(plan: ReductionPlan, op: Reduction, operands: Operands[Array]) -> Winners:
     if operands.weights is not None:
         operands = membership.with_rows_built(operands)
     shape = operands.shape_with(operands.num_segments)
@@ -110,11 +107,11 @@ def _find_float64_bits(op: Reduction, operands: Operands[Array]) -> Array:
     """The exact best float64 of each segment, in one scatter and no branch.
 
     A float64 and its row number do not fit in one 64-bit key, and the usual two scatters are
-    several times slower in a compiled loop. But values that tie have the same bits, except for zeros
-    and NaNs, so only those two need their row in the key. The many bit patterns of NaN, which scores
-    do not use, leave room for that. From low to high, the ranges of keys mean: an empty segment, a
-    value worse than zero, a zero (one key per row), a value better than zero, and a NaN (one key per
-    row).
+    several times slower in a compiled loop. But values that tie have the same bits, except for
+    zeros and NaNs, so only those two need their row in the key. The many bit patterns of NaN, which
+    scores do not use, leave room for that. From low to high, the ranges of keys mean: an empty
+    segment, a value worse than zero, a zero (one key per row), a value better than zero, and a NaN
+    (one key per row).
     """
     data, mask = membership.rows_and_mask(operands, skip_nan=op.skip_nan)
     scores, rows = ordering.score(data, op.smallest), np.uint64(operands.rows)

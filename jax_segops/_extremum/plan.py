@@ -89,7 +89,8 @@ def plan(context: LoweringContext, op: Reduction, operands: Operands[Array]) -> 
         scatters = "scores"
     elif is_small and is_float:
         scatters = "float64 keys" if dtype == np.float64 else "scores"
-    # Only integers need nothing but one exact scatter. Offsets take a search, and a fill a second one.
+    # Only integers need nothing but one exact scatter. Offsets take a search, and a fill a second
+    # one.
     is_one_scatter = not (op.with_indices or is_float or present([operands.borders, operands.fill]))
     found = ReductionPlan(
         scatters=scatters,
@@ -102,9 +103,9 @@ def plan(context: LoweringContext, op: Reduction, operands: Operands[Array]) -> 
         context,
         op.implementation,
         operands,
+        lambda: IS_SMALL if on_cpu and is_small else "",
         result=result,
-        splits=lambda: planning.splits_in_blocks(context, operands),
-        why_slower=lambda: IS_SMALL if on_cpu and is_small else "",
+        splits=planning.splits_in_blocks,
     )
     if found.why_plain:
         return found
@@ -116,16 +117,13 @@ def plan(context: LoweringContext, op: Reduction, operands: Operands[Array]) -> 
         is_faster = is_short or operands.width <= _MAX_BUILT_WIDTH
         builds = not can_weigh or (is_faster and planning.rows_are_cheap(operands, result))
         found = replace(found, builds_rows=builds)
-    is_taken = operands.take is not None and not found.builds_rows
     values = present([operands.weights]) if found.builds_rows else [operands.data]
-    if (
-        on_cpu
-        and (is_taken or operands.rows <= _MAX_ROWS_AS_COLUMNS)
-        and planning.is_faster_as_columns(found, operands, *values)
-    ):
-        found = replace(found, rows_axis=0)
-    found = planning.with_tiny_entries_joined(found, context, operands, operands.num_segments)
-    return planning.with_blocks(found, context, operands)
+    is_filtered = operands.rows > _MAX_ROWS_AS_COLUMNS and (
+        operands.take is None or found.builds_rows
+    )
+    if on_cpu and not is_filtered and planning.is_faster_as_columns(found, operands, *values):
+        return replace(found, rows_axis=0)
+    return planning.with_tiny_entries_joined(found, context, operands)
 
 
 def _is_small(op: Reduction, operands: Operands[Array]) -> bool:

@@ -1,4 +1,4 @@
-"""The primitive with its rules, and the ways in which other operations call it."""
+"""The primitive with its rules and its kernel, and the ways in which other operations call it."""
 
 import functools
 from collections.abc import Callable, Mapping
@@ -14,8 +14,10 @@ from jax_segops._core.ordering import sum_dtype
 from jax_segops._core.primitive import LoweringContext, NamedPrimitive
 from jax_segops._core.shapes import DType, ShapedArray, present
 from jax_segops._dispatch import Kernels
-from jax_segops._extremum import kernel, plain
+from jax_segops._extremum import plain
 from jax_segops._extremum.plan import Reduction, ReductionPlan, Winners, plan
+from jax_segops._grouping import membership
+from jax_segops._grouping.matrices import Matrices
 from jax_segops._grouping.operands import Operands, batch, result_type
 from jax_segops._grouping.restating import Blocks, Ways, cut, own_shard
 from jax_segops._sum.primitive import spread
@@ -32,10 +34,27 @@ def _lower(context: LoweringContext, op: Reduction, operands: Operands[Array]) -
 def _with_kernels(
     kernels: Kernels, plan: ReductionPlan, op: Reduction, operands: Operands[Array]
 ) -> Winners:
-    run = functools.partial(
-        kernel.reduce, kernels, only_if_fewer_atomics=plan.only_if_fewer_atomics
-    )
+    run = functools.partial(call_kernel, kernels, only_if_fewer_atomics=plan.only_if_fewer_atomics)
     return _best_of_blocks(run, op, cut(plan.blocks, operands))
+
+
+def call_kernel(
+    kernels: Kernels, op: Reduction, operands: Operands[Array], **options: int
+) -> Winners:
+    shape = operands.shape_with(operands.num_segments)
+    if operands.varies_in_row(operands.borders):
+        operands = membership.with_ids(operands, membership.given_ids(operands))
+    if not ordering.is_usual(operands.data.dtype):
+        widened = replace(operands, data=ordering.widen(operands.data), fill=None)
+        found = call_kernel(kernels, op.keeping(values=False), widened)
+        return plain.winners_at(op, operands, jnp.broadcast_to(found["indices"], shape))
+    matrices = Matrices(kernels, operands)
+    return matrices.call(
+        "segment_extremum",
+        matrices.of_operands("data", "weights", "fill"),
+        op.wanted((shape, op.index_dtype), (shape, operands.data.dtype)),
+        op.kernel_options | options,
+    )
 
 
 def _best_of_blocks(

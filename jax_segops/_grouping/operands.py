@@ -23,8 +23,8 @@ class Operands(Generic[_T]):
     """Arrays that have the same rank, and broadcast along all axes but `axis`.
 
     `ids`, `offsets` or `lengths` says which rows lie in which segment. Without any, all lie in one.
-    With `take`, the rows are those of `data` that `take` lists. The ids, offsets, mask, weights and all indices then refer to
-    positions in `take`, not to rows of `data`.
+    With `take`, the rows are those of `data` that `take` lists. The ids, offsets, mask, weights and
+    all indices then refer to positions in `take`, not to rows of `data`.
     """
 
     axis: int = jax.tree.static()
@@ -35,7 +35,8 @@ class Operands(Generic[_T]):
 
     # The few calls that read no data say so, and have another array that is laid out like it.
     data: _T = cast(Any, None)  # noqa: RUF009
-    # A result that is shaped as the data needs its length and sharding. Nothing else of this is read.
+    # A result that is shaped as the data needs its length and sharding. Nothing else of this is
+    # read.
     like_data: _T | None = None
     ids: _T | None = None
     offsets: _T | None = None

@@ -60,45 +60,60 @@ def choose(
     context: LoweringContext,
     how: Implementation,
     operands: Operands[Array],
+    why_slower: Callable[[], str],
     *,
     lacking: str = "",
     result: Shape | None = None,
-    splits: Callable[[], bool] = lambda: True,
-    why_slower: Callable[[], str] = lambda: "",
+    splits: Callable[[LoweringContext, Operands[Array]], bool] | None = None,
 ) -> AnyRowPlan:
     """Settles whether a kernel runs: if it can, if memory needs it, and only then if it is faster.
 
-    Where plain JAX builds rows that the kernel does not, `result` is the shape of the call's result.
-    `splits` says whether XLA can split the kernel however Auto axes shard the call, and `why_slower`
-    why the kernel would lose to plain JAX. Both are asked only if all sizes are known.
+    `why_slower` says why the kernel would lose to plain JAX, and is asked only if all sizes are
+    known. Where plain JAX builds rows that the kernel does not, `result` is the shape of the call's
+    result. A kernel that runs on blocks of rows has `splits`, which says whether that suits any
+    Auto sharding.
     """
-    if not (reason := why_no_kernel(context, how, lacking)):
-        # On a GPU, XLA fuses the rows into its scatter.
-        is_lean = result is None or context.platform != "cpu"
-        is_lean = is_lean or rows_are_cheap(operands, result, context.auto_devices)
-        # XLA can split a custom call only if every entry has its own operands. Copying a shared
-        # array for each could need far more memory than the rows and the result.
-        costly = set(operands.without_rows if is_lean else operands.arrays()) - {"fill"}
-        batch = [
-            d for d in range(max(operands.axis, plan.rows_axis or 0) + 1) if d != operands.axis
-        ]
-        shared = (x for name, x in operands.arrays().items() if name in costly)
-        stays_whole = context.is_partly_manual or any(
-            x.shape[d] != operands.shape[d] for x in shared for d in batch
+    if reason := why_no_kernel(context, how, lacking):
+        return _in_plain_jax(plan, context, operands, reason)
+    # On a GPU, XLA fuses the rows into its scatter.
+    is_lean = result is None or context.platform != "cpu"
+    is_lean = is_lean or rows_are_cheap(operands, result, context.auto_devices)
+    # XLA can split a custom call only if every entry has its own operands. Copying a shared array
+    # for each could need far more memory than the rows and the result.
+    costly = set(operands.without_rows if is_lean else operands.arrays()) - {"fill"}
+    axis = max(operands.axis, plan.rows_axis or 0)
+    entries = {
+        _entries(operands, x.shape, axis) for name, x in operands.arrays().items() if name in costly
+    }
+    stays_whole = context.is_partly_manual or not entries <= {
+        _entries(operands, operands.shape, axis)
+    }
+    if how is None and is_lean:
+        gathers = context.auto_devices > 1 and (
+            stays_whole or (splits and not splits(context, operands))
         )
-        if how is None and is_lean:
-            gathers = context.auto_devices > 1 and (stays_whole or not splits())
-            reason = MIGHT_GATHER if gathers else why_slower()
-        if not reason:
-            return replace(plan, is_split=context.auto_devices > 1 and not stays_whole)
-    marks = operands.borders is not None and marks_pay(context, operands)
+        if reason := MIGHT_GATHER if gathers else why_slower():
+            return _in_plain_jax(plan, context, operands, reason)
+    is_split = context.auto_devices > 1 and not stays_whole
+    if splits and is_split and context.row_blocks_pay(operands.rows, operands.num_segments):
+        plan = replace(plan, blocks=context.row_blocks(operands.rows))
+    return replace(plan, is_split=is_split)
+
+
+def _in_plain_jax(
+    plan: AnyRowPlan, context: LoweringContext, operands: Operands[Array], reason: str
+) -> AnyRowPlan:
+    # A running sum takes many launches on a GPU, and would gather rows that Auto axes shard.
+    marks = context.platform != "cuda" and context.auto_devices == 1 and not context.is_symbolic
+    marks = (
+        marks and operands.borders is not None and operands.num_segments > _MAX_SEARCHED_SEGMENTS
+    )
     return replace(plan, why_plain=reason, builds_rows=True, marks_borders=marks)
 
 
-def marks_pay(context: LoweringContext, operands: Operands[Array]) -> bool:
-    """A running sum takes many launches on a GPU, and would gather rows that Auto axes shard."""
-    is_alone = context.platform != "cuda" and context.auto_devices == 1 and not context.is_symbolic
-    return is_alone and operands.num_segments > _MAX_SEARCHED_SEGMENTS
+def _entries(operands: Operands[Array], shape: Shape, axis: int) -> int:
+    """For how many entries an array of this shape has its own values, with the rows at `axis`."""
+    return math.prod(splice(shape, operands.axis)[:axis])
 
 
 def rows_are_cheap(operands: Operands[Array], result: Shape | None, devices: int = 1) -> bool:
@@ -113,13 +128,6 @@ def splits_in_blocks(context: LoweringContext, operands: Operands[Array]) -> boo
     # JAX, which builds all the rows taken.
     pays = context.row_blocks_pay(operands.rows, operands.num_segments)
     return pays and (operands.take is not None or operands.width == 1)
-
-
-def with_blocks(
-    plan: AnyRowPlan, context: LoweringContext, operands: Operands[Array]
-) -> AnyRowPlan:
-    pays = plan.is_split and context.row_blocks_pay(operands.rows, operands.num_segments)
-    return replace(plan, blocks=context.row_blocks(operands.rows)) if pays else plan
 
 
 def whole_rows_axis(operands: Operands[Array]) -> int | None:
@@ -144,40 +152,31 @@ def is_faster_as_columns(plan: Plan, operands: Operands[Array], *values: Array) 
 
 
 def with_tiny_entries_joined(
-    plan: AnyRowPlan, context: LoweringContext, operands: Operands[Array], places: int
+    plan: AnyRowPlan, context: LoweringContext, operands: Operands[Array], places: int = 0
 ) -> AnyRowPlan:
-    """`places` is the length of an entry's result, along the axis."""
+    """`places` is the length of an entry's result, if that exceeds its rows and its segments."""
     axis = operands.axis if plan.rows_axis is None else plan.rows_axis
-    others = splice(operands.shape, operands.axis)
-    fills = 1 if operands.fill is None else operands.fill.size
-    if (
-        context.platform != "cpu"
-        or plan.is_split
-        or fills > 1
-        or 0 in (*operands.shape, places, operands.num_segments, operands.data_rows)
-    ):
+    shape, arrays, segments = operands.shape, operands.arrays(), operands.num_segments
+    has_one_fill = operands.fill is None or operands.fill.size == 1
+    is_empty = 0 in (*shape, segments, operands.data_rows)
+    if context.platform != "cpu" or plan.why_plain or plan.is_split or is_empty or not has_one_fill:
+        return plan
+    # What all entries share is repeated for one problem, but what only some share for every one.
+    sharers = {name: _entries(operands, x.shape, axis) for name, x in arrays.items()}
+    is_cheap = rows_are_cheap(operands, operands.shape_with(max(places, segments)))
+    if not is_cheap and not set(sharers.values()) <= {1, _entries(operands, shape, axis)}:
         return plan
     # With `take`, data that all entries share stays as it is, however long.
-    data = operands.arrays()[operands.data_name]
-    is_kept = operands.like_data is None and math.prod(data.shape[: operands.axis]) == 1
-    length = max(operands.rows, places, 0 if is_kept else operands.data_rows)
+    is_kept = operands.like_data is None and all(sharers.get(n, 1) == 1 for n in operands.LIKE_DATA)
+    length = max(operands.rows, segments, places, 0 if is_kept else operands.data_rows)
+    others = splice(shape, operands.axis)
     wanted, count = _JOINED_ELEMENTS // (length * math.prod(others[axis:])), 1
-    # What all entries share is repeated for one problem, but what only some share for every one.
-    is_cheap, entries = (
-        rows_are_cheap(operands, operands.shape_with(places)),
-        math.prod(others[:axis]),
-    )
-    sharers = {math.prod(splice(x.shape, operands.axis)[:axis]) for x in operands.arrays().values()}
-    if wanted < _MIN_JOINED_ENTRIES or not (is_cheap or sharers <= {1, entries}):
-        return plan
-    for size in reversed(others[:axis]):
+    for size in reversed(others[:axis] if wanted >= _MIN_JOINED_ENTRIES else ()):
         part = next(n for n in range(min(size, wanted // count), 0, -1) if size % n == 0)
-        # An axis without a suitable divisor is joined whole.
-        if count * part < _MIN_JOINED_ENTRIES and is_cheap:
+        if count * part < _MIN_JOINED_ENTRIES and is_cheap:  # It has no suitable divisor.
             part = size
         count *= part
         if part < size or count >= wanted:
             break
-    longest = max(length, operands.data_rows, operands.num_segments + 1)
-    pays = count >= _MIN_JOINED_ENTRIES and not exceeds_int32(count * longest)
+    pays = count >= _MIN_JOINED_ENTRIES and not exceeds_int32(count * (length + 1))
     return replace(plan, joined_entries=count) if pays else plan

@@ -4,7 +4,7 @@ import dataclasses
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Concatenate, Generic, ParamSpec, TypeVar
+from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -60,6 +60,20 @@ class Request(Generic[_A]):
     fill: _A | None = None
     queries: _A | None = None
 
+    def ordered(self) -> Self:
+        """Refuses complex numbers."""
+        if self.dtype.kind == "c":
+            name = self.data_name if jnp.iscomplexobj(self.data) else "weights"
+            raise TypeError(
+                f"{name} must be ordered, got dtype {self.dtype}. Pass jnp.abs({name}) or "
+                f"{name}.real."
+            )
+        return self
+
+    def with_fill(self, value: object, dtype: DType) -> Self:
+        """Checks that the fill value suits a result of `dtype`, and adds it to the request."""
+        return self if value is None else replace(self, fill=arguments.fill_value(value, dtype))  # type: ignore[arg-type]
+
 
 def check_request(
     data: object,
@@ -113,31 +127,13 @@ def check_request(
     )
 
 
-def check_ordered(request: Request[ArrayLike]) -> None:
-    if request.dtype.kind == "c":
-        name = request.data_name if jnp.iscomplexobj(request.data) else "weights"
-        raise TypeError(
-            f"{name} must be ordered, got dtype {request.dtype}. Pass jnp.abs({name}) or "
-            f"{name}.real."
-        )
-
-
-def with_fill_value(request: Request[ArrayLike], value: object, dtype: DType) -> Request[ArrayLike]:
-    """Checks that the fill value suits a result of `dtype`, and adds it to the request."""
-    if value is None:
-        return request
-    return replace(request, fill=arguments.fill_value(value, dtype))
-
-
 def compiled(
     function: Callable[Concatenate[Request[Array], _Static], _Results],
 ) -> Callable[Concatenate[Request[ArrayLike], OutSharding, _Static], _Results]:
     """Runs `function(request, *static arguments)` under `jit`, and shards its results."""
 
-    def finish(
-        request: Request[Array], sharding: OutSharding, /, *args: _Static.args, **_: _Static.kwargs
-    ) -> _Results:
-        results = function(request, *args, **_)
+    def finish(request: Request[Array], sharding: OutSharding, /, *args: Any) -> _Results:
+        results = function(request, *args)  # type: ignore[call-arg]
         if sharding is None:
             results = jax.tree.map(_as_constant_if_vast_and_empty, results)
         else:
@@ -148,17 +144,13 @@ def compiled(
     jitted = arguments.always_jitted(finish)
 
     def run(
-        request: Request[ArrayLike],
-        sharding: OutSharding,
-        /,
-        *args: _Static.args,
-        **_: _Static.kwargs,
+        request: Request[ArrayLike], sharding: OutSharding, /, *args: Any, **_: Any
     ) -> _Results:
         if not isinstance(sharding, OutSharding):
             raise TypeError(
                 f"out_sharding must be a NamedSharding, a PartitionSpec or None, got {sharding!r}."
             )
-        return jitted(request, sharding, *args, **_)
+        return jitted(request, sharding, *args)
 
     return run
 
@@ -247,10 +239,13 @@ def _clips(mode: Mode) -> bool:
         ) from None
 
 
-def as_operands(request: Request[Array], *, offers_take: bool = True) -> Operands[Array]:
+def as_operands(
+    request: Request[Array], *, offers_take: bool = True, fills: bool = False
+) -> Operands[Array]:
     """Checks that the arrays' shapes match, and gives them one rank.
 
-    `offers_take` says whether the function has the argument `take`.
+    `offers_take` says whether the function has the argument `take`, and `fills` whether the
+    primitive writes the fill value.
     """
     if request.take is not None and request.take.ndim != 1:
         raise ValueError(
@@ -287,6 +282,7 @@ def as_operands(request: Request[Array], *, offers_take: bool = True) -> Operand
     def fit(name: str, x: Array | None, length: int = shape[axis]) -> Array | None:
         return x if x is None else _fit_to_data(name, x, length, of, shape, axis, advice(name, x))
 
+    fill = request.fill if fills else None
     return aligned(
         Operands(
             axis=axis,
@@ -299,6 +295,9 @@ def as_operands(request: Request[Array], *, offers_take: bool = True) -> Operand
             take=fit("take", _as_signed(take)),
             mask=fit("where", request.where),
             weights=fit("weights", weights),
+            fill=fill
+            if fill is None
+            else lax.broadcast_to_rank(fill.astype(data.dtype), data.ndim),
             per_segment=fit("queries", queries, request.num_segments),
         )
     )
@@ -310,13 +309,6 @@ def _as_factor(x: Array, dtype: DType) -> Array:
         lax.optimization_barrier(x.astype(dtype)) if x.dtype == np.bool_ else x.astype(dtype)
     )
     return converted
-
-
-def with_fill(operands: Operands[Array], fill: Array | None) -> Operands[Array]:
-    if fill is None:
-        return operands
-    fill = lax.broadcast_to_rank(fill.astype(operands.data.dtype), operands.data.ndim)
-    return aligned(replace(operands, fill=fill))
 
 
 def _broadcast_over_ids(request: Request[Array], offers_take: bool) -> Request[Array]:

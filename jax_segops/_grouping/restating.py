@@ -26,26 +26,19 @@ class Ways(NamedTuple, Generic[AnyRowPlan, Op, AnyOperands, Results]):
 
     plan: Callable[[LoweringContext, Op, AnyOperands], AnyRowPlan]
     with_kernels: Callable[[Kernels, AnyRowPlan, Op, AnyOperands], Results]
-    in_plain_jax: Callable[[LoweringContext, AnyRowPlan, Op, AnyOperands], Results]
+    in_plain_jax: Callable[[AnyRowPlan, Op, AnyOperands], Results]
 
     def run(self, context: LoweringContext, op: Op, operands: AnyOperands) -> Results:
-        follow = functools.partial(self.follow, context, op, operands)
+        follow = functools.partial(self.follow, op, operands)
         return dispatch(context, op, operands, self.plan, follow)
 
-    def follow(
-        self,
-        context: LoweringContext,
-        op: Op,
-        operands: AnyOperands,
-        plan: AnyRowPlan,
-        kernels: Kernels,
-    ) -> Results:
+    def follow(self, op: Op, operands: AnyOperands, plan: AnyRowPlan, kernels: Kernels) -> Results:
         if plan.marks_borders:
             operands = membership.with_ids(operands, membership.ids_by_marks(operands))
         if plan.why_plain:
-            return self.in_plain_jax(context, plan, op, operands)
+            return self.in_plain_jax(plan, op, operands)
         # The CPU kernels add lengths up themselves, in a tenth of the time that XLA takes.
-        operands = operands if context.platform == "cpu" else membership.without_lengths(operands)
+        operands = operands if kernels.platform == "cpu" else membership.without_lengths(operands)
         return restated(plan, functools.partial(self.with_kernels, kernels, plan, op), operands)
 
 
@@ -81,7 +74,8 @@ def _on_joined_entries(
     def parted(path: Any, x: Array) -> Array:
         x = indexing.split_axis(x, first + 1, count)
         if path and path[0].key == "indices":
-            # The index of an empty place is the number of joined rows, which this turns into `rows`.
+            # The index of an empty place is the number of joined rows, which this turns into
+            # `rows`.
             x -= lax.broadcasted_iota(x.dtype, x.shape, first + 1) * operands.rows
             x = jnp.minimum(x, operands.rows)
         return x.reshape(*batch, *x.shape[first + 2 :])
@@ -99,8 +93,9 @@ def join(
 ) -> AnyOperands:
     """Joins the entries along the batch axes from `first` on into one problem.
 
-    Its rows are those of the entries, one after the other, and so are its data and its segments. But
-    what `keeps` names stays one array if the entries share it, and all their rows then refer to that.
+    Its rows are those of the entries, one after the other, and so are its data and its segments.
+    But what `keeps` names stays one array if the entries share it, and all their rows then refer to
+    that.
     """
     axis, shape, arrays = operands.axis, operands.shape, operands.arrays()
     count, units = math.prod(shape[first:axis]), (1,) * len(shape)
@@ -172,7 +167,7 @@ class Blocks(NamedTuple, Generic[AnyOperands]):
         axis = self.operands.axis
         if self.shards:
             return lax.all_gather(x, self.shards, axis=axis, tiled=True)  # type: ignore[no-any-return]
-        return lax.collapse(x, axis - 1, axis + 1)
+        return x if self.total == 1 else lax.collapse(x, axis - 1, axis + 1)
 
 
 def own_shard(context: LoweringContext, operands: AnyOperands) -> Blocks[AnyOperands]:

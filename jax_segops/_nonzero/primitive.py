@@ -63,8 +63,8 @@ def _lower(context: LoweringContext, op: Search, operands: Searched[Array]) -> H
     """Searches blocks of the leading axis separately, and joins their hits.
 
     Under Explicit mesh axes a block is a device's shard, and the join is a collective. Under Auto
-    axes the layout is unknown, so blocks are a new batch axis, and the partitioner turns the sums over
-    that axis into the same collective if the rows turn out to be sharded.
+    axes the layout is unknown, so blocks are a new batch axis, and the partitioner turns the sums
+    over that axis into the same collective if the rows turn out to be sharded.
     """
 
     def search(op: Search, operands: Searched[Array]) -> Hits[Array]:

@@ -10,19 +10,16 @@ from jax.typing import ArrayLike
 
 from jax_segops._core import arguments, layout
 from jax_segops._core.arguments import Implementation
-from jax_segops._core.shapes import MAX_INT32, DType, exceeds_int32, splice
+from jax_segops._core.shapes import MAX_INT32, exceeds_int32, splice
 from jax_segops._grouping.operands import aligned
 from jax_segops._grouping.request import (
     Mode,
     OutSharding,
     Request,
     as_operands,
-    check_ordered,
     check_request,
     compiled,
     integers,
-    with_fill,
-    with_fill_value,
 )
 from jax_segops._order.plan import NO_RANK, Order, TopK
 from jax_segops._order.primitive import rank_p, top_k_p
@@ -74,7 +71,9 @@ def segment_top_k(
     )
     op = TopK.checked(skip_nan, implementation, smallest=not arguments.flag("largest", largest))
     return _top_k(
-        _checked(request, fill_value, request.dtype), out_sharding, _with_k(op, request, k)
+        request.ordered().with_fill(fill_value, request.dtype),
+        out_sharding,
+        _with_k(op, request, k),
     )
 
 
@@ -133,7 +132,7 @@ def segment_rank(
     request = check_request(
         data, segment_ids, num_segments, offsets, lengths, along, where, mode, take, data_name=name
     )
-    request = _checked(request, fill_value, op.index_dtype)
+    request = request.ordered().with_fill(fill_value, op.index_dtype)
     return (_rank_flattened if axis is None else _rank)(request, out_sharding, op)
 
 
@@ -179,13 +178,8 @@ def top_k(
     )
     op = TopK.checked(skip_nan, implementation, smallest=not arguments.flag("largest", largest))
     # Operands that name no segments have one, which holds every row.
-    request = _checked(replace(request, lengths=None), fill_value, request.dtype)
+    request = replace(request, lengths=None).ordered().with_fill(fill_value, request.dtype)
     return _dense_top_k(request, None, _with_k(op, request, k))
-
-
-def _checked(request: Request[ArrayLike], fill_value: object, dtype: DType) -> Request[ArrayLike]:
-    check_ordered(request)
-    return with_fill_value(request, fill_value, dtype)
 
 
 def _with_k(op: TopK, request: Request[ArrayLike], value: object) -> TopK:
@@ -201,7 +195,7 @@ def _with_k(op: TopK, request: Request[ArrayLike], value: object) -> TopK:
 
 @compiled
 def _top_k(request: Request[Array], op: TopK) -> tuple[Array, Array]:
-    winners = top_k_p.bind(op, with_fill(as_operands(request), request.fill))
+    winners = top_k_p.bind(op, as_operands(request, fills=True))
 
     def by_segment(x: Array) -> Array:
         shape = splice(x.shape, request.axis, request.num_segments, op.k)
@@ -219,8 +213,7 @@ def _dense_top_k(request: Request[Array], op: TopK) -> tuple[Array, Array]:
     if where is not None:
         arguments.check_broadcast("where", where, "operand", data.shape)
         where = lax.broadcast_to_rank(where, data.ndim)
-    operands = as_operands(replace(request, where=where))
-    winners = top_k_p.bind(op, with_fill(operands, request.fill))
+    winners = top_k_p.bind(op, as_operands(replace(request, where=where), fills=True))
     return winners["values"], winners["indices"]
 
 

@@ -9,7 +9,7 @@ from jax import Array, lax
 from jax_segops._core import ordering
 from jax_segops._core.shapes import splice
 from jax_segops._dispatch import Kernels
-from jax_segops._extremum.kernel import reduce
+from jax_segops._extremum.primitive import call_kernel as find_maxima
 from jax_segops._grouping.matrices import Matrices
 from jax_segops._grouping.operands import Operands
 from jax_segops._order.plan import Order, OrderPlan, TopK
@@ -34,7 +34,7 @@ def top_k(kernels: Kernels, op: TopK, operands: Operands[Array]) -> dict[str, Ar
         others = splice(range(operands.data.ndim), operands.axis)
         operands = replace(operands, offsets=lax.expand_dims(offsets, others))
     if op.k == 1:
-        return reduce(kernels, op.keeping(values=False), replace(operands, fill=None))
+        return find_maxima(kernels, op.keeping(values=False), replace(operands, fill=None))
     columns = Matrices(kernels, replace(operands, data=ordering.widen(operands.data)))
     results = {"indices": ((*columns.batch, operands.num_segments, op.k), op.index_dtype)}
     found = columns.call("segment_top_k", columns.of_operands("data"), results, op.kernel_options)

@@ -8,7 +8,6 @@ import numpy as np
 from jax import Array, lax
 
 from jax_segops._core import indexing, ordering
-from jax_segops._core.primitive import LoweringContext
 from jax_segops._core.shapes import splice
 from jax_segops._extremum.plain import empty_bits, find_indices
 from jax_segops._extremum.plan import Reduction, Winners
@@ -27,9 +26,7 @@ class _Sorted(NamedTuple):
     ranks: Array
 
 
-def order(
-    _: LoweringContext, plan: OrderPlan, op: Order, operands: Operands[Array]
-) -> dict[str, Array]:
+def order(plan: OrderPlan, op: Order, operands: Operands[Array]) -> dict[str, Array]:
     """Returns the ranks, or the indices of the best `k` rows of each segment."""
     if plan.method == "ranks" or not isinstance(op, TopK):
         return {"ranks": _rank(op, operands, plan.packs_keys)}

@@ -53,7 +53,8 @@ class TopK(Order):
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class OrderPlan(planning.RowPlan):
     # With "ranks", the rows are ranked and then written to their places. The others are ways of
-    # plain JAX: `lax.top_k` of scores or of floats in their order, a reduction for each place, a sort.
+    # plain JAX: `lax.top_k` of scores or of floats in their order, a reduction for each place, a
+    # sort.
     method: Method
     # Whether plain JAX packs its keys into 64-bit integers. A TPU has no native ones, and with a
     # symbolic size the number of bits that a position needs is unknown.
@@ -79,14 +80,10 @@ def plan(context: LoweringContext, op: Order, operands: Operands[Array]) -> Orde
 
     lacking = "ranks on a GPU" if method == "ranks" and context.platform == "cuda" else ""
     found = planning.choose(
-        found, context, op.implementation, operands, lacking=lacking, why_slower=why_slower
+        found, context, op.implementation, operands, why_slower, lacking=lacking
     )
-    places = op.places(operands) if isinstance(op, TopK) else operands.num_segments
-    return (
-        found
-        if found.why_plain
-        else planning.with_tiny_entries_joined(found, context, operands, places)
-    )
+    places = op.places(operands) if isinstance(op, TopK) else 0
+    return planning.with_tiny_entries_joined(found, context, operands, places)
 
 
 def _method(context: LoweringContext, op: TopK, operands: Operands[Array]) -> Method:
@@ -101,9 +98,8 @@ def _method(context: LoweringContext, op: TopK, operands: Operands[Array]) -> Me
         can_select = operands.mask is None or ordering.is_float(operands.data.dtype)
         if can_select and not operands.has_segments:
             # XLA orders float32s by their bits here, NaNs too. It would sort any other type whole.
-            is_selected = (
-                min(op.k, rows) in _KS_SELECTED_ON_A_GPU and rows >= _MIN_ROWS_SELECTED_ON_A_GPU
-            )
-            by_bits = is_selected if on_gpu else context.platform == "cpu"
+            by_bits = context.platform == "cpu"
+            if on_gpu and rows >= _MIN_ROWS_SELECTED_ON_A_GPU:
+                by_bits = min(op.k, rows) in _KS_SELECTED_ON_A_GPU
             return "select floats" if by_bits and operands.data.dtype.itemsize <= 4 else "select"
     return "rounds" if isinstance(op.k, int) and op.k <= _MAX_ROUNDS else "sort"

@@ -69,8 +69,8 @@ def sort_along(axis: int, op: Sort, name: str, x: Array) -> Winners:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class _Plan(planning.RowPlan):
-    # For plain JAX: whether it exchanges neighbours instead of sorting, whether it packs a key and its
-    # position into 64 bits, and whether XLA's sort can take the values without keys.
+    # For plain JAX: whether it exchanges neighbours instead of sorting, whether it packs a key and
+    # its position into 64 bits, and whether XLA's sort can take the values without keys.
     exchanges: bool
     packs_keys: bool
     needs_no_keys: bool
@@ -98,14 +98,8 @@ def plan(context: LoweringContext, op: Sort, operands: Operands[Array]) -> _Plan
 
     lacking = "sorts on a GPU" if on_gpu else ""
     keys = replace(operands, data=x[..., 0] if op.by_rows else x)
-    found = planning.choose(
-        found, context, op.implementation, keys, lacking=lacking, why_slower=why_slower
-    )
-    return (
-        found
-        if found.why_plain
-        else planning.with_tiny_entries_joined(found, context, keys, keys.rows)
-    )
+    found = planning.choose(found, context, op.implementation, keys, why_slower, lacking=lacking)
+    return planning.with_tiny_entries_joined(found, context, keys)
 
 
 def _lower(context: LoweringContext, op: Sort, operands: Operands[Array]) -> Winners:

@@ -23,7 +23,6 @@ from jax_segops._grouping.request import (
     check_request,
     compiled,
     product_dtype,
-    with_fill_value,
 )
 from jax_segops._sum.primitive import add_up, count, dot
 
@@ -120,7 +119,7 @@ def segment_mean(
         data, segment_ids, num_segments, offsets, lengths, axis, where, mode, take, weights
     )
     arguments.bucket_size(bucket_size)
-    request = with_fill_value(request, fill_value, mean_dtype(request.dtype))
+    request = request.with_fill(fill_value, mean_dtype(request.dtype))
     return _segment_mean(request, out_sharding, arguments.implementation(implementation))
 
 

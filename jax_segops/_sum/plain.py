@@ -5,7 +5,6 @@ import numpy as np
 from jax import Array, lax
 
 from jax_segops._core import indexing
-from jax_segops._core.primitive import LoweringContext
 from jax_segops._core.shapes import MAX_INT32, present
 from jax_segops._grouping import membership
 from jax_segops._grouping.operands import Operands
@@ -13,7 +12,7 @@ from jax_segops._sum import scatters
 from jax_segops._sum.plan import Product, SumPlan
 
 
-def product(_: LoweringContext, plan: SumPlan, op: Product, operands: Operands[Array]) -> Array:
+def product(plan: SumPlan, op: Product, operands: Operands[Array]) -> Array:
     """Leaves the summed axes to the caller."""
     axis, take, mask = operands.axis, operands.take, operands.mask
     if plan.method in ("differences", "checked differences"):
@@ -60,7 +59,8 @@ def _counts(operands: Operands[Array], *, checks: bool) -> Array:
         return of_clean_offsets()
     counts = membership.narrowed(given, rows)
     counts = counts if operands.offsets is None else jnp.diff(jnp.clip(counts, 0, rows), axis=axis)
-    # One pass finds their total, and the bits set in any. Those show a negative count, and one so large that the total may have wrapped around.
+    # One pass finds their total, and the bits set in any. Those show a negative count, and one so
+    # large that the total may have wrapped around.
     zero = np.int32(0)
     total, bits = lax.reduce(
         (counts, counts), (zero, zero), lambda a, b: (a[0] + b[0], a[1] | b[1]), [axis]

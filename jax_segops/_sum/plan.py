@@ -14,6 +14,7 @@ The primitives of `winners.py` and `_variance.py` are such products too, with ot
 """
 
 import dataclasses
+import functools
 import math
 from dataclasses import replace
 from typing import Literal, TypeVar
@@ -36,11 +37,14 @@ Factor = Literal["data", "weights", "per_segment"]
 Method = Literal["fixed point", "float64", "spare rows", "differences", "checked differences"]
 
 _FLOATS = (np.float32, np.float64, np.float16, jnp.bfloat16)
-# Up to this many elements, the cost of calling a kernel outweighs what it saves. A bare scatter keeps up with it for longer.
+# Up to this many elements, the cost of calling a kernel outweighs what it saves. A bare scatter
+# keeps up with it for longer.
 _SMALL_ELEMENTS, _SMALL_SCATTER = 4096, 2**15
-# Plain JAX searches offsets for each row. That costs little for this many rows, or if this many entries of a batch share the result.
+# Plain JAX searches offsets for each row. That costs little for this many rows, or if this many
+# entries of a batch share the result.
 _SMALL_SEARCH, _MIN_SHARERS = 64, 16
-# A kernel fills its vectors with consecutive rows if segments are this long. That then beats making columns of a batch.
+# A kernel fills its vectors with consecutive rows if segments are this long. That then beats making
+# columns of a batch.
 _MIN_STRETCH = 16
 # Only grouped rows can read 16-bit floats. For narrower rows, a table of float32 is faster.
 _MIN_16_BIT_WIDTH = 32
@@ -52,7 +56,8 @@ _MAX_DOUBLED_WIDTH = 8
 # should be faster for small sums, and for narrow ones.
 _MAX_SMALL_ON_A_GPU, _MAX_NARROW_ON_A_GPU = 2**20, 4
 # Atomics on one address wait for each other. So a small table gets copies, up to this many sums in
-# all, as long as each is left this many terms. Fewer copies would not repay the launches to merge them.
+# all, as long as each is left this many terms. Fewer copies would not repay the launches to merge
+# them.
 _MAX_COPIED_SUMS, _MIN_TERMS_PER_COPY, _MIN_COPIES = 2**14, 32, 32
 
 
@@ -77,14 +82,12 @@ class Product:
         if platform == "cuda" and self.result_has_rows(operands):
             return f"a {self.name} on a GPU"
         known = _FLOATS if platform == "cuda" else (*_FLOATS, np.int32)
-        return next(
-            (
-                f"a {self.name} of {x.dtype}"
-                for x in self.factors(operands).values()
-                if x.dtype not in known
-            ),
-            "",
-        )
+        others = [x.dtype for x in self.factors(operands).values() if x.dtype not in known]
+        return f"a {self.name} of {others[0]}" if others else ""
+
+    def bare(self) -> "Product":
+        """The product of the same shape whose weights are among the operands."""
+        return Product(self.result, self.dtype, self.implementation, self.summed_axes)
 
     def factors(self, operands: Operands[_T]) -> dict[str, _T]:
         names = {"data", "weights", "per_segment"} - {self.result}
@@ -95,12 +98,8 @@ class Product:
         return self.result not in operands.without_rows
 
     def result_rows(self, operands: Operands[_T]) -> int:
-        lengths = {
-            "data": operands.data_rows,
-            "weights": operands.rows,
-            "per_segment": operands.num_segments,
-        }
-        return lengths[self.result]
+        rows = {"data": operands.data_rows, "weights": operands.rows}
+        return rows.get(self.result, operands.num_segments)
 
     def unsummed_shape(self, operands: Operands[_T]) -> Shape:
         return operands.shape_with(self.result_rows(operands))
@@ -139,55 +138,43 @@ def plan(context: LoweringContext, op: Product, operands: Operands[Array]) -> Su
             if _folding_saves_memory(op, operands, d):
                 return SumPlan(folded_axis=d)
 
-    on_gpu, lacking = context.platform == "cuda", op.lacking(context.platform, operands)
     if isinstance(op, Count) and not present([operands.ids, operands.take, operands.mask]):
         # On a CPU, checking that offsets are clean takes far less time than cleaning them.
         checks = context.platform == "cpu" and context.auto_devices == 1 and not context.is_symbolic
-        return SumPlan(
-            why_plain="the counts are differences of offsets",
-            method="checked differences" if checks else "differences",
-        )
+        method: Method = "checked differences" if checks else "differences"
+        return SumPlan(why_plain="the counts are differences of offsets", method=method)
 
-    def splits() -> bool:
-        # Plain JAX makes so many atomics for a large and wide sum that it pays to guess the sharding.
-        guesses = on_gpu and _is_large_and_wide(op, operands)
-        return planning.splits_in_blocks(context, operands) or (
-            guesses and _looks_data_parallel(context, operands)
-        )
-
+    on_gpu, result = context.platform == "cuda", op.result_shape(operands)
     found = planning.choose(
         SumPlan(rows_axis=planning.whole_rows_axis(operands)),
         context,
         op.implementation,
         operands,
-        lacking=lacking,
-        result=op.result_shape(operands),
-        splits=splits,
-        why_slower=lambda: (why_slower_on_a_gpu if on_gpu else why_slower_on_a_cpu)(op, operands),
+        lambda: (why_slower_on_a_gpu if on_gpu else why_slower_on_a_cpu)(op, operands),
+        lacking=op.lacking(context.platform, operands),
+        result=result,
+        splits=functools.partial(_splits_on_a_gpu, op) if on_gpu else planning.splits_in_blocks,
     )
     if found.why_plain:
         method, copies = _scatter_for(context, op, operands)
         return replace(found, method=method, copies=copies)
     if on_gpu:
-        return planning.with_blocks(found, context, operands)
+        return found
 
     factors = op.factors(operands).values() or [operands.arrays()[operands.data_name]]
     has_stretches = op.name in ("sum", "spread", "count") and has_long_stretches(operands)
-    if not (op.summed_axes or has_stretches) and planning.is_faster_as_columns(
-        found, operands, *factors
-    ):
-        found = replace(found, rows_axis=0)
-    elif op.name in ("sum", "count") and _is_faster_built(operands):
-        if planning.rows_are_cheap(operands, op.result_shape(operands)):
-            return SumPlan(builds_rows=True)
-    width = math.prod(operands.shape) // operands.rows if found.rows_axis == 0 else operands.width
-    found = replace(found, widens=width < _MIN_16_BIT_WIDTH)
-    found = planning.with_tiny_entries_joined(found, context, operands, operands.num_segments)
-    return planning.with_blocks(found, context, operands)
+    as_columns = planning.is_faster_as_columns(found, operands, *factors)
+    if as_columns and not op.summed_axes and not has_stretches:
+        width = math.prod(operands.shape) // operands.rows
+        return replace(found, rows_axis=0, widens=width < _MIN_16_BIT_WIDTH)
+    if _is_faster_built(op, operands) and planning.rows_are_cheap(operands, result):
+        return SumPlan(builds_rows=True)
+    found = replace(found, widens=operands.width < _MIN_16_BIT_WIDTH)
+    return planning.with_tiny_entries_joined(found, context, operands)
 
 
 def _folding_saves_memory(op: Product, operands: Operands[Array], d: int) -> bool:
-    """Whether the summed axis `d` is one of the batch, and its entries' results are worth sparing."""
+    """Whether the summed axis `d` is one of the batch, and each entry's result would be large."""
     axis, shape = operands.axis, operands.shape
     if len(shape) + d >= axis or shape[d] == 1:
         return False
@@ -207,15 +194,22 @@ def _folding_saves_memory(op: Product, operands: Operands[Array], d: int) -> boo
     )
 
 
-def _is_faster_built(operands: Operands[Array]) -> bool:
+def _is_faster_built(op: Product, operands: Operands[Array]) -> bool:
     """XLA is quicker than the kernel to mask single values, and to weigh less than a vector."""
+    if op.name not in ("sum", "count"):
+        return False
     if operands.width == 1:  # But the kernel has a loop of its own for a CSR matrix times a vector.
         is_csr = operands.borders is not None and operands.take is not None
-        return operands.mask is not None or (operands.weights is not None and not is_csr)
-    weighted = (
+        counts_taken = op.name == "count" and operands.take is not None
+        return (
+            counts_taken
+            or operands.mask is not None
+            or (operands.weights is not None and not is_csr)
+        )
+    heads = (
         0 if operands.weights is None else math.prod(operands.weights.shape[operands.axis + 1 :])
     )
-    return weighted < operands.width < planning.MIN_VECTOR_WIDTH * weighted
+    return heads < operands.width < planning.MIN_VECTOR_WIDTH * heads
 
 
 def is_small(operands: Operands[Array], limit: int = _SMALL_ELEMENTS) -> bool:
@@ -230,22 +224,20 @@ def has_long_stretches(operands: Operands[Array]) -> bool:
 
 
 def why_slower_on_a_cpu(op: Product, operands: Operands[Array]) -> str:
-    is_long = scatters.needs_care(op.dtype, operands.rows) and not op.result_has_rows(operands)
-    if is_small(operands) and not is_long:
+    axis, has_rows = operands.axis, op.result_has_rows(operands)
+    if not has_rows and scatters.needs_care(op.dtype, operands.rows):
+        return IS_SMALL if is_small(operands) and operands.width <= _MAX_DOUBLED_WIDTH else ""
+    if is_small(operands, _SMALL_SCATTER if operands.borders is None else _SMALL_ELEMENTS):
         return IS_SMALL
-    if operands.varies_in_row(operands.ids, operands.mask) and not is_long:
-        return "XLA is faster with an id or a mask for each element"
-    lists = (
-        math.prod(operands.borders.shape[: operands.axis]) if operands.borders is not None else 0
-    )
-    has_ids = _MIN_SHARERS * lists <= math.prod(operands.shape[: operands.axis])
-    is_narrow = operands.width == 1 or not (op.summed_axes or operands.take is not None)
-    if (
-        op.name in ("spread", "dot product")
-        and op.result_has_rows(operands)
-        and has_ids
-        and is_narrow
+    has_narrow_heads = operands.width > 1 and _is_faster_built(op, operands)
+    if operands.varies_in_row(operands.ids, operands.mask) or (
+        has_narrow_heads and operands.borders is None
     ):
+        return "XLA is faster with ids, a mask or weights for so few columns each"
+    searches = 0 if operands.borders is None else math.prod(operands.borders.shape[:axis])
+    has_ids = _MIN_SHARERS * searches <= math.prod(operands.shape[:axis])
+    is_simple = operands.width == 1 or not (op.summed_axes or operands.take is not None)
+    if op.name in ("spread", "dot product") and has_rows and has_ids and is_simple:
         return "it only gathers, which XLA fuses with what follows"
     return ""
 
@@ -261,17 +253,20 @@ def _is_large_and_wide(op: Product, operands: Operands[Array]) -> bool:
     elements = max(math.prod(operands.shape), math.prod(op.unsummed_shape(operands)))
     # The kernel takes columns that are grouped differently one at a time.
     width = 1 if operands.varies_in_row(operands.ids, operands.mask) else operands.width
-    is_narrow = (
-        width <= _MAX_NARROW_ON_A_GPU and scatters.words_needed(op.dtype, operands.rows) == 1
-    )
+    is_narrow = width <= _MAX_NARROW_ON_A_GPU
+    is_narrow &= scatters.words_needed(op.dtype, operands.rows) == 1
     return elements > _MAX_SMALL_ON_A_GPU and not is_narrow
 
 
-def _looks_data_parallel(context: LoweringContext, operands: Operands[Array]) -> bool:
-    """Whether the devices lie along one mesh axis, and each can get whole entries of the batch."""
+def _splits_on_a_gpu(op: Product, context: LoweringContext, operands: Operands[Array]) -> bool:
+    """Plain JAX makes so many atomics for a large and wide sum that it pays to guess the sharding.
+
+    It looks data-parallel if the devices lie along one mesh axis, and each can get whole entries.
+    """
     mesh, devices = mesh_of(context.operand_types.values()), context.auto_devices
-    batch = operands.shape[: operands.axis]
-    return devices in mesh.axis_sizes and any(size % devices == 0 for size in batch)
+    divides = any(size % devices == 0 for size in operands.shape[: operands.axis])
+    guesses = devices in mesh.axis_sizes and divides and _is_large_and_wide(op, operands)
+    return guesses or planning.splits_in_blocks(context, operands)
 
 
 def _scatter_for(

@@ -23,13 +23,12 @@ from jax_segops._sum import cuda_kernel, kernel, plain
 from jax_segops._sum.plan import Count, Factor, Product, SumPlan, plan
 
 _Primitive = NamedPrimitive[Product, AnyOperands, Array]
+# One device's part of a product. It may leave summed axes to the caller.
+_Compute = Callable[[LoweringContext, Product, AnyOperands], Array]
 
 
 def _lower(
-    compute: Callable[[LoweringContext, Product, AnyOperands], Array],
-    context: LoweringContext,
-    op: Product,
-    operands: AnyOperands,
+    compute: _Compute[AnyOperands], context: LoweringContext, op: Product, operands: AnyOperands
 ) -> Array:
     """Runs `compute` on this device's rows, and adds up the summed axes and the devices' parts."""
     operands, _, _, shards = own_shard(context, operands)
@@ -51,40 +50,31 @@ def _lower(
     return jnp.broadcast_to(result.astype(op.dtype), op.result_shape(operands))
 
 
-def compute_product(
-    with_kernels: Callable[[Kernels, SumPlan, Product, AnyOperands], Array],
-    in_plain_jax: Callable[[LoweringContext, SumPlan, Product, AnyOperands], Array],
+def compute_with(
+    ways: Ways[SumPlan, Product, AnyOperands, Array],
     context: LoweringContext,
     op: Product,
     operands: AnyOperands,
 ) -> Array:
-    """One device's part. It may leave summed axes to the caller."""
-    again = functools.partial(compute_product, with_kernels, in_plain_jax, context)
+    """Adds the steps that only a product's plan has."""
+    again, axis = functools.partial(compute_with, ways, context), operands.axis
 
     def in_blocks(kernels: Kernels, plan: SumPlan, op: Product, operands: AnyOperands) -> Array:
         blocks = cut(plan.blocks, operands)
-        parts = with_kernels(kernels, plan, op, blocks.operands)
-        if plan.blocks == 1:
-            return parts
-        has_rows = op.result_has_rows(operands)
-        return blocks.end_to_end(parts) if has_rows else parts.sum(operands.axis, op.dtype)
+        parts = ways.with_kernels(kernels, plan, op, blocks.operands)
+        if plan.blocks == 1 or op.result_has_rows(operands):
+            return blocks.end_to_end(parts)
+        return parts.sum(operands.axis, op.dtype)
 
-    def follow(chosen: SumPlan, kernels: Kernels) -> Array:
-        d, axis = chosen.folded_axis, operands.axis
-        if chosen.builds_rows and not chosen.why_plain:
+    def follow(plan: SumPlan, kernels: Kernels) -> Array:
+        if plan.builds_rows and not plan.why_plain:
             rows = membership.with_rows_built(operands)
-            data = rows.data.astype(op.dtype)
-            data = (
-                data if rows.mask is None else jnp.where(rows.mask, data, jnp.zeros((), op.dtype))
-            )
-            return again(
-                Product(op.result, op.dtype, op.implementation, op.summed_axes),
-                replace(rows, data=data, mask=None),
-            )
-        if d is None:
-            return Ways(plan, in_blocks, in_plain_jax).follow(
-                context, op, operands, chosen, kernels
-            )
+            terms = rows.data.astype(op.dtype)
+            if rows.mask is not None:
+                terms = jnp.where(rows.mask, terms, jnp.zeros((), op.dtype))
+            return again(op.bare(), replace(rows, data=terms, mask=None))
+        if (d := plan.folded_axis) is None:
+            return ways._replace(with_kernels=in_blocks).follow(op, operands, plan, kernels)
         if op.result == "weights":  # As the last axis, it is part of each dot product.
             moved = operands.map(lambda _, x: jnp.moveaxis(x, d, -1), axis=axis - 1)
             summed = (*(e - (e > d) for e in op.summed_axes if e != d), -1)
@@ -93,7 +83,7 @@ def compute_product(
         joined = join(moved, axis - 1, "data and segments")
         return again(op, joined.map(lambda _, x: lax.expand_dims(x, [d]), axis=axis))
 
-    return dispatch(context, op, operands, plan, follow)
+    return dispatch(context, op, operands, ways.plan, follow)
 
 
 def _with_kernels(kernels: Kernels, plan: SumPlan, op: Product, operands: Operands[Array]) -> Array:
@@ -102,7 +92,7 @@ def _with_kernels(kernels: Kernels, plan: SumPlan, op: Product, operands: Operan
     return kernel.product(kernels, plan, op, operands)
 
 
-compute = functools.partial(compute_product, _with_kernels, plain.product)
+compute = functools.partial(compute_with, Ways(plan, _with_kernels, plain.product))
 
 
 def _result_type(op: Product, operands: Operands[ShapedArray]) -> ShapedArray:
@@ -135,17 +125,15 @@ def _transpose(
     if name == "data":
         operands = _for_a_result_like(factor, operands)
     # The transpose of a broadcast is a sum.
-    sizes = enumerate(
-        zip(factor.shape, operands.shape_with(factor.shape[others.axis]), strict=True)
-    )
-    summed_axes = tuple(d - factor.ndim for d, (own, full) in sizes if own != full)
+    full = operands.shape_with(factor.shape[others.axis])
+    summed_axes = tuple(d for d in range(-factor.ndim, 0) if factor.shape[d] != full[d])
     result = primitive.bind(replace(op, result=name, summed_axes=summed_axes), operands)
     return result.astype(factor.dtype)
 
 
 def product_primitive(
     name: str,
-    compute: Callable[[LoweringContext, Product, AnyOperands], Array],
+    compute: _Compute[AnyOperands],
     change: Callable[[Product, AnyOperands, str, Array], Array] | None = None,
 ) -> _Primitive[AnyOperands]:
     """A primitive with the rules of a product, whose part on one device is `compute`.
@@ -182,9 +170,8 @@ def add_up(operands: Operands[Array], implementation: Implementation) -> Array:
 
 def spread(operands: Operands[Array], per_segment: Array, implementation: Implementation) -> Array:
     """Gives each element of the data its segment's value, or 0 if it takes no part."""
-    operands = _for_a_result_like(
-        jax.typeof(operands.data), replace(operands, per_segment=per_segment)
-    )
+    operands = replace(operands, per_segment=per_segment)
+    operands = _for_a_result_like(jax.typeof(operands.data), operands)
     return product_p.bind(Product("data", per_segment.dtype, implementation), operands)
 
 

@@ -17,8 +17,8 @@ from jax_segops._core.shapes import MAX_INT32, DType, counting_to, splice
 _MAX_TERMS_IN_A_ROW = 1024
 # Terms are dealt at random, so a row's mean share must stay well below that limit.
 _TERMS_PER_SPARE_ROW = 512
-# In fixed point, a term loses the bits below the unit. With 2**n terms in one int64, the losses come
-# to at most 2**(2 * n - 62) of the largest term, which is 6e-5 for this many.
+# In fixed point, a term loses the bits below the unit. With 2**n terms in one int64, the losses
+# come to at most 2**(2 * n - 62) of the largest term, which is 6e-5 for this many.
 _MAX_TERMS_IN_ONE_WORD = 2**24
 # Infinities of both signs are counted in one word, the negative ones in its upper half.
 _NEGATIVE_INFINITY = 2**32
@@ -40,8 +40,8 @@ def with_spare_rows(terms: Array, ids: Array, axis: int, size: int, most: int = 
     """Adds floats as they are, and deals those of a long segment among spare rows of the table.
 
     Each addition to a large float32 sum rounds away part of its term, so a long segment must not be
-    added up in one row. Its spare rows are added up afterwards. Only the ids change, so XLA can still
-    fuse the terms' source into the scatter.
+    added up in one row. Its spare rows are added up afterwards. Only the ids change, so XLA can
+    still fuse the terms' source into the scatter.
 
     `most` bounds the number of terms, which ends the recursion if that number is symbolic.
     """
@@ -97,12 +97,12 @@ def words_needed(dtype: DType, terms: int) -> int:
 
 
 def in_fixed_point(terms: Array, ids: Array, axis: int, size: int, copies: int = 1) -> Array:
-    """Gives the same bits in whatever order terms arrive, and for any number of `copies` of a table.
+    """Gives the same bits for any order of the terms, and any number of `copies` of a table.
 
-    A GPU's scatter adds with atomics, in no fixed order. That changes a float sum but not an integer
-    one. So one scatter finds the largest term of each result, and a second adds up the terms as
-    integers, in a unit that the largest sets. Floats are taken apart and put together as bits,
-    because XLA's float operations may flush subnormals to zero.
+    A GPU's scatter adds with atomics, in no fixed order. That changes a float sum but not an
+    integer one. So one scatter finds the largest term of each result, and a second adds up the
+    terms as integers, in a unit that the largest sets. Floats are taken apart and put together as
+    bits, because XLA's float operations may flush subnormals to zero.
     """
     if jnp.iscomplexobj(terms):
         return lax.complex(

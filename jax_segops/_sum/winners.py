@@ -7,6 +7,7 @@ The primitive is linear, and its two forms are each other's transposes:
 """
 
 import dataclasses
+import functools
 import math
 from dataclasses import replace
 from typing import Literal
@@ -53,9 +54,8 @@ class WithWinners(Operands[Array]):
 def at_winners(operands: Operands[Array], winners: Array, implementation: Implementation) -> Array:
     """Each winner's element of the data, and 0 for an empty segment."""
     with_winners = WithWinners.of(operands, winners=winners, mask=None, weights=None, fill=None)
-    return _winners_p.bind(
-        _OfWinners("per_segment", operands.data.dtype, implementation), aligned(with_winners)
-    )
+    op = _OfWinners("per_segment", operands.data.dtype, implementation)
+    return _winners_p.bind(op, aligned(with_winners))
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -72,17 +72,14 @@ def plan(context: LoweringContext, op: Product, operands: WithWinners) -> _Plan:
     # The kernel writes every element of a gradient, even if some of its axes are then added up.
     rows, segments = max_dim(operands.rows, operands.data_rows), operands.num_segments
     has_few_rows = not context.is_symbolic and rows <= _ELEMENTS_PER_WINNER * segments
+    dtype = operands.arrays()["per_segment"].dtype
     lacks = {
-        "the derivative of top-k, a sort or compress": not operands.has_segments,
-        "this derivative on a GPU without take": on_gpu and not is_taken,
-        "this derivative of a shared array": bool(op.summed_axes) and (on_gpu or not has_few_rows),
-        "this derivative with an id for each element": operands.varies_in_row(
-            operands.ids, operands.borders
-        ),
-        f"this derivative of {op.dtype}": not ordering.is_usual(
-            operands.arrays()["per_segment"].dtype
-        ),
-        "this derivative under Auto axes, which may shard the rows": context.auto_devices > 1,
+        "top-k, a sort or compress": not operands.has_segments,
+        "a maximum without take on a GPU": on_gpu and not is_taken,
+        "a shared array": bool(op.summed_axes) and (on_gpu or not has_few_rows),
+        "ids for each element": operands.varies_in_row(operands.ids, operands.borders),
+        str(dtype): not ordering.is_usual(dtype),
+        "rows that Auto axes may shard": context.auto_devices > 1,
     }
 
     def why_slower() -> str:
@@ -92,12 +89,12 @@ def plan(context: LoweringContext, op: Product, operands: WithWinners) -> _Plan:
             return "scattering the few winners is faster than sorting all rows taken"
         return IS_SMALL if is_small(operands) else ""
 
-    lacking = next((what for what, holds in lacks.items() if holds), "")
+    lacking = next((f"the derivative of {what}" for what, holds in lacks.items() if holds), "")
     found = planning.choose(
-        _Plan(), context, op.implementation, operands, lacking=lacking, why_slower=why_slower
+        _Plan(), context, op.implementation, operands, why_slower, lacking=lacking
     )
     if not found.why_plain:
-        return planning.with_tiny_entries_joined(found, context, operands, segments)
+        return planning.with_tiny_entries_joined(found, context, operands)
 
     # Looking up is faster than a scatter if it needs neither a search for the ids nor a sum.
     is_quick = operands.ids is not None and not op.summed_axes
@@ -106,20 +103,17 @@ def plan(context: LoweringContext, op: Product, operands: WithWinners) -> _Plan:
     # Without `take`, a row wins at most once in each of the columns that share it. A GPU's scatter
     # adds in no fixed order, so there it is used only if no two values can meet.
     most_wins = math.prod(operands.shape[d] for d in op.summed_axes)
-    needs_care = (
-        most_wins != 1 if on_gpu else scatters.needs_care(ordering.sum_dtype(op.dtype), most_wins)
-    )
+    needs_care = most_wins != 1 if on_gpu else scatters.needs_care(dtype, most_wins)
     return _Plan(why_plain=found.why_plain, method="sum" if is_taken or needs_care else "scatter")
 
 
 def _compute(context: LoweringContext, op: Product, operands: WithWinners) -> Array:
-    values = operands.per_segment
-    if values is not None and (
-        operands.take is not None or op.summed_axes or not operands.has_segments
-    ):
+    may_meet = operands.take is not None or op.summed_axes or not operands.has_segments
+    if may_meet and (values := operands.per_segment) is not None:
         # One row can then receive many values, so add them up in at least float32.
         operands = replace(operands, per_segment=values.astype(ordering.sum_dtype(values.dtype)))
-    return Ways(plan, _with_kernels, _in_plain_jax).run(context, op, operands)
+    ways = Ways(plan, _with_kernels, functools.partial(_in_plain_jax, context))
+    return ways.run(context, op, operands)
 
 
 def _with_kernels(kernels: Kernels, _: _Plan, op: Product, operands: WithWinners) -> Array:
@@ -157,10 +151,8 @@ def _in_plain_jax(
         x = jnp.moveaxis(x, axes, range(first, first + len(axes)))
         return lax.expand_dims(lax.collapse(x, first, first + len(axes)), summed)
 
-    values, sources = (
-        joined(jnp.broadcast_to(values, shape)),
-        joined(membership.sources(operands, winners)),
-    )
+    values = joined(jnp.broadcast_to(values, shape))
+    sources = joined(membership.sources(operands, winners))
     if plan.method == "scatter":
         return indexing.scatter(lax.scatter_add, values, sources, axis, rows)
     terms = Operands(axis=axis, num_segments=rows, data=values, ids=sources)

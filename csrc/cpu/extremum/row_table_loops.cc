@@ -1,4 +1,4 @@
-#include "cpu/extremum/row_table.h"
+#include "cpu/extremum/tables.h"
 #include "cpu/extremum/winners.h"
 #include "cpu/grouping/row_ids.h"
 

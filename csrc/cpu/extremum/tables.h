@@ -53,4 +53,65 @@ int64_t TableScratchBytes(const ExtremumProblem& problem, const TableKind& kind)
 void ReduceInTables(const ExtremumProblem& problem, const TableKind& kind, char* scratch,
                     Threads threads);
 
+// The key table packs each element's score and index into a key, and keeps each slot's largest key.
+// It is for rows of one or a few columns, and for calls with an id per element.
+
+struct KeyTableLoops : TableLoops {};
+
+inline bool KeyTableCanRun(const ExtremumProblem& problem) {
+  // Element numbers and slot numbers must fit in 31 bits.
+  if (problem.Elements() > kMaxInt32 || problem.Slots() + problem.width > kMaxInt32) return false;
+  if (problem.width == 1) return true;
+  return !problem.grouping.has_take &&
+         (problem.grouping.ids_per_element || problem.width <= kMinGroupedWidth);
+}
+
+inline TableKind KeyTableKind(const ExtremumProblem& problem) {
+  const int64_t key_bytes = 2 * problem.ordering.ScoreBytes(), bytes = problem.width * key_bytes;
+  return {LoopsAt<KeyTableLoops>(), bytes, bytes, /*min_shared_bytes=*/0, /*has_indices=*/true};
+}
+
+// The row table keeps vectors of running winners for each segment, so that one or two vector
+// operations offer a whole row. It is for rows of a few columns.
+
+struct RowTableLoops : TableLoops {};
+
+inline bool RowTableCanRun(const ExtremumProblem& problem) {
+  static_assert(2 * kMaxRowTableWidth * sizeof(int64_t) <= Table::kSpareBytes);
+  return !problem.grouping.ids_per_element && problem.width <= kMaxRowTableWidth;
+}
+
+inline TableKind RowTableKind(const ExtremumProblem& problem) {
+  // Each slot has a score and a row number of the same size, and rows are padded to whole vectors.
+  const int64_t scores = problem.width * problem.ordering.ScoreBytes();
+  const int64_t bytes =
+      2 * RoundUp(scores, scores <= kAvx2VectorBytes ? kAvx2VectorBytes : kWidestVectorBytes);
+  // Dropping a row costs as much as offering it, so threads gain nothing by splitting the segments.
+  return {LoopsAt<RowTableLoops>(LevelForRows(scores)), bytes, bytes, INT64_MAX,
+          /*has_indices=*/true};
+}
+
+// The value table keeps each slot's best value, unchanged, in the output itself. It is for calls
+// that want no indices.
+
+struct ValueTableLoops : TableLoops {};
+
+// Each slot starts with the worst possible value, so an empty segment looks like one that holds
+// that value. A flag for each segment tells them apart. One flag is enough only if all elements of
+// a row take part together. That rules out ids or a mask per element, and it rules out skipping
+// NaNs if empty slots must get a fill value.
+inline bool ValueTableCanRun(const ExtremumProblem& problem) {
+  const bool splits_rows =
+      !problem.grouping.KeepsRowsWhole() || (problem.ordering.skip_nan && problem.has_fill);
+  return !problem.has_indices && !splits_rows && problem.RowBytes() <= kMaxValueRowBytes;
+}
+
+inline TableKind ValueTableKind(const ExtremumProblem& problem) {
+  const int64_t flag_bytes = problem.has_fill;
+  // Offsets give each range's rows directly, so they need not be picked out.
+  const int64_t min_shared_bytes = problem.grouping.has_offsets ? 0 : kMinSharedValueBytes;
+  return {LoopsAt<ValueTableLoops>(), problem.RowBytes() + flag_bytes, flag_bytes, min_shared_bytes,
+          /*has_indices=*/false};
+}
+
 }  // namespace segops::cpu

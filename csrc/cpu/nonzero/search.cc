@@ -8,7 +8,6 @@
 #include "cpu/kernels.h"
 #include "cpu/levels.h"
 #include "cpu/nonzero/search_loops.h"
-#include "cpu/nonzero/thresholds.h"
 
 namespace segops::cpu {
 namespace {

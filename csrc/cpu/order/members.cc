@@ -87,16 +87,24 @@ class Orderer {
 
   void Order(int64_t segment, Range positions, Members<Score> members, Members<Score> spare,
              Threads threads) const {
-    int64_t count = loops_.gather(problem_, groups_, positions, last_position_, members);
     const bool wants_ranks = k_ == Places::kAllRanks;
-    Index* const best = wants_ranks ? nullptr : results_ + segment * k_;
-    if (!wants_ranks) {
-      if (count < k_) std::fill(best + count, best + k_, problem_.grouping.rows);
-      if (count >= kMinRowsPerBucket * buckets_) {
-        loops_.deal(members.scores, count, buckets_, spare.scores);
-        count = loops_.prune(members, count, KthBest(spare.scores, buckets_, k_), k_);
-      }
+    // Top-k cuts a long segment down as it goes, so that its list stays in the cache.
+    const int64_t full = kMinRowsPerBucket * buckets_;
+    const int64_t step = wants_ranks ? kMaxInt32 : Max(kMinRowsPerCut, full);
+    int64_t count = 0;
+    std::optional<Score> bound;
+    for (int64_t first = positions.begin; first < positions.end; first += step) {
+      const Members<Score> added = {members.scores + count, members.rows + count};
+      const int64_t found = loops_.gather(
+          problem_, groups_, {first, Min(first + step, positions.end)}, last_position_, added);
+      count += bound ? loops_.prune(added, found, *bound, 0) : found;
+      if (wants_ranks || count < full) continue;
+      loops_.deal(members.scores, count, buckets_, spare.scores);
+      bound = KthBest(spare.scores, buckets_, k_);
+      count = loops_.prune(members, count, *bound, k_);
     }
+    Index* const best = wants_ranks ? nullptr : results_ + segment * k_;
+    if (count < k_) std::fill(best + count, best + k_, problem_.grouping.rows);
     const auto place = [&](int64_t rank, int32_t row) {
       if (wants_ranks) {
         results_[row] = rank;

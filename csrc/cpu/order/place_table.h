@@ -1,21 +1,13 @@
-// The place table is the top-k strategy for a small k. It keeps each segment's best k rows so far
-// in sorted order, and inserts each candidate with a few vector operations.
+// The place table is the top-k strategy for a small k. It keeps each segment's best k rows
+// so far in sorted order, and inserts each candidate with a few vector operations.
 #pragma once
 
-#include "cpu/threads.h"
 #include "order/problem.h"
 
 namespace segops::cpu {
 
 // A segment's places fill one narrow vector, or several wide ones.
 inline constexpr int kNarrowPlaceBytes = 16, kWidePlaceBytes = 32;
-
-bool PlaceTablePays(const OrderProblem& problem, int64_t k);
-
-// Scratch starts on a cache line.
-int64_t PlaceTableScratchBytes(const OrderProblem& problem, int64_t k);
-void SelectWithPlaceTable(const OrderProblem& problem, int64_t k, IntArray indices, char* scratch,
-                          Threads threads);
 
 // Each segment has `stride` scores and then as many row numbers, all of the type of a score. The
 // bounds of the filter come after the last segment.

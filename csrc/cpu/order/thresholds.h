@@ -29,21 +29,21 @@ inline constexpr int kSortBlock = 4;
 // Top-k can cut a segment down before it sorts, by dealing its rows into buckets to get a bound on
 // the k-th best. That pays if each bucket gets this many rows.
 inline constexpr int64_t kMinRowsPerBucket = 2;
+// It takes in this many rows at a time, whose list fits the L2 cache.
+inline constexpr int64_t kMinRowsPerCut = 16 << 10;
 
 // Top-k without grouping
 
-// Rows that offsets have grouped already are faster to order than to filter, while their lists fit
-// the cache, unless each place has so many that the filter skips most blocks.
-inline constexpr int64_t kMaxOrderedRows = 128 << 10, kMaxOrderedRowsPerPlace = 4096;
-// A thread gets a table or lists of its own if it has this many rows for each place in them.
+// Rows that offsets have grouped already are faster to cut down than to filter, unless each place
+// has so many that the filter skips most blocks.
+inline constexpr int64_t kMaxGroupedRowsPerPlace = 4096;
+
+// A thread gets a table of its own if it has this many rows for each place in it.
 inline constexpr int64_t kMinRowsPerPlace = 2;
 // With this many rows for each place, the filter drops more than half of them.
 inline constexpr int64_t kRowsPerPlaceToFilter = 6;
-// An insertion moves all of a segment's places. For a larger k, appending to a list is faster.
-inline constexpr int64_t kMaxPlacesInTable = 64;
-// Lists beat sorting the rows once segments are this many times longer than k. Only then does the
-// filter drop most of the rows.
-inline constexpr int64_t kMinRowsPerListedPlace = 32;
+// An insertion moves all of a segment's places, and with rising values every row is inserted.
+inline constexpr int64_t kMaxPlacesInTable = 128;
 // A segment's places are prefetched this many insertions before they are needed.
 inline constexpr int64_t kPlacesAhead = 8;
 

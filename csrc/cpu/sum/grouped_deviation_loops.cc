@@ -2,7 +2,7 @@
 // stays in the cache, and so does its sum.
 #include "cpu/grouping/row_window.h"
 #include "cpu/simd/floats.h"
-#include "cpu/sum/deviation_terms.h"
+#include "cpu/sum/row_links.h"
 #include "cpu/sum/sum.h"
 
 namespace segops::cpu {

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "cpu/entries.h"
-#include "cpu/grouping/by_source.h"
 #include "cpu/grouping/group_sums.h"
 #include "cpu/grouping/row_ids.h"
 #include "cpu/grouping/row_sort.h"

@@ -3,7 +3,6 @@
 #include "cpu/grouping/ranges.h"
 #include "cpu/simd/floats.h"
 #include "cpu/simd/numbers.h"
-#include "cpu/sum/deviation_terms.h"
 #include "cpu/sum/row_links.h"
 #include "cpu/sum/sum_table.h"
 
