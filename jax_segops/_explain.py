@@ -84,9 +84,9 @@ def explain(fun: Callable[..., object], /, *args: Any, **kwargs: Any) -> list[Ex
 def _explanation(operation: str, context: LoweringContext) -> Explanation:
     notes, runs = [], context.runs
     for plan, _, _, kernels in runs:
-        notes += [strategy or "its only strategy" for _, strategy in kernels]
+        notes += [strategy or "the kernel has one strategy" for _, strategy in kernels]
         notes += [plan.why_plain] if plan.why_plain else plan.steps()
-    if runs and context.operand_types.keys() & {"take", "weights"}:
+    if runs and operation != "count" and context.operand_types.keys() & {"take", "weights"}:
         is_built = any(run.plan.builds_rows for run in runs)
         notes.append("the rows are built" if is_built else "the rows are not built")
     reason = "; ".join(dict.fromkeys(notes)) or "the call is empty"

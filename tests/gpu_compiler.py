@@ -111,6 +111,7 @@ def sum_calls():
         return jax.grad(lambda h: so.segment_sum(h, ids, 7, take=ids[::-1]).std())(x[:num_segments])
 
     mapped, *types = call(so.segment_sum, 256)
+    by_lengths = array(10_000, 128), array(256, dtype=np.int32)
     return {
         "2,000 x 128": call(so.segment_sum, 2000, 128),
         "50,000 x 3": call(so.segment_sum, 50_000, 3),
@@ -123,6 +124,12 @@ def sum_calls():
         "xla": call(functools.partial(so.segment_sum, implementation="xla"), 50_000, 128),
         "softmax": call(so.segment_softmax, 10**6, 4),
         "gradient": call(gradient, 10**6, 3),
+        "energies": (
+            functools.partial(so.segment_sum, num_segments=16),
+            *call(so.segment_sum, ROWS)[1:],
+        ),
+        "sum by lengths": (lambda x, n: so.segment_sum(x, lengths=n), *by_lengths),
+        "mean by lengths": (lambda x, n: so.segment_mean(x, lengths=n), *by_lengths),
         "forces": (forces, array(2500, 3), array(10, 2, 50_000, dtype=np.int32)),
     }
 
@@ -189,6 +196,7 @@ def describe(lowered):
         "cub sorts": len(re.findall(r'custom_call_target="[^"]*cub[^"]*[sS]ort', text)),
         "other sorts": text.count(" sort("),
         "float scatters": len(re.findall(r"= (?:b?f|c)\d+\[[^=]* scatter\(", text)),
+        "scattered into": [int(n) for n in re.findall(r"= \w+\[(\d+)[^=]* scatter\(", text)],
         "loops": text.count(" while("),
         "exchanges": re.findall(r" (all-\w+(?:-all)?|collective-permute)(?:-start)?\(", text),
         "compare-and-swaps": ptx.count(".cas."),

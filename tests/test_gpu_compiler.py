@@ -69,6 +69,10 @@ def test_small_and_narrow_sums_need_neither_a_sort_nor_float_atomics():
         assert sorts(call) == call["float scatters"] == call["compare-and-swaps"] == 0, name
     for name in ("2,000 x 128", "50,000 x 3", "2 million x 3", "bfloat16", "mapped"):
         assert launches(report[name]) <= 6, name
+    assert set(report["energies"]["scattered into"]) == {16 * 1024}
+    assert launches(report["energies"]) <= 8
+    assert report["mean by lengths"]["scattered into"] == []
+    assert launches(report["mean by lengths"]) <= launches(report["sum by lengths"]) + 2
     # The one other step of the loop is its condition.
     loop = [step for step in report["forces"]["steps"] if step.count("/") == 1]
     assert loop == ["kWhile/kCustomKernel", "kWhile/kCommandBuffer"]

@@ -38,6 +38,21 @@ def test_the_running_sum_never_overflows(dtype, is_x64, implementation):
     assert sums.tolist() == [1, 29, 0, 0, 0, 0]
 
 
+@pytest.mark.parametrize("kind", ["clean", "too long", "negative", "vast"])
+@pytest.mark.parametrize("by", ["offsets", "lengths"])
+def test_a_mean_over_many_segments_counts_only_their_own_rows(by, kind, implementation):
+    """So many segments make plain JAX mark their borders. Clean ones give their counts directly."""
+    rng = np.random.default_rng(0)
+    data, lengths = inputs.whole_numbers(rng, 2**17), rng.integers(0, 4, 2**16, np.int32)
+    lengths[[7, 9, 11, 13]] = {"clean": 3, "too long": 30_000, "negative": -5, "vast": 2**30}[kind]
+    steps = lengths if by == "offsets" else lengths.clip(0)
+    offsets = np.concatenate([[0], steps.cumsum(dtype=np.int64)]).clip(-9, 2**31 - 1)
+    sums, counts = oracle.segment_sum(*oracle.rows_and_ids(data, 0, offsets=offsets), len(lengths))
+    given = {by: {"offsets": offsets, "lengths": lengths}[by]}
+    means = so.segment_mean(data, fill_value=9, implementation=implementation, **given)
+    np.testing.assert_allclose(means, np.where(counts, sums / counts.clip(1), 9), 1e-6)
+
+
 @pytest.mark.parametrize("function", FUNCTIONS[:-1])
 @pytest.mark.parametrize("shape", [(2, 5), (1, 5, 3), (2, 5, 3)])
 def test_batched_offsets_act_as_the_ids_that_they_stand_for(function, shape, implementation):

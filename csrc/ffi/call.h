@@ -1,5 +1,5 @@
 // Describes a kernel call as named arrays and options, without depending on XLA or Python. The
-// calls come from jax_segops/_ffi.py.
+// calls come from jax_segops/_dispatch.py.
 //
 // Anyone can call a kernel directly through jax.ffi.ffi_call, so each problem's Decode must check
 // everything that its kernels rely on. The functions here report a bad call by throwing

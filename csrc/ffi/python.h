@@ -1,5 +1,5 @@
 // The Python interface of an extension module, used by jax_segops/_extensions.py and
-// jax_segops/_ffi.py.
+// jax_segops/_dispatch.py.
 #pragma once
 
 #include <pybind11/pybind11.h>

@@ -236,7 +236,9 @@ def why_slower_on_a_cpu(op: Product, operands: Operands[Array]) -> str:
         return "XLA is faster with ids, a mask or weights for so few columns each"
     searches = 0 if operands.borders is None else math.prod(operands.borders.shape[:axis])
     has_ids = _MIN_SHARERS * searches <= math.prod(operands.shape[:axis])
-    is_simple = operands.width == 1 or not (op.summed_axes or operands.take is not None)
+    # XLA's gather moves a narrow row one value at a time, which only a product with weights hides.
+    is_simple = operands.weights is not None or operands.width >= 2 * planning.MIN_VECTOR_WIDTH
+    is_simple = operands.width == 1 or (is_simple and not op.summed_axes and operands.take is None)
     if op.name in ("spread", "dot product") and has_rows and has_ids and is_simple:
         return "it only gathers, which XLA fuses with what follows"
     return ""

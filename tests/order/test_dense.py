@@ -88,3 +88,17 @@ def test_a_batch_of_masks_shares_the_operand():
     with jax.default_device(jax.devices("cpu")[0]):
         compiled = select.lower(np.ones((2000, 200), bool), np.ones(200, np.float32)).compile()
     assert compiled.memory_analysis().temp_size_in_bytes < 2000 * 200
+
+
+@pytest.mark.parametrize("k", [40, 129, 9000])
+@pytest.mark.parametrize("pattern", ["random", "rising", "periodic", "few values"])
+def test_a_long_axis_is_cut_down_in_steps(pattern, k):
+    rng, positions = np.random.default_rng(0), np.arange(150_001, dtype=np.int32)
+    x = {
+        "random": rng.permutation(positions),
+        "rising": positions,
+        "periodic": positions % 256,
+        "few values": rng.integers(0, 3, len(positions), np.int32),
+    }[pattern]
+    _, indices = so.top_k(x, k)
+    np.testing.assert_array_equal(indices, np.argsort(-x, kind="stable")[:k])

@@ -11,6 +11,7 @@ from meshes import BOTH, put
 from oracle import assert_same
 
 import jax_segops as so
+from jax_segops import _explain
 
 pytestmark = pytest.mark.usefixtures("as_on_a_gpu")
 
@@ -99,6 +100,21 @@ def test_a_single_term_keeps_its_bits(dtype, x64):
     terms = np.frombuffer(rng.bytes(8 * 100_000), real)
     terms = np.where(np.isnan(terms), 1, terms).view(dtype)
     assert_same(add_up(terms, np.arange(len(terms)), len(terms)), terms)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.complex64])
+def test_copies_of_a_small_table_change_no_bit(dtype, x64):
+    rng = np.random.default_rng(0)
+    terms = (rng.standard_normal((50_000, 2)) * 10.0 ** rng.integers(-9, 9, (50_000, 2))).astype(
+        dtype
+    )
+    ids = rng.integers(-1, 8, 50_000, np.int32)
+    terms[np.flatnonzero(ids == 0)[:2]] = [[np.inf, np.inf], [np.inf, -np.inf]]
+    with _explain.watch() as runs:
+        # The segments between these get no rows, and make the table too large for copies.
+        few, many = add_up(terms, ids, 7), add_up(terms, 1000 * ids, 7000)[::1000]
+    assert [run.plan.copies > 1 for run in runs] == [True, False]
+    assert few.tobytes() == many.tobytes()
 
 
 def test_symbolic_sizes():

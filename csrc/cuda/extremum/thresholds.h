@@ -18,7 +18,7 @@ inline constexpr int64_t kMaxUngroupedElements = Tuned(1 << 22, 100);
 // saves.
 inline constexpr int64_t kMinElementsPerSlotToRead = Tuned(32, 4);
 
-// A short key tells apart this many stretches of rows; see short_keys.cuh. Zeros and NaNs each take
+// A short key tells apart this many stretches of rows; see key_table.cu. Zeros and NaNs each take
 // that many codes, out of the 2^24 - 2 that the NaNs of float32 leave free.
 inline constexpr int64_t kMaxStretches = Tuned(1 << 22, 64);
 
