@@ -12,6 +12,9 @@ from jax_segops import _dispatch, _extensions
 from jax_segops._core.primitive import LoweringContext, custom_call, observers
 from jax_segops._core.shapes import ShapedArray
 
+# The name of a function or of a custom call, in the text of a program.
+_SYMBOL = r'@(?:"[^"]*"|[\w.$]+)'
+
 
 class Explanation(NamedTuple):
     operation: str
@@ -55,7 +58,7 @@ def explain(fun: Callable[..., object], /, *args: Any, **kwargs: Any) -> list[Ex
         raise TypeError(f"fun must be a function, got {type(fun).__name__}. Pass it uncalled.")
     tree: Any
     leaves, tree = jax.tree.flatten((args, kwargs))
-    arrays = {i: x for i, x in enumerate(leaves) if hasattr(x, "shape") and not np.isscalar(x)}
+    arrays = {i: x for i, x in enumerate(leaves) if _is_array(x)}
 
     # JAX has cached nothing for this new function, so it lowers each operation again.
     def call(traced: dict[int, jax.Array]) -> object:
@@ -63,22 +66,27 @@ def explain(fun: Callable[..., object], /, *args: Any, **kwargs: Any) -> list[Ex
         return fun(*args, **kwargs)
 
     traced = jax.jit(call).trace(arrays)
-    found: list[Explanation] = []
+    found: dict[str, Explanation] = {}
 
     # JAX lowers equal calls only once. So each leaves a mark in the program, which gets copied.
     def mark(op: Any, context: LoweringContext) -> None:
-        custom_call(f"explained_{len(found)}", [], [ShapedArray((), np.uint8)], {}, None)
-        found.append(_explanation(op.name, context))
+        name = f"jax_segops_explained_{len(found)}"
+        custom_call(name, [], [ShapedArray((), np.uint8)], {}, None)
+        found[f"@{name}"] = _explanation(op.name, context)
 
     with _observing(mark):
         program = traced.lower().as_text()
-    bodies = dict(re.findall(r"(?s)func\.func \w+ @([^(]+)(.*?)(?=func\.func|$)", program))
+    bodies = dict(re.findall(rf"(?ms)^  func\.func \w+ ({_SYMBOL})(.*?)^  }}", program))
 
     def explanations_in(function: str) -> Iterator[Explanation]:
-        for number, callee in re.findall(r"@explained_(\d+)|\bcall @([^(]+)", bodies[function]):
-            yield from explanations_in(callee) if callee else [found[int(number)]]
+        for symbol in re.findall(_SYMBOL, bodies.get(function, "")):
+            yield from [found[symbol]] if symbol in found else explanations_in(symbol)
 
-    return Explanations(explanations_in("main"))
+    return Explanations(explanations_in("@main"))
+
+
+def _is_array(x: object) -> bool:
+    return hasattr(x, "shape") and hasattr(x, "dtype") and not isinstance(x, type | np.generic)
 
 
 def _explanation(operation: str, context: LoweringContext) -> Explanation:

@@ -36,6 +36,8 @@ from jax_segops._sum.plan import has_long_stretches, is_small
 from jax_segops._sum.primitive import add_up, spread
 
 _Arguments = tuple[Operands[Array]]
+# These rules save passes. Inside a `scan`, JAX drops them for the second derivative and
+# differentiates the functions' bodies, so those must give the right derivative too.
 _with_own_derivative = functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
 
 
@@ -202,7 +204,7 @@ def _log_softmax(how: Implementation, operands: Operands[Array]) -> Array:
     shifts = _shifts(largest_of(operands, how))
     totals = _totals_by_element(how, operands, _exponentials(operands, shifts, how))
     shifted = operands.data - spread(operands, shifts, how)
-    return jnp.where(totals == 0, -np.inf, shifted - jnp.log(totals))
+    return jnp.where(totals == 0, -np.inf, shifted - jnp.log(jnp.where(totals == 0, 1, totals)))
 
 
 @_log_softmax.defjvp
@@ -220,7 +222,8 @@ def _log_softmax_jvp(
 def _logsumexp(how: Implementation, operands: Operands[Array]) -> Array:
     largest = largest_of(operands, how)
     totals = _totals(how, operands, _exponentials(operands, _shifts(largest), how))
-    return jnp.where(jnp.isfinite(largest), largest + jnp.log(totals), largest)
+    is_finite = jnp.isfinite(largest)
+    return jnp.where(is_finite, largest + jnp.log(jnp.where(is_finite, totals, 1)), largest)
 
 
 @_logsumexp.defjvp
@@ -245,10 +248,12 @@ class _WithShifts(Operands[Array]):
 
 
 def _exponentials(operands: Operands[Array], shifts: Array, how: Implementation) -> Array:
-    """Each `exp(data - its segment's shift)`, or 0 where it takes no part. It has no derivative."""
+    """Each `exp(data - shift)`, or 0 where it takes no part. A segment's shift is a constant."""
     if shifts.dtype != np.float32:  # The kernel knows no other type.
         takes_part = spread(operands, jnp.ones_like(shifts, np.int32), how) != 0
-        return jnp.where(takes_part, jnp.exp(operands.data - spread(operands, shifts, how)), 0)
+        return jnp.exp(
+            jnp.where(takes_part, operands.data - spread(operands, shifts, how), -np.inf)
+        )
     with_shifts = aligned(_WithShifts.of(operands, shifts=shifts))
     return _exponentials_p.bind(_Exponentials(how), with_shifts)
 
@@ -297,7 +302,13 @@ def _in_plain_jax(plan: RowPlan, op: _Exponentials, operands: _WithShifts) -> Ar
     return jnp.where(takes_part, powers, 0)
 
 
+def _jvp(op: _Exponentials, primals: _WithShifts, tangents: _WithShifts) -> tuple[Array, Array]:
+    powers = _exponentials_p.bind(op, primals)
+    return powers, _weighted(powers, tangents.data)
+
+
 _exponentials_p = NamedPrimitive(
     "segment_exponentials", lambda _, types: result_type(types, types.rows, like="data"), _lower
 )
 _exponentials_p.def_batching(functools.partial(batch, _exponentials_p))
+_exponentials_p.def_jvp(_jvp)

@@ -139,8 +139,12 @@ def _variances(request: Request[Array], how: Implementation, ddof: int) -> tuple
     operands, is_defined = _as_floats(operands, dtype, how), counts > max(ddof, 0)
     if ddof > 0:  # A NaN in a segment that is too short must not reach the gradient.
         operands = _only_in(is_defined, operands, how)
-    squares = _squares(how, operands, counts)
+    squares = _moment(2, _from_means(how, operands, counts), how)
     return squares / jnp.maximum(counts.astype(dtype) - ddof, 1), is_defined
+
+
+class _Taking(Product):
+    name = "building the rows"
 
 
 def _as_floats(operands: Operands[Array], dtype: DType, how: Implementation) -> Operands[Array]:
@@ -154,7 +158,9 @@ def _as_floats(operands: Operands[Array], dtype: DType, how: Implementation) -> 
             axis=operands.axis, num_segments=operands.data_rows, data=take, ids=take
         )
         operands = _masked(operands, indexing.is_in_range(take, operands.data_rows))
-        operands = aligned(replace(operands, data=sums.spread(by_source, data, how), take=None))
+        operands = aligned(
+            replace(operands, data=sums.spread(by_source, data, how, _Taking), take=None)
+        )
     return replace(operands, data=shifted_integers(operands, dtype, how))
 
 
@@ -185,7 +191,7 @@ class _Deviations(Operands[Array]):
 class _ByDeviations(Product):
     """A sum or a spread whose weights are deviations."""
 
-    name = "deviations"
+    name, has_own_weights = "deviations", True
 
     def lacking(self, platform: str | None, operands: Operands[Array]) -> str:
         return "deviations on a GPU" if platform == "cuda" else ""
@@ -193,14 +199,14 @@ class _ByDeviations(Product):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class _Moment(_ByDeviations):
-    """A sum of the deviations to this power. It has no data, and no derivative."""
+    """A sum of the deviations to this power. It has no data, and only squares have a derivative."""
 
     power: int
 
 
 def _moment(power: int, deviations: _Deviations, how: Implementation) -> Array:
     op = _Moment("per_segment", deviations.centres.dtype, how, power=power)
-    return _deviations_p.bind(op, aligned(lax.stop_gradient(deviations)))
+    return _deviations_p.bind(op, aligned(deviations))
 
 
 def _from_means(how: Implementation, operands: Operands[Array], counts: Array) -> _Deviations:
@@ -213,30 +219,12 @@ def _from_means(how: Implementation, operands: Operands[Array], counts: Array) -
     about = functools.partial(_Deviations.of, operands, data=None, points=operands.data)
 
     def excess_over(centres: Array) -> Array:
-        return _moment(1, about(centres=centres), how) / sizes
+        return _moment(1, lax.stop_gradient(about(centres=centres)), how) / sizes
 
     # Without the barriers, XLA would compute these again for each use, and may round differently.
     rough = lax.optimization_barrier(sums.add_up(operands, how) / sizes)
     centres = lax.optimization_barrier(rough + excess_over(rough))
     return about(centres=centres, rests=excess_over(centres))
-
-
-@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
-def _squares(how: Implementation, operands: Operands[Array], counts: Array) -> Array:
-    """Each segment's sum of squared deviations from its mean."""
-    return _moment(2, _from_means(how, operands, counts), how)
-
-
-@_squares.defjvp
-def _squares_jvp(
-    how: Implementation,
-    primals: tuple[Operands[Array], Array],
-    tangents: tuple[Operands[Array], Array],
-) -> tuple[Array, Array]:
-    """The change is twice the sum of `(data - mean) * tangent`."""
-    weighted = aligned(replace(_from_means(how, *primals), data=tangents[0].data))
-    change = _deviations_p.bind(_ByDeviations("per_segment", weighted.data.dtype, how), weighted)
-    return _squares(how, *primals), 2 * change
 
 
 def _as_a_product(
@@ -269,8 +257,15 @@ def _with_kernels(kernels: Kernels, _: SumPlan, op: Product, operands: _Deviatio
     return matrices.call(_KERNELS[op.result], arrays, results, options)["result"]
 
 
-def _change(op: Product, operands: _Deviations, name: str, tangent: Array) -> Array:
+def _change(op: Product, operands: _Deviations, name: str, tangent: Array) -> Array | None:
     """The part of the result's tangent that is due to the points, the centres or the rests."""
+    if isinstance(op, _Moment):  # Deviations from a mean add up to 0, so only the points matter.
+        weighted = _ByDeviations(op.result, op.dtype, op.implementation)
+        return (
+            2 * _deviations_p.bind(weighted, replace(operands, data=tangent))
+            if name == "points"
+            else None
+        )
     # The weights change by this tangent. That of the points has a row for each row of the data, and
     # the others have one for each segment. So it multiplies the array that has the same rows,
     # which is either the result or the other factor.

@@ -141,11 +141,11 @@ def lacks_a_kernel(op, operands, on_gpu):
         )
     if op.name == "count":
         return on_gpu or operands.ids is operands.take is operands.mask is None
-    if op.name in ("sum", "spread", "dot product"):
+    if op.name in ("sum", "spread", "dot product", "building the rows"):
         dtypes = {x.dtype.name for x in op.factors(operands).values()}
         if on_gpu:
             return op.result_has_rows(operands) or not dtypes <= KERNEL_FLOATS
-        return not dtypes <= KERNEL_FLOATS | {"int32"}
+        return not dtypes <= KERNEL_FLOATS | {f"{u}int{n}" for u in ("", "u") for n in (8, 16, 32)}
     return False
 
 

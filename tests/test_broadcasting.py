@@ -78,3 +78,16 @@ def test_dot_products_repeat_a_unit_axis_too(implementation):
     queries, ids = rng.random((3, 1, 2), np.float32), inputs.ids(rng, (20, 4), 3)
     dot = functools.partial(so.segment_dot, queries, segment_ids=ids, implementation=implementation)
     assert_acts_as_its_copies(dot, rng.random((20, 1, 2), np.float32), (20, 4, 2))
+
+
+@pytest.mark.parametrize("wide", ["segment_ids", "where", "lengths"])
+def test_a_weighted_maximum_of_data_that_is_too_large_to_repeat(wide, implementation):
+    rng = np.random.default_rng(0)
+    arrays = {
+        "segment_ids": {"segment_ids": inputs.ids(rng, (300, 20), 3)},
+        "where": {"segment_ids": inputs.ids(rng, 300, 3), "where": rng.random((300, 20)) < 0.8},
+        "lengths": {"lengths": rng.integers(0, 120, (3, 20), np.int32)},
+    }[wide] | {"weights": rng.random((300, 20), np.float32)}
+    options = {"num_segments": 3, "return_index": True, "implementation": implementation}
+    function = functools.partial(so.segment_max, **arrays, **options)
+    assert_acts_as_its_copies(function, rng.random((300, 1, 24), np.float32) / 9, (300, 20, 24))

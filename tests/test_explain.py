@@ -69,6 +69,24 @@ def test_a_jitted_function_keeps_its_static_arguments():
     assert so.explain(argmax, WEIGHTS, EDGES, 10) == [("argmax", True, "key table")]
 
 
+def test_a_dtype_is_no_array():
+    for dtype in (np.int32, np.dtype("int32"), jnp.int32):
+        assert so.explain(so.argsort, WEIGHTS, dtype=dtype) == [("sort", True, "groups")]
+
+
+def test_it_looks_inside_a_composite():
+    assert len(so.explain(jax.lax.composite(so.sort, "my.sort"), WEIGHTS)) == 1
+
+
+def test_only_calls_that_build_their_rows_say_so():
+    def pool(h, w, edges):
+        return so.segment_max(h, edges, 500, take=edges, weights=w).sum()
+
+    assert "rows are built" not in str(so.explain(jax.grad(pool), NODES, WEIGHTS, EDGES))
+    variance = so.explain(so.segment_var, EDGES, EDGES, 500, take=EDGES)
+    assert "building the rows" in [each.operation for each in variance]
+
+
 def test_sharded_calls_have_one_entry(mesh):
     x, ids = put(mesh, np.ones(4096, np.float32), BOTH), put(mesh, np.zeros(4096, np.int32), BOTH)
     with jax.default_device(None):

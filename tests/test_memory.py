@@ -188,6 +188,33 @@ def test_a_mask_for_each_head_does_not_build_the_rows_taken(name, x64):
 
 
 @pytest.mark.always
+@pytest.mark.parametrize("dtype", ["int8", "uint32", "complex64"])
+def test_other_types_do_not_copy_shared_data_either(dtype):
+    rng = np.random.default_rng(0)
+    data = rng.integers(-(2**31), 2**31, (200, 64)).astype(dtype)
+    labels = rng.integers(0, 2, (300, 200), np.int32)
+    with jax.default_device(jax.devices("cpu")[0]):
+        sums = jax.jit(jax.vmap(lambda ids: so.segment_sum(data, ids, 2))).lower(labels).compile()
+    assert sums.memory_analysis().temp_size_in_bytes < len(labels) * data.size / 4
+    expected = [data[labels[-1] == s].sum(0, dtype) for s in (0, 1)]
+    np.testing.assert_allclose(
+        sums(labels)[-1], expected, atol=1e6 * (dtype == "complex64"), rtol=0
+    )
+
+
+@pytest.mark.always
+@pytest.mark.parametrize("wide", ["segment_ids", "where"])
+def test_a_maximum_does_not_repeat_its_data_for_each_feature(wide):
+    types = {"segment_ids": jax.ShapeDtypeStruct((10**5,), "int32")}
+    types[wide] = jax.ShapeDtypeStruct((10**5, 100), "bool" if wide == "where" else "int32")
+    types["data"] = jax.ShapeDtypeStruct((10**5, 1, 64), "float32")
+    temporaries, given = temporaries_of(
+        functools.partial(so.segment_argmax, num_segments=256), types, None
+    )
+    assert temporaries <= 8 * given
+
+
+@pytest.mark.always
 def test_an_eager_call_keeps_no_array_alive():
     def call_all(rows):
         x = jax.numpy.arange(rows) % 7

@@ -167,3 +167,21 @@ def test_export_with_symbolic_sizes(name):
     assert_same(pooled, oracle.segment_extreme(data, IDS, 3))
     assert_same(found, oracle.nonzero(data, 3))
     assert gradient.T.tolist() == [[0, 1, 0, 1, 0, 0], [1, 0, 0, 1, 0, 0]]
+
+
+@pytest.mark.parametrize("dtype", [pytest.param("float32", marks=pytest.mark.always), "float64"])
+@pytest.mark.parametrize("name", ["softmax", "log_softmax", "logsumexp", "std"])
+def test_second_derivatives_inside_a_scan(name, dtype, x64):
+    """There JAX drops custom derivative rules. The last three rows take no part."""
+    x, ids = (
+        jnp.array([1, 2, 4, -3, 0.5, np.nan, 999, 1], dtype),
+        np.int32([0, 0, 0, 2, 2, 9, 9, -1]),
+    )
+
+    def loss(x):
+        y = getattr(so, f"segment_{name}")(x, ids, 3)
+        return jnp.sin(jnp.where(jnp.isfinite(y), y, 0)).sum()
+
+    looped = jax.jit(jax.hessian(lambda x: lax.map(loss, x[None])[0]))(x)
+    assert abs(looped).max() > 0.01
+    np.testing.assert_allclose(looped, jax.jit(jax.hessian(loss))(x), atol=1e-5)

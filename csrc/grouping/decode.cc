@@ -54,7 +54,7 @@ Grouping DecodeGrouping(const Call& call, const Array& data, int64_t segments) {
     grouping.offsets = offsets->Ints();
     // With about a row for each segment, lengths become ids as fast as they become offsets.
     grouping.has_offsets = lists == 1 && !(grouping.are_lengths && grouping.rows < 2 * segments);
-    grouping.joined_entries = grouping.has_offsets ? 0 : lists;
+    grouping.lists_to_expand = grouping.has_offsets ? 0 : lists;
   } else {
     const Array ids = call.Operand("ids");
     grouping.ids_per_element = IsPerElement(ids, grouping.rows, width) && width > 1;

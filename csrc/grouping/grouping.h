@@ -25,10 +25,9 @@ struct Grouping {
   // The next two are for the CPU, whose CleanOffsets does away with both. The first says that
   // `offsets` holds the length of each segment instead.
   bool are_lengths;
-  // If not 0, the rows and the segments are those of this many entries, one after the other, and
-  // `offsets` holds a list for each. Rows may then lie between segments, so the lists become ids,
-  // and `has_offsets` is false.
-  int32_t joined_entries;
+  // If not 0, `offsets` holds this many lists that are to become ids, and `has_offsets` is false.
+  // Each list is that of one of several joined entries, between whose segments rows may lie.
+  int32_t lists_to_expand;
   // If false, there is one id per row. It is always false for rows of one column.
   bool ids_per_element;
   // Both are false without a mask. Both are true for a mask on rows of one column.

@@ -168,8 +168,9 @@ class NamedPrimitive(Generic[Op, Operands, Results]):
         """Defines the JVP and transpose of a primitive that has one result.
 
         `change(op, operands, name, tangent)` gives the part of the result's tangent that is due to
-        the operand of this name. `rule(op, cotangent, name, type, operands)` gives the cotangent of
-        an operand in which the primitive is linear. That operand is None in `operands`.
+        the operand of this name, or None. `rule(op, cotangent, name, type, operands)` gives the
+        cotangent of an operand in which the primitive is linear. That operand is None in
+        `operands`.
         """
 
         def jvp(
@@ -177,11 +178,8 @@ class NamedPrimitive(Generic[Op, Operands, Results]):
         ) -> tuple[list[Array], list[object]]:
             (result,) = self._primitive.bind(*primals, op=op, tree=tree)
             named = zip(_field_names(tree), _zeros_as_none(tangents), strict=True)
-            terms = [
-                change(op, tree.unflatten(primals), name, tangent)
-                for name, tangent in named
-                if tangent is not None
-            ]
+            operands = tree.unflatten(primals)
+            terms = present(change(op, operands, name, x) for name, x in named if x is not None)
             zero = ad.Zero(jax.typeof(result).to_tangent_aval())
             return [result], [functools.reduce(operator.add, terms) if terms else zero]
 

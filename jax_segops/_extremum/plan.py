@@ -92,7 +92,11 @@ def plan(context: LoweringContext, op: Reduction, operands: Operands[Array]) -> 
     # Only integers need nothing but one exact scatter. Offsets take a search, and a fill a second
     # one.
     is_one_scatter = not (op.with_indices or is_float or present([operands.borders, operands.fill]))
+    # The kernel takes an id and a mask for each element, but would have them broadcast, and the
+    # data too.
+    is_cheap = context.is_symbolic or planning.rows_are_cheap(operands, result)
     found = ReductionPlan(
+        rows_axis=None if is_cheap else planning.whole_rows_axis(operands),
         scatters=scatters,
         # A CPU scatters wide rows faster in 32 bits, and a TPU has no native 64-bit integers.
         packs_keys=context.platform == "cuda" or (on_cpu and (is_small or operands.width == 1)),
@@ -112,15 +116,13 @@ def plan(context: LoweringContext, op: Reduction, operands: Operands[Array]) -> 
 
     if operands.weights is not None:
         can_weigh = is_float and dtype.itemsize > 1
-        can_weigh &= not operands.varies_in_row(operands.ids, operands.borders)
+        can_weigh &= not (is_cheap and operands.varies_in_row(operands.ids, operands.borders))
         is_short = on_cpu and operands.rows <= _FEW_WEIGHTED_ROWS * operands.num_segments
         is_faster = is_short or operands.width <= _MAX_BUILT_WIDTH
-        builds = not can_weigh or (is_faster and planning.rows_are_cheap(operands, result))
-        found = replace(found, builds_rows=builds)
+        found = replace(found, builds_rows=not can_weigh or (is_faster and is_cheap))
     values = present([operands.weights]) if found.builds_rows else [operands.data]
-    is_filtered = operands.rows > _MAX_ROWS_AS_COLUMNS and (
-        operands.take is None or found.builds_rows
-    )
+    is_taken = operands.take is not None and not found.builds_rows
+    is_filtered = operands.rows > _MAX_ROWS_AS_COLUMNS and not is_taken
     if on_cpu and not is_filtered and planning.is_faster_as_columns(found, operands, *values):
         return replace(found, rows_axis=0)
     return planning.with_tiny_entries_joined(found, context, operands)

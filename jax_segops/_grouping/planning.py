@@ -13,7 +13,7 @@ from jax import Array
 
 from jax_segops._core.arguments import Implementation
 from jax_segops._core.primitive import LoweringContext
-from jax_segops._core.shapes import Shape, exceeds_int32, splice
+from jax_segops._core.shapes import Shape, exceeds_int32, present, splice
 from jax_segops._dispatch import MIGHT_GATHER, Plan, why_no_kernel
 from jax_segops._grouping.operands import Operands
 
@@ -108,7 +108,8 @@ def _in_plain_jax(
     marks = (
         marks and operands.borders is not None and operands.num_segments > _MAX_SEARCHED_SEGMENTS
     )
-    return replace(plan, why_plain=reason, builds_rows=True, marks_borders=marks)
+    builds_rows = plan.builds_rows or bool(present([operands.take, operands.weights]))
+    return replace(plan, why_plain=reason, builds_rows=builds_rows, marks_borders=marks)
 
 
 def _entries(operands: Operands[Array], shape: Shape, axis: int) -> int:

@@ -101,13 +101,8 @@ def check_request(
             f"{' and '.join(given) or 'none'}."
         )
     shaped, shape = data_name, data_type.shape
-    if (
-        not shape
-        and segment_ids is not None
-        and axis is not None
-        and arguments.integer("axis", axis)
-    ):
-        shaped, shape = "segment_ids", np.shape(given["segment_ids"])
+    if not shape and axis is not None and arguments.integer("axis", axis) != 0:
+        shaped, shape = next((name, np.shape(x)) for name, x in given.items())
     axis = arguments.axis(axis, shaped, shape or (1,))
     weights = None if weights is None else arguments.array("weights", weights)[0]
     return Request(

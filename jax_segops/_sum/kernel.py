@@ -4,9 +4,10 @@ import itertools
 import math
 from collections.abc import Mapping
 
+import numpy as np
 from jax import Array
 
-from jax_segops._core import layout
+from jax_segops._core import layout, ordering
 from jax_segops._core.shapes import Shape
 from jax_segops._dispatch import Kernels
 from jax_segops._grouping.matrices import Matrices
@@ -23,11 +24,12 @@ def product(kernels: Kernels, plan: SumPlan, op: Product, operands: Operands[Arr
     matrices, factors, axis = Matrices(kernels, operands), op.factors(operands), operands.axis
     shapes = {name: x.shape for name, x in factors.items()} | {op.result: op.result_shape(operands)}
     features, options = _features(matrices, shapes)
-    if options or plan.widens:
-        factors = {name: x.astype(op.dtype) for name, x in factors.items()}
+    dtype = op.dtype if ordering.is_float(op.dtype) else np.dtype(np.int32)
+    if options or plan.widens or dtype == np.int32:
+        factors = {name: x.astype(dtype) for name, x in factors.items()}
     arrays = {name: matrices.of(x, features[name]) for name, x in factors.items()}
     shape = op.unsummed_shape(operands)[: axis + 1] + features[op.result]
-    results = {"result": (shape, op.dtype)}
+    results = {"result": (shape, dtype)}
     result = matrices.call(_NAMES[op.result], arrays, results, options)["result"]
     if op.summed_axes and op.result_has_rows(operands) and not kernels.is_split:
         # XLA would give the unit axis an unusual place in the layout, and then copy the whole array

@@ -17,7 +17,7 @@ import dataclasses
 import functools
 import math
 from dataclasses import replace
-from typing import Literal, TypeVar
+from typing import ClassVar, Literal, TypeVar
 
 import jax.numpy as jnp
 import numpy as np
@@ -37,6 +37,8 @@ Factor = Literal["data", "weights", "per_segment"]
 Method = Literal["fixed point", "float64", "spare rows", "differences", "checked differences"]
 
 _FLOATS = (np.float32, np.float64, np.float16, jnp.bfloat16)
+# Sums wrap around, so the kernel adds up all of these as int32.
+_INTEGERS = (np.int32, np.uint32, np.int16, np.uint16, np.int8, np.uint8)
 # Up to this many elements, the cost of calling a kernel outweighs what it saves. A bare scatter
 # keeps up with it for longer.
 _SMALL_ELEMENTS, _SMALL_SCATTER = 4096, 2**15
@@ -71,6 +73,8 @@ class Product:
     implementation: Implementation
     # The other axes along which the result is added up, counted from the end.
     summed_axes: tuple[int, ...] = ()
+    # Whether the weights are worked out from other operands, as deviations are.
+    has_own_weights: ClassVar[bool] = False
 
     @property
     def name(self) -> str:
@@ -81,7 +85,7 @@ class Product:
         # On a GPU, one scatter is exact for integers, and one gather is enough where no rows meet.
         if platform == "cuda" and self.result_has_rows(operands):
             return f"a {self.name} on a GPU"
-        known = _FLOATS if platform == "cuda" else (*_FLOATS, np.int32)
+        known = _FLOATS if platform == "cuda" else (*_FLOATS, *_INTEGERS)
         others = [x.dtype for x in self.factors(operands).values() if x.dtype not in known]
         return f"a {self.name} of {others[0]}" if others else ""
 
@@ -162,7 +166,9 @@ def plan(context: LoweringContext, op: Product, operands: Operands[Array]) -> Su
         return found
 
     factors = op.factors(operands).values() or [operands.arrays()[operands.data_name]]
-    has_stretches = op.name in ("sum", "spread", "count") and has_long_stretches(operands)
+    has_stretches = (
+        op.result != "weights" and not op.has_own_weights and has_long_stretches(operands)
+    )
     as_columns = planning.is_faster_as_columns(found, operands, *factors)
     if as_columns and not op.summed_axes and not has_stretches:
         width = math.prod(operands.shape) // operands.rows
@@ -196,16 +202,13 @@ def _folding_saves_memory(op: Product, operands: Operands[Array], d: int) -> boo
 
 def _is_faster_built(op: Product, operands: Operands[Array]) -> bool:
     """XLA is quicker than the kernel to mask single values, and to weigh less than a vector."""
-    if op.name not in ("sum", "count"):
+    if op.result != "per_segment" or op.has_own_weights:
         return False
     if operands.width == 1:  # But the kernel has a loop of its own for a CSR matrix times a vector.
         is_csr = operands.borders is not None and operands.take is not None
-        counts_taken = op.name == "count" and operands.take is not None
-        return (
-            counts_taken
-            or operands.mask is not None
-            or (operands.weights is not None and not is_csr)
-        )
+        if operands.mask is not None or (isinstance(op, Count) and operands.take is not None):
+            return True
+        return operands.weights is not None and not is_csr
     heads = (
         0 if operands.weights is None else math.prod(operands.weights.shape[operands.axis + 1 :])
     )
@@ -225,6 +228,8 @@ def has_long_stretches(operands: Operands[Array]) -> bool:
 
 def why_slower_on_a_cpu(op: Product, operands: Operands[Array]) -> str:
     axis, has_rows = operands.axis, op.result_has_rows(operands)
+    if op.dtype in _INTEGERS[1:]:
+        return "the kernel would need a copy in int32"
     if not has_rows and scatters.needs_care(op.dtype, operands.rows):
         return IS_SMALL if is_small(operands) and operands.width <= _MAX_DOUBLED_WIDTH else ""
     if is_small(operands, _SMALL_SCATTER if operands.borders is None else _SMALL_ELEMENTS):
@@ -239,7 +244,7 @@ def why_slower_on_a_cpu(op: Product, operands: Operands[Array]) -> str:
     # XLA's gather moves a narrow row one value at a time, which only a product with weights hides.
     is_simple = operands.weights is not None or operands.width >= 2 * planning.MIN_VECTOR_WIDTH
     is_simple = operands.width == 1 or (is_simple and not op.summed_axes and operands.take is None)
-    if op.name in ("spread", "dot product") and has_rows and has_ids and is_simple:
+    if not op.has_own_weights and has_rows and has_ids and is_simple:
         return "it only gathers, which XLA fuses with what follows"
     return ""
 

@@ -64,7 +64,7 @@ def compute_with(
         parts = ways.with_kernels(kernels, plan, op, blocks.operands)
         if plan.blocks == 1 or op.result_has_rows(operands):
             return blocks.end_to_end(parts)
-        return parts.sum(operands.axis, op.dtype)
+        return parts.sum(operands.axis, parts.dtype)
 
     def follow(plan: SumPlan, kernels: Kernels) -> Array:
         if plan.builds_rows and not plan.why_plain:
@@ -134,7 +134,7 @@ def _transpose(
 def product_primitive(
     name: str,
     compute: _Compute[AnyOperands],
-    change: Callable[[Product, AnyOperands, str, Array], Array] | None = None,
+    change: Callable[[Product, AnyOperands, str, Array], Array | None] | None = None,
 ) -> _Primitive[AnyOperands]:
     """A primitive with the rules of a product, whose part on one device is `compute`.
 
@@ -147,7 +147,7 @@ def product_primitive(
         # Only a batch axis in front leaves the numbers of the summed axes as they are.
         return batch(primitive, op, operands, axes, to_front=bool(op.summed_axes))
 
-    def any_change(op: Product, operands: AnyOperands, name: str, tangent: Array) -> Array:
+    def any_change(op: Product, operands: AnyOperands, name: str, tangent: Array) -> Array | None:
         if change is None or name in op.factors(operands):
             return primitive.bind(op, replace(operands, **{name: tangent}))  # type: ignore[arg-type]
         return change(op, operands, name, tangent)
@@ -162,17 +162,26 @@ product_p = product_primitive("segment_product", compute)
 
 def add_up(operands: Operands[Array], implementation: Implementation) -> Array:
     """Each segment's weighted sum, in the type that it adds up in."""
-    dtype = sum_dtype(operands.data.dtype)
+    data, dtype = operands.data, sum_dtype(operands.data.dtype)
+    if jnp.iscomplexobj(data) and operands.weights is None:  # The kernels take each part.
+        return lax.complex(
+            *(add_up(replace(operands, data=x), implementation) for x in (data.real, data.imag))
+        )
     if operands.weights is not None:
         operands = replace(operands, weights=operands.weights.astype(dtype))
     return product_p.bind(Product("per_segment", dtype, implementation), operands)
 
 
-def spread(operands: Operands[Array], per_segment: Array, implementation: Implementation) -> Array:
+def spread(
+    operands: Operands[Array],
+    per_segment: Array,
+    how: Implementation,
+    kind: type[Product] = Product,
+) -> Array:
     """Gives each element of the data its segment's value, or 0 if it takes no part."""
     operands = replace(operands, per_segment=per_segment)
     operands = _for_a_result_like(jax.typeof(operands.data), operands)
-    return product_p.bind(Product("data", per_segment.dtype, implementation), operands)
+    return product_p.bind(kind("data", per_segment.dtype, how), operands)
 
 
 def dot(operands: Operands[Array], implementation: Implementation) -> Array:

@@ -17,8 +17,8 @@ bool OffsetsAreClean(const Grouping& grouping) {
 
 void CleanOffsets(Grouping& grouping, char* scratch) {
   int32_t* clean = reinterpret_cast<int32_t*>(scratch);
-  if (grouping.joined_entries > 0) {
-    LoopsAt<RowIdLoops>().ids_of_joined_entries(grouping, clean);
+  if (grouping.lists_to_expand > 0) {
+    LoopsAt<RowIdLoops>().expand_lists(grouping, clean);
     grouping.ids = {clean, false};
   }
   if (!grouping.has_offsets || OffsetsAreClean(grouping)) return;

@@ -24,8 +24,9 @@ struct RowIdLoops {
   // Writes the entry of `take` for each of `count` rows. An entry out of range becomes 0, so that
   // it is safe to read; segments_of_rows drops that row.
   void (*sources_of_rows)(const Grouping&, int64_t first, int64_t count, int32_t* sources);
-  // Writes the id of each row of joined entries. `ids` must have room for one more vector.
-  void (*ids_of_joined_entries)(const Grouping&, int32_t* ids);
+  // Writes the id of each row, from the `lists_to_expand`. `ids` must have room for one more
+  // vector.
+  void (*expand_lists)(const Grouping&, int32_t* ids);
   // Writes the number and the id of each of `count` rows, from `first` on, whose id lies in
   // `range`. Returns how many those are. Both lists need room for `count` entries, and `picked_ids`
   // may be `ids`.
@@ -53,7 +54,7 @@ SEGOPS_INLINE void ForEachRowBlock(const RowIdLoops& loops, const Grouping& grou
 SEGOPS_INLINE int64_t IntsBytes(int64_t count) { return RoundUp(4 * count, kCacheLine); }
 
 SEGOPS_INLINE int64_t CleanOffsetsBytes(const Grouping& grouping) {
-  if (grouping.joined_entries > 0) return IntsBytes(grouping.rows) + kWidestVectorBytes;
+  if (grouping.lists_to_expand > 0) return IntsBytes(grouping.rows) + kWidestVectorBytes;
   return grouping.has_offsets ? IntsBytes(grouping.segments + 1) : 0;
 }
 

@@ -29,9 +29,11 @@ SEGOPS_INLINE int64_t CountUpTo(int64_t row, const int32_t* offsets, int64_t cou
 // the next segment overwrites the excess, so short segments need no unpredictable branch.
 template <class Lanes>
 SEGOPS_INLINE int64_t WriteId(Lanes id, int32_t* ids, int64_t begin, int64_t end) {
+  constexpr int64_t kStep = sizeof id / sizeof *ids;
   Store(ids + begin, id);
+  if (__builtin_expect(end - begin <= kStep, true)) return end;
   SEGOPS_NO_UNROLL
-  while (__builtin_expect((begin += sizeof id / sizeof *ids) < end, false)) Store(ids + begin, id);
+  for (int64_t i = begin + kStep; i < end; i += kStep) Store(ids + i, id);
   return end;
 }
 
@@ -52,7 +54,7 @@ const int32_t* ExpandOffsets(const Grouping& grouping, int64_t first, int64_t co
 
 template <class Lanes, bool kAreLengths, class Number>
 void WriteIdsOfLists(const Grouping& grouping, const Number* given, int32_t* ids) {
-  const int64_t entries = grouping.joined_entries;
+  const int64_t entries = grouping.lists_to_expand;
   const int64_t rows = grouping.rows / entries, segments = grouping.segments / entries;
   Lanes id = {};
   for (int64_t entry = 0; entry < entries; ++entry, ids += rows) {
@@ -66,7 +68,7 @@ void WriteIdsOfLists(const Grouping& grouping, const Number* given, int32_t* ids
   }
 }
 
-void IdsOfJoinedEntries(const Grouping& grouping, int32_t* ids) {
+void ExpandLists(const Grouping& grouping, int32_t* ids) {
   grouping.offsets.Visit([&](const auto* given) {
     // Wide stores that overlap are slow, so very short segments take narrow ones.
     using Narrow = Vector<uint32_t, 4>;
@@ -169,7 +171,6 @@ bool FindEnds(const Grouping& grouping, Range rows, Range segments, int32_t* end
 
 SEGOPS_DEFINE_LOOPS(RowIdLoops, .narrow_ids = NarrowIds, .segments_of_rows = SegmentsOfRows,
                     .ids_of_rows = IdsOfRows, .sources_of_rows = SourcesOfRows,
-                    .ids_of_joined_entries = IdsOfJoinedEntries, .pick_rows = PickRows,
-                    .find_ends = FindEnds)
+                    .expand_lists = ExpandLists, .pick_rows = PickRows, .find_ends = FindEnds)
 
 }  // namespace segops::cpu

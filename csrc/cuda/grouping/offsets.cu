@@ -44,7 +44,7 @@ SEGOPS_KERNEL WriteRunningMaxima(const __grid_constant__ Batch<Grouping> batch,
 }
 
 int64_t CountLists(const Batch<Grouping>& batch) {
-  Require(!batch.first.are_lengths && batch.first.joined_entries == 0,
+  Require(!batch.first.are_lengths && batch.first.lists_to_expand == 0,
           "the CUDA kernels take neither lengths nor joined entries");
   if (!batch.first.has_offsets) return 0;
   return batch.IsShared(Grouping::kOffsets) ? Min<int64_t>(batch.size, 1) : batch.size;
