@@ -114,7 +114,10 @@ def test_x64_enabled_only_while_tracing(implementation):
         (lambda x, ids: so.top_k(x, 3), ["top-k"]),
         (lambda x, ids: so.segment_rank(x, ids, 3), ["rank"]),
         (lambda x, ids: so.segment_sum(x, ids, 3), ["sum"]),
-        (lambda x, ids: so.segment_softmax(x, ids, 3), ["max", "exponentials", "sum", "spread"]),
+        (
+            lambda x, ids: so.segment_softmax(jnp.stack([x, x], 1), ids, 3),
+            ["max", "exponentials", "sum", "spread"],
+        ),
         pytest.param(lambda x, ids: so.sort(ids), ["sort"], marks=pytest.mark.always),
     ],
 )
