@@ -41,6 +41,7 @@ _Arguments = tuple[Operands[Array]]
 _with_own_derivative = functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
 
 
+@arguments.quick_when_eager
 def segment_softmax(
     data: ArrayLike,
     segment_ids: ArrayLike | None = None,
@@ -72,6 +73,7 @@ def segment_softmax(
     return _segment_softmax(request, out_sharding, arguments.implementation(implementation))
 
 
+@arguments.quick_when_eager
 def segment_log_softmax(
     data: ArrayLike,
     segment_ids: ArrayLike | None = None,
@@ -98,6 +100,7 @@ def segment_log_softmax(
     return _segment_log_softmax(request, out_sharding, arguments.implementation(implementation))
 
 
+@arguments.quick_when_eager
 def segment_logsumexp(
     data: ArrayLike,
     segment_ids: ArrayLike | None = None,

@@ -36,6 +36,7 @@ from jax_segops._sum.plan import Product, SumPlan, plan
 _KERNELS = {"per_segment": "segment_sum_of_deviations", "data": "segment_spread_by_deviations"}
 
 
+@arguments.quick_when_eager
 def segment_var(
     data: ArrayLike,
     segment_ids: ArrayLike | None = None,
@@ -79,6 +80,7 @@ def segment_var(
     return _segment_var(request, out_sharding, how, ddof)
 
 
+@arguments.quick_when_eager
 def segment_std(
     data: ArrayLike,
     segment_ids: ArrayLike | None = None,

@@ -76,6 +76,14 @@ class Scorer {
 
   SEGOPS_INLINE Score operator()(Bits bits) const { return OfLanes(static_cast<Score>(bits)); }
 
+  // The value that has this score. A zero comes back without its sign, and a NaN's score gives
+  // junk.
+  SEGOPS_INLINE Bits BitsOf(Score score) const {
+    if constexpr (!kIsFloat) return (score ^ flip_) >> kShift;
+    const std::make_unsigned_t<Score> bits = score;
+    return (score == 0 ? 0 : (score < 0 ? -bits | kLowest : bits) ^ flip_) >> kShift;
+  }
+
   SEGOPS_INLINE static bool TakesPart(Score score) { return !kIsFloat || score != kLowest; }
 
  private:

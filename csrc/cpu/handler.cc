@@ -18,7 +18,7 @@ class XlaPool final : public Pool {
 
 ffi::Error HandleOnPool(ffi::ThreadPool xla_pool, ffi::RemainingArgs operands,
                         ffi::Result<ffi::AnyBuffer> scratch, ffi::RemainingRets results,
-                        ffi::Dictionary attributes) {
+                        Attributes attributes) {
   XlaPool pool(xla_pool);
   return Handle(Kernels(), Threads(&pool, xla_pool.num_threads()), operands, *scratch, results,
                 attributes);

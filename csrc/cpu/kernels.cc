@@ -16,6 +16,7 @@ std::span<const Kernel<Threads>> Kernels() {
       Export<Threads, ExponentialBatch, ScratchBytes, Run>(),
       Export<Threads, TopKBatch, ScratchBytes, Run, Describe>(kTopKStrategies),
       Export<Threads, RankBatch, ScratchBytes, Run, Describe>(kRankStrategies),
+      Export<Threads, SortProblem, ScratchBytes, Run>(),
       Export<Threads, NonzeroProblem, ScratchBytes, Run>(),
   };
   return kKernels;

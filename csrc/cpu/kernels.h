@@ -48,6 +48,9 @@ int64_t ScratchBytes(const RankBatch& batch);
 void Run(const RankBatch& batch, void* scratch, Threads threads);
 std::string Describe(const RankBatch& batch);
 
+int64_t ScratchBytes(const SortProblem& problem);
+void Run(const SortProblem& problem, void* scratch, Threads threads);
+
 inline int64_t ScratchBytes(const NonzeroProblem&) { return 0; }
 void Run(const NonzeroProblem& problem, void* scratch, Threads threads);
 

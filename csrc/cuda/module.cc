@@ -9,7 +9,7 @@ namespace {
 
 ffi::Error HandleInStream(cudaStream_t stream, ffi::RemainingArgs operands,
                           ffi::Result<ffi::AnyBuffer> scratch, ffi::RemainingRets results,
-                          ffi::Dictionary attributes) {
+                          Attributes attributes) {
   return Handle(Kernels(), stream, operands, *scratch, results, attributes);
 }
 

@@ -12,13 +12,55 @@
 #include "ffi/kernel.h"
 #include "xla/ffi/api/ffi.h"
 
+// Gives a handler its attributes as they are. XLA's Dictionary takes longer to find a few of them
+// than a small kernel takes to run.
+template <>
+struct xla::ffi::AttrDecoding<const XLA_FFI_Attrs*> {
+  using Type = const XLA_FFI_Attrs*;
+  static std::optional<Type> Decode(XLA_FFI_AttrType, const void* attributes, DiagnosticEngine&) {
+    return static_cast<Type>(attributes);
+  }
+};
+
 namespace segops {
 
 namespace ffi = xla::ffi;
+using Attributes = const XLA_FFI_Attrs*;
+
+// Names are so short that calling memcmp would take longer than comparing them.
+inline bool IsSame(std::string_view name, const char* other, size_t length) {
+  if (name.size() != length) return false;
+  return std::ranges::all_of(name, [&](char letter) { return letter == *other++; });
+}
+
+// The names of a call's operands or results, which come as one text with spaces between them.
+class Names {
+ public:
+  explicit Names(std::string_view text) : text_(text.data()) {
+    starts_[0] = 0;
+    for (size_t end = 0; end <= text.size() && count_ < kMaxNames; ++end) {
+      if (end == text.size() || text[end] == ' ') starts_[++count_] = end + 1;
+    }
+  }
+
+  // Returns SIZE_MAX if the name is absent.
+  size_t PositionOf(std::string_view name) const {
+    for (size_t i = 0; i < count_; ++i) {
+      if (IsSame(name, text_ + starts_[i], starts_[i + 1] - starts_[i] - 1)) return i;
+    }
+    return SIZE_MAX;
+  }
+
+ private:
+  static constexpr size_t kMaxNames = 128;
+
+  const char* const text_;
+  size_t starts_[kMaxNames + 1], count_ = 0;
+};
 
 class XlaCall final : public Call {
  public:
-  XlaCall(ffi::RemainingArgs operands, ffi::RemainingRets results, ffi::Dictionary attributes)
+  XlaCall(ffi::RemainingArgs operands, ffi::RemainingRets results, Attributes attributes)
       : operands_(operands),
         results_(results),
         attributes_(attributes),
@@ -26,25 +68,24 @@ class XlaCall final : public Call {
         result_names_(Text("results")) {}
 
   std::optional<Array> FindOperand(std::string_view name) const override {
-    const std::optional<size_t> position = PositionOf(name, operand_names_);
-    if (!position || *position >= operands_.size()) return std::nullopt;
-    return AsArray(Checked(operands_.get<ffi::AnyBuffer>(*position)));
+    const size_t position = operand_names_.PositionOf(name);
+    if (position >= operands_.size()) return std::nullopt;
+    return AsArray(Checked(operands_.get<ffi::AnyBuffer>(position)));
   }
 
   std::optional<Array> FindResult(std::string_view name) const override {
-    const std::optional<size_t> position = PositionOf(name, result_names_);
-    if (!position || *position >= results_.size()) return std::nullopt;
-    return AsArray(*Checked(results_.get<ffi::AnyBuffer>(*position)));
+    const size_t position = result_names_.PositionOf(name);
+    if (position >= results_.size()) return std::nullopt;
+    return AsArray(*Checked(results_.get<ffi::AnyBuffer>(position)));
   }
 
   std::optional<int64_t> FindOption(std::string_view name) const override {
-    const auto value = attributes_.get<int64_t>(name);
-    return value.has_value() ? std::optional(*value) : std::nullopt;
+    return FindAttribute<int64_t>(name);
   }
 
   std::string_view Text(std::string_view name) const {
-    const auto value = attributes_.get<std::string_view>(name);
-    if (!value.has_value()) Refuse("missing or mistyped attribute ", name);
+    const auto value = FindAttribute<std::string_view>(name);
+    if (!value) Refuse("missing or mistyped attribute ", name);
     return *value;
   }
 
@@ -57,24 +98,25 @@ class XlaCall final : public Call {
 
  private:
   template <class T>
+  std::optional<T> FindAttribute(std::string_view name) const {
+    for (int64_t i = 0; i < attributes_->size; ++i) {
+      if (!IsSame(name, attributes_->names[i]->ptr, attributes_->names[i]->len)) continue;
+      ffi::DiagnosticEngine unused;
+      return ffi::AttrDecoding<T>::Decode(attributes_->types[i], attributes_->attrs[i], unused);
+    }
+    return std::nullopt;
+  }
+
+  template <class T>
   static T Checked(ffi::ErrorOr<T> buffer) {
     Require(buffer.has_value(), "operands and results must be arrays");
     return *buffer;
   }
 
-  static std::optional<size_t> PositionOf(std::string_view name, std::string_view names) {
-    for (size_t position = 0, begin = 0; begin < names.size(); ++position) {
-      const size_t end = std::find(names.begin() + begin, names.end(), ' ') - names.begin();
-      if (names.substr(begin, end - begin) == name) return position;
-      begin = end + 1;
-    }
-    return std::nullopt;
-  }
-
   ffi::RemainingArgs operands_;
   ffi::RemainingRets results_;
-  ffi::Dictionary attributes_;
-  std::string_view operand_names_, result_names_;
+  Attributes attributes_;
+  Names operand_names_, result_names_;
 };
 
 // A handler takes XLA's context for the backend, the operands, scratch, results and attributes.
@@ -85,14 +127,14 @@ auto BindHandler() {
       .RemainingArgs()
       .template Ret<ffi::AnyBuffer>()
       .RemainingRets()
-      .Attrs();
+      .template Attrs<Attributes>();
 }
 
 // Turns any exception into an error, since none may reach XLA.
 template <class Context>
 ffi::Error Handle(std::span<const Kernel<Context>> kernels, Context context,
                   ffi::RemainingArgs operands, const ffi::AnyBuffer& scratch,
-                  ffi::RemainingRets results, ffi::Dictionary attributes) noexcept {
+                  ffi::RemainingRets results, Attributes attributes) noexcept {
   try {
     const XlaCall call(operands, results, attributes);
     FindKernel(kernels, call.Text("kernel")).run(call, XlaCall::AsArray(scratch), context);

@@ -30,4 +30,24 @@ RankBatch RankBatch::Decode(const Call& call) {
           ranks.Ints(), call.ForcedStrategy()};
 }
 
+SortProblem SortProblem::Decode(const Call& call) {
+  const Array data = call.Operand("data");
+  const auto indices = call.FindResult("indices"), values = call.FindResult("values");
+  Require(WidthOf(data) == 1 && RowsOf(data) <= kMaxInt32,
+          "data must have one column, and at most 2^31 - 1 rows");
+  Require(!indices || indices->Extends(data, data.Rank()), "indices must have the shape of data");
+  Require(!values || (values->Extends(data, data.Rank()) && values->type == data.type),
+          "values must have the shape and the dtype of data");
+  // Skipped NaNs get the lowest score, which puts them last.
+  Ordering ordering = DecodeOrdering(call, data);
+  ordering.skip_nan = ordering.smallest;
+  return {{{}, ordering, data.data},
+          data.Size() / Max<int64_t>(RowsOf(data), 1),
+          RowsOf(data),
+          indices.has_value(),
+          values.has_value(),
+          indices ? indices->Ints() : IntArray{},
+          values ? values->data : nullptr};
+}
+
 }  // namespace segops

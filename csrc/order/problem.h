@@ -49,4 +49,17 @@ struct RankBatch : Batch<OrderProblem> {
   int64_t forced_strategy;
 };
 
+// Sorts each entry stably, with its NaNs as the largest values. The entries lie end to end.
+struct SortProblem {
+  static constexpr char kName[] = "sort";
+  // data[batch..., rows, 1] -> indices?, values?, both shaped as the data
+  static SortProblem Decode(const Call& call);
+
+  OrderProblem column;  // All entries' values. Its grouping is empty.
+  int64_t entries, rows;
+  bool has_indices, has_values;
+  IntArray indices;
+  void* values;
+};
+
 }  // namespace segops

@@ -4,6 +4,7 @@ Each error message names the argument, the value that it got, and the fix.
 """
 
 import functools
+import inspect
 import operator
 import sys
 from collections.abc import Callable
@@ -12,6 +13,8 @@ from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import Array
+from jax.core import Tracer
 from jax.extend.core import concrete_or_error
 from jax.typing import ArrayLike
 
@@ -22,6 +25,9 @@ Implementation = Literal["native", "xla"] | None
 OnHost = int | float | complex | np.generic | np.ndarray
 _T = TypeVar("_T")
 _Static = ParamSpec("_Static")
+# An eager call is compiled for the values of these types, and for the ints of these names.
+_OPTION_TYPES = (type(None), bool, str)
+_INTEGERS = ("num_segments", "size", "k", "axis", "ddof", "bucket_size", "fill_value")
 
 
 def always_jitted(
@@ -44,6 +50,46 @@ def always_jitted(
             return compiled(arrays, static)
         with jax.disable_jit(False):
             return compiled(arrays, static)
+
+    return run
+
+
+def quick_when_eager(function: Callable[_Static, _T]) -> Callable[_Static, _T]:
+    """Runs a public function's checks under `jit` too, so that a repeated call skips them.
+
+    That suits a call whose arguments are JAX arrays and plain options. All others, and any call
+    that fails in this way, go to `function` itself, so results and errors are its own.
+    """
+    names = list(inspect.signature(function).parameters)
+    # The key says which arguments a call has, and their types. None stands for `function`.
+    compiled: dict[tuple[object, ...], Callable[..., _T] | None] = {}
+
+    def compile_for(
+        args: tuple[object, ...], kwargs: dict[str, object]
+    ) -> Callable[..., _T] | None:
+        given = dict(zip(names, args, strict=False)) | kwargs
+        static = [n for n, x in given.items() if isinstance(x, Tracer) or not isinstance(x, Array)]
+        # Any other number stands for an array, whose values must not be compiled in.
+        if all(type(given[n]) in _OPTION_TYPES + (int,) * (n in _INTEGERS) for n in static):
+            return jax.jit(function, static_argnames=static, inline=True)
+        return None
+
+    @functools.wraps(function)
+    def run(*args: _Static.args, **kwargs: _Static.kwargs) -> _T:
+        # Only the usual fill values are worth a program of their own.
+        if type(fill := kwargs.get("fill_value")) is int and fill not in (0, -1):
+            return function(*args, **kwargs)
+        key = (*map(type, args), *kwargs, *map(type, kwargs.values()))
+        if key not in compiled:
+            compiled[key] = compile_for(args, kwargs)
+        if (jitted := compiled[key]) is not None:
+            try:
+                return jitted(*args, **kwargs)
+            except jax.errors.ConcretizationTypeError:  # A size depends on an array's values.
+                compiled[key] = None
+            except (TypeError, ValueError):
+                pass
+        return function(*args, **kwargs)
 
     return run
 
@@ -85,7 +131,7 @@ def array(
 
 def _advice(value: Any) -> str:
     """How to make an array of `value`. NumPy keeps the wide integers that `jnp.asarray` wraps."""
-    if isinstance(value, jax.Array):
+    if isinstance(value, Array):
         return "Convert it with jax.random.key_data"
     if isinstance(value, np.ndarray | np.generic):
         return "Convert it with astype" + (
@@ -174,7 +220,7 @@ def axis(value: object, name: str, shape: Shape) -> int:
     return number % len(shape)
 
 
-def check_broadcast(name: str, x: jax.Array, of: str, shape: Shape) -> None:
+def check_broadcast(name: str, x: Array, of: str, shape: Shape) -> None:
     if not broadcasts_to(x.shape, shape):
         lacks_last_axes = x.shape == shape[: x.ndim]
         advice = f"Add the last axes, as in {name}[..., None]" if lacks_last_axes else "Reshape it"

@@ -32,6 +32,7 @@ class _Options(TypedDict, total=False):
     implementation: Implementation
 
 
+@arguments.quick_when_eager
 def segment_argmax(
     data: ArrayLike,
     segment_ids: ArrayLike | None = None,
@@ -111,6 +112,7 @@ def segment_argmax(
     return _indices(request.with_fill(fill_value, op.index_dtype), out_sharding, op)
 
 
+@arguments.quick_when_eager
 def segment_argmin(
     data: ArrayLike,
     segment_ids: ArrayLike | None = None,
@@ -178,6 +180,7 @@ def segment_max(
     return_index: Literal[True],
     **options: Unpack[_Options],
 ) -> tuple[Array, Array]: ...
+@arguments.quick_when_eager
 def segment_max(
     data: ArrayLike,
     segment_ids: ArrayLike | None = None,
@@ -258,6 +261,7 @@ def segment_min(
     return_index: Literal[True],
     **options: Unpack[_Options],
 ) -> tuple[Array, Array]: ...
+@arguments.quick_when_eager
 def segment_min(
     data: ArrayLike,
     segment_ids: ArrayLike | None = None,

@@ -35,6 +35,7 @@ def nonzero(
 def nonzero(
     a: ArrayLike, *, return_count: Literal[True], **options: Unpack[_Options]
 ) -> tuple[tuple[Array, ...], Array]: ...
+@arguments.quick_when_eager
 def nonzero(
     a: ArrayLike,
     *,
@@ -79,6 +80,7 @@ def flatnonzero(
 def flatnonzero(
     a: ArrayLike, *, return_count: Literal[True], **options: Unpack[_Options]
 ) -> tuple[Array, Array]: ...
+@arguments.quick_when_eager
 def flatnonzero(
     a: ArrayLike,
     *,
@@ -109,6 +111,7 @@ def argwhere(
 def argwhere(
     a: ArrayLike, *, return_count: Literal[True], **options: Unpack[_Options]
 ) -> tuple[Array, Array]: ...
+@arguments.quick_when_eager
 def argwhere(
     a: ArrayLike,
     *,

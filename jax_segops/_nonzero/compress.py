@@ -43,6 +43,7 @@ def compress(
     return_count: Literal[True],
     **options: Unpack[_Options],
 ) -> tuple[Array, Array]: ...
+@arguments.quick_when_eager
 def compress(
     condition: ArrayLike,
     a: ArrayLike,

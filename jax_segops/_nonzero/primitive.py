@@ -117,11 +117,10 @@ def _in_plain_jax(op: Search, operands: Searched[Array]) -> Hits[Array]:
         return _pad(op, Hits(count, (flat.astype(fill.dtype), *coordinates)), fill)
 
 
-def _find(flags: Array, size: int, dtype: DType) -> tuple[Array, Array]:
-    """The number of set flags along the last axis, and the positions of the first `size`.
+def _packed(flags: Array, dtype: DType) -> tuple[Array, Array]:
+    """The last axis as 32-bit words, and the running count of set flags at the end of each word.
 
-    Prefix sums and scatters are slow, so the flags are first packed into 32-bit words. Those steps
-    then run once per word or per result, and never once per flag.
+    Prefix sums and scatters are slow, and can then run once per word instead of once per flag.
     """
     *batch, length = flags.shape
     axis, num_words = len(batch), max_dim((length + _WORD - 1) // _WORD, 1)
@@ -132,7 +131,21 @@ def _find(flags: Array, size: int, dtype: DType) -> tuple[Array, Array]:
     words = (bits << lax.broadcasted_iota(np.uint32, bits.shape, axis + 1)).sum(-1, np.uint32)
     # Use `lax.cumsum`, because an export for several platforms would lower `jnp.cumsum` for the
     # first platform and reuse that for the others.
-    ends = lax.cumsum(lax.population_count(words).astype(dtype), axis)
+    return words, lax.cumsum(lax.population_count(words).astype(dtype), axis)
+
+
+def running_count(flags: Array, dtype: DType) -> Array:
+    """The running sum of 1-D flags."""
+    words, ends = _packed(flags, dtype)
+    later = words[:, None] >> 1 >> lax.broadcasted_iota(np.uint32, (1, _WORD), 1)
+    counts = ends[:, None] - lax.population_count(later).astype(dtype)
+    return lax.slice_in_dim(counts.ravel(), 0, flags.shape[0])
+
+
+def _find(flags: Array, size: int, dtype: DType) -> tuple[Array, Array]:
+    """The number of set flags along the last axis, and the positions of the first `size`."""
+    batch, axis = flags.shape[:-1], flags.ndim - 1
+    words, ends = _packed(flags, dtype)
     if size == 0 or 0 in batch:
         return ends[..., -1], jnp.zeros((*batch, size), dtype)
 

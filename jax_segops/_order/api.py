@@ -25,6 +25,7 @@ from jax_segops._order.plan import NO_RANK, Order, TopK
 from jax_segops._order.primitive import rank_p, top_k_p
 
 
+@arguments.quick_when_eager
 def segment_top_k(
     data: ArrayLike,
     segment_ids: ArrayLike | None = None,
@@ -77,6 +78,7 @@ def segment_top_k(
     )
 
 
+@arguments.quick_when_eager
 def segment_rank(
     data: ArrayLike | None,
     segment_ids: ArrayLike | None = None,
@@ -136,6 +138,7 @@ def segment_rank(
     return (_rank_flattened if axis is None else _rank)(request, out_sharding, op)
 
 
+@arguments.quick_when_eager
 def top_k(
     operand: ArrayLike,
     k: int,

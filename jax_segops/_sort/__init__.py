@@ -1,1 +1,1 @@
-"""Sorting and distinct values, built on the kernel of top-k and on `compress`."""
+"""Sorting and distinct values, the latter built on `compress`."""

@@ -11,6 +11,7 @@ from jax_segops._core.shapes import DType
 from jax_segops._sort.primitive import Sort, sort_along
 
 
+@arguments.quick_when_eager
 def argsort(
     a: ArrayLike,
     axis: int | None = -1,
@@ -49,6 +50,7 @@ def argsort(
     return _sort(a, axis, op, _index_dtype(dtype, rows))
 
 
+@arguments.quick_when_eager
 def sort(
     a: ArrayLike,
     axis: int | None = -1,

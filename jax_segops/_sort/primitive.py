@@ -18,10 +18,9 @@ from jax_segops._dispatch import IS_SMALL, Kernels, dispatch
 from jax_segops._extremum.plan import Reduction, Winners
 from jax_segops._extremum.primitive import drop_unused, winners_jvp
 from jax_segops._grouping import planning
+from jax_segops._grouping.matrices import Matrices
 from jax_segops._grouping.operands import Operands, aligned, batch, result_type
 from jax_segops._grouping.restating import restated
-from jax_segops._order.kernel import top_k
-from jax_segops._order.plan import TopK
 
 # For up to this many places, calling the kernel costs more than it saves. 64-bit integers may take
 # it twice as many passes, while XLA compares them as fast as narrower ones.
@@ -98,8 +97,7 @@ def plan(context: LoweringContext, op: Sort, operands: Operands[Array]) -> _Plan
 
     lacking = "sorts on a GPU" if on_gpu else ""
     keys = replace(operands, data=x[..., 0] if op.by_rows else x)
-    found = planning.choose(found, context, op.implementation, keys, why_slower, lacking=lacking)
-    return planning.with_tiny_entries_joined(found, context, keys)
+    return planning.choose(found, context, op.implementation, keys, why_slower, lacking=lacking)
 
 
 def _lower(context: LoweringContext, op: Sort, operands: Operands[Array]) -> Winners:
@@ -120,15 +118,22 @@ def _lower(context: LoweringContext, op: Sort, operands: Operands[Array]) -> Win
 
 
 def _with_kernels(kernels: Kernels, plan: _Plan, op: Sort, operands: Operands[Array]) -> Winners:
-    every_row = TopK(
-        k=operands.rows, smallest=True, index_dtype=np.dtype(np.int32), implementation=None
-    )
-    select = functools.partial(top_k, kernels, every_row)
+    def sort(op: Sort, x: Array) -> Winners:
+        def call(operands: Operands[Array]) -> Winners:
+            matrices, shape = Matrices(kernels, operands), operands.shape
+            results = op.wanted((shape, op.index_dtype), (shape, x.dtype))
+            return matrices.call("sort", matrices.of_operands("data"), results, op.kernel_options)
 
-    def order_by(keys: Array) -> Array:
-        return restated(plan, select, replace(operands, data=keys[0]))["indices"]
+        return restated(plan, call, replace(operands, data=x))
 
-    return _in_passes(order_by, 1, op, operands)
+    x = operands.data
+    if ordering.is_usual(x.dtype) and not jnp.iscomplexobj(x):
+        if not op.by_rows:
+            return sort(op, x)
+        if x.shape[-1] == 1:
+            return {name: found[..., None] for name, found in sort(op, x[..., 0]).items()}
+    by_key = Sort(smallest=True, with_values=False, index_dtype=np.dtype("i4"), implementation=None)
+    return _in_passes(lambda keys: sort(by_key, keys[0])["indices"], 1, op, operands)
 
 
 def _in_plain_jax(plan: _Plan, op: Sort, operands: Operands[Array]) -> Winners:

@@ -14,6 +14,7 @@ from jax_segops._core.arguments import Implementation
 from jax_segops._core.shapes import eval_context, splice
 from jax_segops._nonzero.api import flatnonzero
 from jax_segops._nonzero.compress import checked_fill, compress
+from jax_segops._nonzero.primitive import running_count
 from jax_segops._sort.primitive import Sort, keys_of, sort_along
 
 
@@ -25,6 +26,7 @@ class _Options(NamedTuple):
     implementation: Implementation
 
 
+@arguments.quick_when_eager
 def unique(
     ar: ArrayLike,
     return_index: bool = False,
@@ -123,7 +125,7 @@ def _unique(
     if "index" in extras:
         results["index"] = firsts(order, None)
     if "inverse" in extras:
-        numbers = lax.cumsum(indexing.not_empty(is_first.astype(order.dtype), 0))[:rows] - 1
+        numbers = running_count(is_first, order.dtype) - 1
         inverse = indexing.scatter(lax.scatter, numbers, order, 0, rows)
         results["inverse"] = inverse.reshape(ar.shape) if axis is None else inverse
     if "counts" in extras:

@@ -29,6 +29,7 @@ from jax_segops._sum.primitive import add_up, count, dot
 _Function = Callable[[Request[Array], Implementation], Array]
 
 
+@arguments.quick_when_eager
 def segment_sum(
     data: ArrayLike,
     segment_ids: ArrayLike | None = None,
@@ -81,6 +82,7 @@ def segment_sum(
     return _segment_sum(request, out_sharding, arguments.implementation(implementation))
 
 
+@arguments.quick_when_eager
 def segment_mean(
     data: ArrayLike,
     segment_ids: ArrayLike | None = None,
@@ -123,6 +125,7 @@ def segment_mean(
     return _segment_mean(request, out_sharding, arguments.implementation(implementation))
 
 
+@arguments.quick_when_eager
 def segment_dot(
     queries: ArrayLike,
     data: ArrayLike,

@@ -30,15 +30,17 @@ SEGOPS_INLINE void Raise(WideKey& best, WideKey key) {
   best = WideKey{Max(high, key_high)} << 64 | (low ^ ((low ^ key_low) & wins));
 }
 
-// The score in a key, with its sign bit still flipped.
-SEGOPS_INLINE int32_t UpperHalf(const uint64_t& key) { return static_cast<int32_t>(key >> 32); }
-SEGOPS_INLINE int64_t UpperHalf(const WideKey& key) { return static_cast<int64_t>(key >> 64); }
+SEGOPS_INLINE int32_t ScoreOf(const uint64_t& key) { return (key >> 32) ^ INT32_MIN; }
+SEGOPS_INLINE int64_t ScoreOf(const WideKey& key) { return (key >> 64) ^ INT64_MIN; }
 
 template <class Scorer>
 using KeyFor = decltype(PackKey(typename Scorer::Score{}, 0));
 
 // One thread's keys for the slots [first_slot, first_slot + slots). A spare key after them takes
 // the dropped elements. The index in a key counts elements, not rows.
+//
+// If KeyTableFilters, a bound for each of those keys comes next. That is a score which the key has
+// reached, though it may have risen since. The bounds take half as much of the cache as the keys.
 struct KeyTable {
   SEGOPS_INLINE KeyTable(Table table, int64_t width)
       : keys(table.memory),
@@ -74,6 +76,7 @@ class TableBlock {
   using Bits = typename Scorer::Bits;
   using Score = typename Scorer::Score;
   using Key = KeyFor<Scorer>;
+  using Slot = std::make_unsigned_t<Score>;
   using Lanes = Vector<Score>;
   static constexpr int kStep = kLanes<Score>;
 
@@ -86,7 +89,8 @@ class TableBlock {
         first_(elements.first),
         keys_(static_cast<Key*>(table.keys)),
         first_slot_(table.first_slot),
-        spare_(table.slots) {}
+        spare_(table.slots),
+        bounds_(reinterpret_cast<Score*>(keys_ + spare_ + 1)) {}
 
   // Reduces each run of equal slots in registers, for as long as runs are long. Returns how many
   // elements that covered.
@@ -119,80 +123,74 @@ class TableBlock {
     return i;
   }
 
-  // Updates the table only for elements that beat their slot's best, and returns how many did.
+  SEGOPS_INLINE void RefreshBounds() const {
+    for (int64_t slot = 0; slot <= spare_; ++slot) bounds_[slot] = ScoreOf(keys_[slot]);
+  }
+
+  // Updates the table only for elements that beat their slot's bound, and returns how many did.
+  // The number of elements must be a multiple of 64.
   SEGOPS_INLINE int64_t FoldFiltered(int64_t begin, int64_t end) const {
-    // For each element, `scores` first holds the best score so far of its slot, and is later
-    // overwritten with the element's own score.
-    alignas(kCacheLine) Score scores[kRowBlock], slots[kRowBlock];
+    alignas(kCacheLine) Slot slots[kRowBlock];
     for (int64_t i = begin; i < end; i += kStep) Store(slots + i, LocalSlots(i));
 
-    // Looks up each slot's best score with scalar loads, because gather instructions are several
-    // times slower on many CPUs.
-    for (int64_t i = begin; i < end; i += kStep) {
-      Prefetch(i);
-#pragma GCC unroll 16
-      for (int lane = 0; lane < kStep; ++lane) {
-        scores[i + lane] = KeepScalar(UpperHalf(keys_[slots[i + lane]]));
-      }
-    }
-
-    // Sets a bit for each element that beats the best score of its slot.
-    uint64_t marks[kRowBlock / 64];
+    uint64_t marks[kRowBlock / 64], any = 0;
     int64_t words = 0;
     for (int64_t first = begin; first < end; first += 64) {
-      uint64_t word = 0;
-      for (int64_t i = first; i < Min(first + 64, end); i += kStep) {
-        const Lanes score = Scores(i), best = Load<Score>(scores + i) ^ Scorer::kLowest;
-        Lanes wins = score > best;
+      any |= marks[words++] = ToWord<Score>([&](int i) __attribute__((always_inline)) {
+        if (i * sizeof(Score) % kCacheLine == 0) Prefetch(first + i);
+        // Gather instructions are slower than these scalar loads on many CPUs.
+        const SlotGroup group(slots + first + i);
+        const Lanes bound = FromLanes<Score>([&](int lane) { return bounds_[group[lane]]; });
+        const Lanes wins = Scores(first + i) > bound;
         // An empty slot cannot be told from one that holds the lowest value, so all elements of
         // such a slot are let through.
-        if constexpr (Scorer::kLowestIsAValue) wins |= best == Scorer::kLowest;
-        word |= ToBits(wins) << (i - first);
-        Store(scores + i, score);
-      }
-      marks[words++] = word;
+        return Scorer::kLowestIsAValue ? wins | (bound == Scorer::kLowest) : wins;
+      });
     }
+    if (any == 0) return 0;
 
     uint16_t survivors[kRowBlock + 64];
-    const int64_t count = ListDense(marks, words, survivors);
+    const int64_t count = ListSparse(marks, words, survivors);
+    // The slots are looked up first for the reason that SlotGroup gives.
+    Key keys[kRowBlock];
     for (int64_t j = 0; j < count; ++j) {
       const int64_t i = begin + survivors[j];
-      Raise(keys_[slots[i]], PackKey(scores[i], Number(i)));
+      slots[j] = slots[i];
+      keys[j] = PackKey(scorer_(data_[i]), Number(i));
+    }
+    for (int64_t j = 0; j < count; ++j) {
+      const Slot slot = slots[j];
+      Raise(keys_[slot], keys[j]);
+      bounds_[slot] = ScoreOf(keys_[slot]);
     }
     return count;
   }
 
-  // Prepares slots and keys in vectors, so that an update is a load, a maximum and a store.
+  // Prepares slots and keys in vectors, kSlotsAhead elements before they update the table. An
+  // update is then a load, a maximum and a store.
   SEGOPS_INLINE void FoldAll(int64_t begin, int64_t end) const {
-    alignas(kCacheLine) Score scores[kRowBlock], slots[kRowBlock];
+    alignas(kCacheLine) Slot slots[kRowBlock];
     alignas(kCacheLine) Key keys[kRowBlock];
-    for (int64_t i = begin; i < end; i += kStep) {
+    const bool is_far = spare_ * sizeof(Key) >= kMinPrefetchedTableBytes;
+    const auto prepare = [&](int64_t i) __attribute__((always_inline)) {
+      Prefetch(i);
       const Lanes score = Scores(i);
       Lanes slot = LocalSlots(i);
-      if constexpr (!Scorer::kLowestIsAValue) {
-        slot = score == Scorer::kLowest ? Splat<Score>(spare_) : slot;
-      }
-      Store(scores + i, score);
+      if constexpr (Scorer::kIsFloat) slot = score == Scorer::kLowest ? Splat<Score>(spare_) : slot;
       Store(slots + i, slot);
-    }
-    // Packing the keys in a loop of their own pays only for 64-bit keys, where it vectorises.
-    constexpr bool kPacksAhead = sizeof(Key) == 8;
-    for (int32_t i = begin; kPacksAhead && i < static_cast<int32_t>(end); ++i) {
-      keys[i] = PackKey(scores[i], Number(i));
-    }
-
-    const bool is_far = spare_ * sizeof(Key) >= kMinPrefetchedTableBytes;
-    for (int64_t i = begin, requested = begin; i < end; i += kStep) {
-      Prefetch(i);
-      for (; is_far && requested < Min(i + kSlotsAhead, end); requested += kStep) {
+      // These are the two halves of each key, as PackKey makes them.
+      const Lanes number = numbers_ ? Load<Score>(numbers_ + i) : Iota<Score>() + Score(first_ + i);
+      StoreInterleaved(keys + i, number ^ Score(UINT32_MAX), score ^ Scorer::kLowest);
+      if (!is_far) return;
 #pragma GCC unroll 16
-        for (int lane = 0; lane < kStep; ++lane) PrefetchToL2(keys_ + slots[requested + lane]);
-      }
+      for (int lane = 0; lane < kStep; ++lane) PrefetchToL2(keys_ + slots[i + lane]);
+    };
+    for (int64_t i = begin; i < Min(begin + kSlotsAhead, end); i += kStep) prepare(i);
+    for (int64_t i = begin; i < end; i += kStep) {
+      if (i + kSlotsAhead < end) prepare(i + kSlotsAhead);
+      const SlotGroup group(slots + i);
 #pragma GCC unroll 16
-      for (int lane = 0; lane < kStep; ++lane) {
-        const int64_t j = i + lane;
-        Raise(keys_[slots[j]], kPacksAhead ? keys[j] : PackKey(scores[j], Number(j)));
-      }
+      for (int lane = 0; lane < kStep; ++lane) Raise(keys_[group[lane]], keys[i + lane]);
     }
   }
 
@@ -203,6 +201,22 @@ class TableBlock {
   }
 
  private:
+  // The slots of one vector, in scalar registers. Loading them all first spares each the wait for
+  // the store before it, and one load fetches two that have 32 bits.
+  struct SlotGroup {
+    static constexpr int kInWord = sizeof(uint64_t) / sizeof(Slot);
+    uint64_t words[kStep / kInWord];
+
+    SEGOPS_INLINE explicit SlotGroup(const Slot* slots) {
+#pragma GCC unroll 8
+      for (int i = 0; i < kStep; i += kInWord)
+        words[i / kInWord] = KeepScalar(LoadAs<uint64_t>(slots + i));
+    }
+    SEGOPS_INLINE Slot operator[](int lane) const {
+      return words[lane / kInWord] >> 32 * (lane % kInWord);
+    }
+  };
+
   SEGOPS_INLINE uint32_t Number(int32_t i) const { return numbers_ ? numbers_[i] : first_ + i; }
 
   SEGOPS_INLINE Lanes Scores(int64_t i) const { return scorer_.OfLanes(Load<Score>(data_ + i)); }
@@ -214,7 +228,6 @@ class TableBlock {
   SEGOPS_INLINE uint32_t Local(uint32_t slot) const { return Min(slot - first_slot_, spare_); }
 
   SEGOPS_INLINE Lanes LocalSlots(int64_t i) const {
-    using Slot = std::make_unsigned_t<Score>;
     const Vector<Slot> spare = Splat<Slot>(spare_);
     Vector<Slot> slots = Load<Slot>(slots_ + i) - first_slot_;
     slots = slots < spare ? slots : spare;
@@ -223,8 +236,8 @@ class TableBlock {
 
   // The hardware's own prefetcher stops at page borders, and idles while the table is updated.
   SEGOPS_INLINE void Prefetch(int64_t i) const {
-    __builtin_prefetch(data_ + i + kRowBlock);
-    __builtin_prefetch(slots_ + i + kRowBlock);
+    __builtin_prefetch(data_ + i + kPrefetchBytes / sizeof *slots_);
+    __builtin_prefetch(slots_ + i + kPrefetchBytes / sizeof *slots_);
   }
 
   const Scorer scorer_;
@@ -236,6 +249,7 @@ class TableBlock {
   Key* const keys_;
   const uint32_t first_slot_;
   const uint32_t spare_;  // The slot after the table's own.
+  Score* const bounds_;
 };
 
 }  // namespace

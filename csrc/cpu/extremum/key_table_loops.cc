@@ -116,8 +116,7 @@ template <class Scorer>
 SEGOPS_INLINE auto ScoreToBeat(const KeyTable& table) {
   const auto* keys = static_cast<const KeyFor<Scorer>*>(table.keys);
   auto worst = Scorer::kHighest;
-  for (int64_t i = 0; i < table.slots; ++i)
-    worst = Min(worst, UpperHalf(keys[i]) ^ Scorer::kLowest);
+  for (int64_t i = 0; i < table.slots; ++i) worst = Min(worst, ScoreOf(keys[i]));
   return worst;
 }
 
@@ -142,8 +141,10 @@ __attribute__((noinline)) void FoldBlocks(const ExtremumProblem& problem, Scorer
   const bool lists = table.slots < problem.Slots() && !problem.grouping.has_offsets;
   // Against an empty table the filter would let every element through, so it starts only once the
   // table has seen enough elements.
-  int64_t unfiltered =
-      table.slots * kFilterSelectivity - (lists ? seen * table.slots / problem.Slots() : seen);
+  const int64_t warm_up = table.slots * kFilterSelectivity;
+  int64_t unfiltered = warm_up - (lists ? seen * table.slots / problem.Slots() : seen);
+  if (!KeyTableFilters(problem)) unfiltered = INT64_MAX;
+  bool has_bounds = false;
 
   ElementList<typename Scorer::Bits> list;
   auto to_beat = Scorer::kLowest;
@@ -170,21 +171,27 @@ __attribute__((noinline)) void FoldBlocks(const ExtremumProblem& problem, Scorer
     const int64_t count = elements.count;
     const TableBlock<Scorer> block(scorer, table, elements);
     const int64_t runs_end = StartsWithRuns(elements.slots, count) ? block.FoldRuns(count) : 0;
-    // What is left after the last whole vector goes one element at a time.
+    // The filter takes whole words of 64 elements, and FoldAll takes whole vectors.
+    const int64_t filter_end = unfiltered > 0 ? runs_end : count - (count - runs_end) % 64;
     const int64_t vectors_end = count - (count - runs_end) % block.kStep;
     if (unfiltered > 0) {
       unfiltered -= count;
-      block.FoldAll(runs_end, vectors_end);
     } else {
-      const int64_t winners = block.FoldFiltered(runs_end, vectors_end);
+      if (!has_bounds && runs_end < filter_end) {
+        block.RefreshBounds();
+        has_bounds = true;
+      }
+      const int64_t winners = block.FoldFiltered(runs_end, filter_end);
       // If the filter lets too much through, as it does on rising values, it is wasted work. It is
       // then switched off for some blocks.
-      if (winners * kFilterSelectivity > count) {
-        unfiltered = kBlocksBetweenFilterTrials * kRowBlock;
+      if (2 * winners * kFilterSelectivity > 3 * count) {
+        unfiltered = Max(warm_up, kBlocksBetweenFilterTrials * kRowBlock);
+        has_bounds = false;
       } else if (table.slots <= kMaxSlotsForSkipping && (winners > 0 || first == begin)) {
         to_beat = ScoreToBeat<Scorer>(table);
       }
     }
+    block.FoldAll(filter_end, vectors_end);
     for (int64_t i = vectors_end; i < count; ++i) block.FoldOne(i);
   }
 }

@@ -41,30 +41,24 @@ SEGOPS_INLINE void OfferRow(const ExtremumProblem& problem, Scorer scorer, int64
   }
 }
 
-// For rows of one column. With far more segments than rows, most rows find their slot empty, and
-// this function gives them the slot without a branch. It lists the rows whose slot was already
-// taken in `contested`, and returns how many there are.
-template <class Bits, class Index>
-__attribute__((noinline)) int64_t ClaimSlots(const ExtremumProblem& problem, Range own,
-                                             int64_t first, int32_t count, const int32_t* segments,
-                                             int32_t* contested) {
-  Index* const indices = static_cast<Index*>(problem.indices.data);
-  Bits* const values = static_cast<Bits*>(problem.values);
-  const Bits* const data = static_cast<const Bits*>(problem.data);
+// The same for listed rows of one column, without `take`. With far more segments than rows, nearly
+// all of them find their slot empty, so that branch is predictable.
+template <class Scorer, class Index>
+__attribute__((noinline)) void OfferValues(const ExtremumProblem& problem, Scorer scorer,
+                                           const int32_t* rows, const int32_t* segments,
+                                           int64_t count, Index* indices) {
+  auto* const values = static_cast<typename Scorer::Bits*>(problem.values);
+  const auto* const data = static_cast<const typename Scorer::Bits*>(problem.data);
   const Index none = problem.grouping.rows;
-  int64_t own_rows = 0, listed = 0;
-  for (int32_t i = 0; i < count; ++i) {
-    contested[own_rows] = i;
-    own_rows += own.Contains(segments[i]);
+  for (int64_t i = 0; i < count; ++i) {
+    Index winner = rows[i];
+    const int64_t segment = segments[i], rival = indices[segment];
+    if (__builtin_expect(rival != none, false)) {
+      winner += (rival - winner) & -Index{scorer(data[winner]) <= scorer(data[rival])};
+    }
+    indices[segment] = winner;
+    if (values != nullptr) values[segment] = data[winner];
   }
-  for (int64_t j = 0; j < own_rows; ++j) {
-    const int32_t i = contested[listed] = contested[j], segment = segments[i];
-    const Index rival = indices[segment], holder = Min<Index>(rival, first + i);
-    indices[segment] = holder;
-    if (values != nullptr) values[segment] = data[holder];
-    listed += rival != none;
-  }
-  return listed;
 }
 
 template <class Scorer>
@@ -90,19 +84,22 @@ __attribute__((noinline)) void Reduce(const ExtremumProblem& shared, Scorer scor
     }
     return;
   }
-  const bool can_claim = problem.width == 1 && !grouping.has_take && !problem.ordering.skip_nan;
-  const auto claim =
-      problem.indices.is_64bit ? ClaimSlots<Bits, int64_t> : ClaimSlots<Bits, int32_t>;
-  const auto offer_block = [&](int64_t first, int64_t count, const int32_t* segments) {
-    int32_t contested[kRowBlock];
-    if (can_claim) count = claim(shared, own, first, count, segments, contested);
-    for (int64_t j = 0; j < count; ++j) {
-      const int64_t i = can_claim ? contested[j] : j;
-      if (!own.Contains(segments[i])) continue;
-      OfferRow(problem, scorer, first + i, columns, [&](int64_t) { return segments[i]; });
+  const bool is_plain = problem.width == 1 && !grouping.has_take && !problem.ordering.skip_nan;
+  const RowIdLoops& loops = OwnLoops<RowIdLoops>();
+  for (int64_t first = 0; first < grouping.rows; first += kRowBlock) {
+    int32_t rows[kRowBlock], segments[kRowBlock];
+    const int64_t length = Min(kRowBlock, grouping.rows - first);
+    const int32_t* ids = loops.ids_of_rows(shared.grouping, first, length, segments);
+    const int64_t count = loops.pick_rows(ids, first, length, own, rows, segments);
+    if (is_plain) {
+      problem.indices.Visit(
+          [&](auto* to) { OfferValues(shared, scorer, rows, segments, count, to); });
+      continue;
     }
-  };
-  ForEachRowBlock(OwnLoops<RowIdLoops>(), shared.grouping, {0, grouping.rows}, offer_block);
+    for (int64_t i = 0; i < count; ++i) {
+      OfferRow(problem, scorer, rows[i], columns, [&](int64_t) { return segments[i]; });
+    }
+  }
 }
 
 void ReducePart(const ExtremumProblem& problem, Range segments, Range columns) {

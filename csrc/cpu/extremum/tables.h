@@ -66,8 +66,15 @@ inline bool KeyTableCanRun(const ExtremumProblem& problem) {
          (problem.grouping.ids_per_element || problem.width <= kMinGroupedWidth);
 }
 
+// With fewer rows, the filter would never start.
+SEGOPS_INLINE bool KeyTableFilters(const ExtremumProblem& problem) {
+  return problem.grouping.rows > kFilterSelectivity * problem.grouping.segments;
+}
+
 inline TableKind KeyTableKind(const ExtremumProblem& problem) {
-  const int64_t key_bytes = 2 * problem.ordering.ScoreBytes(), bytes = problem.width * key_bytes;
+  // A key is as large as two scores, and the filter keeps one more for each slot.
+  const int64_t scores = problem.width * (2 + KeyTableFilters(problem));
+  const int64_t bytes = scores * problem.ordering.ScoreBytes();
   return {LoopsAt<KeyTableLoops>(), bytes, bytes, /*min_shared_bytes=*/0, /*has_indices=*/true};
 }
 

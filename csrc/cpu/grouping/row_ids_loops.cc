@@ -132,7 +132,7 @@ int64_t PickRows(const int32_t* ids, int64_t first, int64_t count, Range range,
       const Vector<uint32_t> lanes = NumbersOfLanes(choice);
       Store(picked_rows + picked, row + lanes);
       Store(picked_ids + picked, LanesAt(id, lanes));
-      picked += CountBits(choice);
+      picked += CountOfLanes(choice);
     }
   }
   SEGOPS_NO_UNROLL

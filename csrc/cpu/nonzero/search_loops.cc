@@ -42,14 +42,16 @@ SEGOPS_INLINE void FinishStreaming() {
 
 template <class Bits>
 SEGOPS_INLINE uint64_t MarkWord(const Bits* data, Bits nonzero_bits) {
-  uint64_t zeros = 0;
-  for (int i = 0; i < 64; i += kLanes<Bits>) {
-    if (i * sizeof(Bits) % kCacheLine == 0) {
-      __builtin_prefetch(data + i + kPrefetchBytes / kNonzeroStreams / sizeof(Bits));
-    }
-    zeros |= ToBits((Load<Bits>(data + i) & nonzero_bits) == 0) << i;
+  for (int i = 0; i < 64; i += kCacheLine / sizeof(Bits)) {
+    __builtin_prefetch(data + i + kPrefetchBytes / kNonzeroStreams / sizeof(Bits));
   }
-  return ~zeros;
+  const auto bits_at = [=](int i) { return Load<Bits>(data + i) & nonzero_bits; };
+  // Arm tests for set bits in one instruction, while x86 can only compare for equality.
+#if defined(__aarch64__)
+  return ToWord<Bits>([=](int i) { return bits_at(i) != 0; });
+#else
+  return ~ToWord<Bits>([=](int i) { return bits_at(i) == 0; });
+#endif
 }
 
 int64_t MarkNonzeros(const NonzeroProblem& problem, int64_t entry, int64_t first, int64_t count,

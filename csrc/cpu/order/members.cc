@@ -45,6 +45,8 @@ Score KthBest(Score* scores, int64_t count, int64_t k) {
 
 template <class Score, class Index>
 class Orderer {
+  using Item = ScoredRow<Score>;
+
  public:
   Orderer(const OrderProblem& problem, Groups groups, int64_t segments, Places places,
           char* scratch)
@@ -72,21 +74,24 @@ class Orderer {
       return Order(segment, positions, ListAt(0, positions.begin), ListAt(1, positions.begin),
                    threads);
     }
-    alignas(kCacheLine) Score scores[2][kMaxStackedMembers + kMemberPadding];
-    alignas(kCacheLine) int32_t rows[2][kMaxStackedMembers];
-    Order(segment, positions, {scores[0], rows[0]}, {scores[1], rows[1]}, threads);
+    alignas(kCacheLine) Item lists[2][kMaxStackedMembers + kMemberPadding];
+    Order(segment, positions, lists[0], lists[1], threads);
   }
 
-  Members<Score> ListAt(int number, int64_t position) const {
-    const int64_t capacity = ListCapacity(last_position_ + 1);
-    const int64_t start =
-        number * capacity + position + position / kMaxStackedMembers * kMemberPadding;
-    Score* scores = reinterpret_cast<Score*>(scratch_);
-    return {scores + start, reinterpret_cast<int32_t*>(scores + 2 * capacity) + start};
+  Item* ListAt(int number, int64_t position) const {
+    // The start is even, so that 64-bit scores are aligned. The padding leaves room for that.
+    const int64_t start = RoundUp(position + position / kMaxStackedMembers * kMemberPadding, 2);
+    return reinterpret_cast<Item*>(scratch_) + number * ListCapacity(last_position_ + 1) + start;
   }
 
-  void Order(int64_t segment, Range positions, Members<Score> members, Members<Score> spare,
+  void Order(int64_t segment, Range positions, Item* list, Item* spare_list,
              Threads threads) const {
+    // Until the radix sort, the memory of each list holds its scores and then its rows.
+    const auto side_by_side = [&](void* memory) -> Members<Score> {
+      Score* const scores = static_cast<Score*>(memory);
+      return {scores, reinterpret_cast<int32_t*>(scores + Length(segment) + kMemberPadding)};
+    };
+    const Members<Score> members = side_by_side(list), spare = side_by_side(spare_list);
     const bool wants_ranks = k_ == Places::kAllRanks;
     // Top-k cuts a long segment down as it goes, so that its list stays in the cache.
     const int64_t full = kMinRowsPerBucket * buckets_;
@@ -124,11 +129,13 @@ class Orderer {
         std::copy_n(spare.rows, Min(count, k_), best);
       }
     } else {
-      threads = threads.AtMost(count / kElementsPerThread);
-      const int32_t* sorted = RadixSort(members, spare, count, threads);
-      threads.ForEachRange(count, threads.ChunkOf(count), [&](int64_t begin, int64_t end, int64_t) {
-        for (int64_t rank = begin; rank < end; ++rank) place(rank, sorted[rank]);
+      threads.ForEachRange(count, kElementsPerThread, [=](int64_t begin, int64_t end, int64_t) {
+        for (int64_t i = begin; i < end; ++i) spare_list[i] = {members.scores[i], members.rows[i]};
       });
+      const auto write = [&](const Item* sorted, Range ranks) {
+        for (int64_t rank = ranks.begin; rank < ranks.end; ++rank) place(rank, sorted++->row);
+      };
+      RadixSort<Score, Item>(spare_list, list, count, std::ref(write), threads);
     }
   }
 
@@ -146,9 +153,7 @@ void OrderAll(const Orderer& orderer, Groups groups, int64_t segments, Threads t
   const GroupWalk walk(groups, segments);
   const int64_t chunk_steps = threads.ChunkOf(walk.Steps()),
                 chunks = CeilDiv(walk.Steps(), chunk_steps);
-  // A very long segment would keep one thread busy long after the others had finished. Such
-  // segments are left until the end, when all threads work on each of them together.
-  const int64_t long_length = Max(kMinSharedMembers, walk.Steps() / threads.count() / 2);
+  const int64_t long_length = SharedLength(walk.Steps(), threads);
   const bool shares = threads.count() > 1 && walk.Steps() >= long_length;
   threads.ForEach(chunks, [&](int64_t number, int64_t) {
     // A chunk takes the segments that end in it.

@@ -112,14 +112,11 @@ __attribute__((noinline)) int64_t FindCandidates(const OrderProblem& problem, Ra
       for (int i = line; i < line + 16; ++i)
         row_bounds[i] = KeepScalar(bounds[block.segments[start + i]]);
     }
-    uint64_t word = 0;
-    for (int i = 0; i < 64; i += kLanes<Score>) {
+    marks[start / 64] = ToWord<Score>([&](int i) __attribute__((always_inline)) {
       const Vector<Score> bound = Load<Score>(row_bounds + i);
-      Vector<Score> passes = Load<Score>(block.scores + start + i) > bound;
-      if (lowest_is_a_value) passes |= bound == Scorer<Score, false>::kLowest;
-      word |= ToBits(passes) << i;
-    }
-    marks[start / 64] = word;
+      const Vector<Score> passes = Load<Score>(block.scores + start + i) > bound;
+      return lowest_is_a_value ? passes | (bound == Scorer<Score, false>::kLowest) : passes;
+    });
   }
   marks[(count - 1) / 64] &= ~uint64_t{0} >> padding;
   return ListDense(marks, CeilDiv(count, 64), block.listed);

@@ -15,22 +15,30 @@ inline constexpr int64_t kUpdatesPerOrderedRow = 4;
 // Ordering groups
 
 // Up to this many members, comparing all pairs of a segment in vectors beats a radix sort.
-inline constexpr int64_t kMaxCountedMembers = 384;
+inline constexpr int64_t kMaxCountedMembers = 256;
 // Segments of up to this many rows are ordered on the stack, which costs no page faults.
 inline constexpr int64_t kMaxStackedMembers = 2048;
 static_assert(kMaxCountedMembers <= kMaxStackedMembers);
-// From this many rows on, all threads share the sort of one segment.
-inline constexpr int64_t kMinSharedMembers = 2 * kElementsPerThread;
-// At most this many threads share one sort, because it keeps a histogram for each on the stack.
-inline constexpr int64_t kMaxSortThreads = 32;
-// A radix sort loads this many members before it stores any. A load may otherwise have to wait
-// until the address of the store before it is known.
-inline constexpr int kSortBlock = 4;
 // Top-k can cut a segment down before it sorts, by dealing its rows into buckets to get a bound on
 // the k-th best. That pays if each bucket gets this many rows.
 inline constexpr int64_t kMinRowsPerBucket = 2;
 // It takes in this many rows at a time, whose list fits the L2 cache.
 inline constexpr int64_t kMinRowsPerCut = 16 << 10;
+
+// The radix sort
+
+// A longer list is split into buckets of about kItemsPerBucket, which fit the L2 cache twice over.
+inline constexpr int64_t kMaxUnsplitItems = 2 * kElementsPerThread, kItemsPerBucket = 8192;
+// A split tells scores apart by this many bits, and samples this many items for each bucket.
+inline constexpr int kCellBits = 14, kSamplesPerBucket = 32;
+// Scores that defeat the samples could have a list split again and again, so that stops here.
+inline constexpr int kMaxSplits = 3;
+// At most this many threads share one sort, because it keeps counters for each on the stack.
+inline constexpr int64_t kMaxSortThreads = 32;
+// The counters of a digit this wide leave most of the L1 cache to the items.
+inline constexpr int kMaxDigitBits = 11;
+// Up to this many items are sorted by insertion, and a pass loads kSortBlock items at a time.
+inline constexpr int kMaxInsertedItems = 24, kSortBlock = 8;
 
 // Top-k without grouping
 

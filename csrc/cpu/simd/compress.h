@@ -34,9 +34,19 @@ SEGOPS_INLINE Vector<uint32_t> NumbersOfLanes(uint64_t choice) {
 #endif
 }
 
+// How many lanes are chosen. CPUs with four lanes count bits slowly, so they look that up among the
+// digits of a constant.
+SEGOPS_INLINE int CountOfLanes(uint64_t choice) {
+  return kLanes<uint32_t> == 4 ? 0x4332322132212110 >> 4 * choice & 15 : CountBits(choice);
+}
+
 // The lanes of `vector` that have these numbers.
 SEGOPS_INLINE Vector<uint32_t> LanesAt(Vector<uint32_t> vector, Vector<uint32_t> numbers) {
-#if defined(__clang__)
+#if defined(__aarch64__)
+  // The instruction picks bytes, so each number becomes those of its lane's four.
+  const uint8x16_t bytes = uint8x16_t(numbers * 0x04040404 + 0x03020100);
+  return Vector<uint32_t>(vqtbl1q_u8(uint8x16_t(vector), bytes));
+#elif defined(__clang__)
   Vector<uint32_t> lanes = {};
   for (int lane = 0; lane < kLanes<uint32_t>; ++lane) lanes[lane] = vector[numbers[lane]];
   return lanes;

@@ -1,5 +1,5 @@
-// Loads values as the numbers that they are weighted and added up in, and rounds them back. The
-// conversions of 16-bit floats use integer operations, so they work on every CPU.
+// Loads values as the numbers that they are weighted and added up in, and rounds them back. Only
+// Arm can convert float16 at every level, so elsewhere that takes integer operations.
 #pragma once
 
 #include <cstdint>
@@ -55,10 +55,13 @@ constexpr uint32_t kFloat16Rebias = 112 << 23, kSmallestNormalFloat16 = 0x400;
 template <class Value>
 SEGOPS_INLINE Vector<SumOf<Value>> LoadNumbers(const Value* from, int64_t available) {
   using Floats = Vector<float>;
-  using Bits = Vector<uint32_t>;
   if constexpr (std::is_same_v<Value, BFloat16>) {
     return Floats(LoadAtMost<uint32_t>(from, available) << 16);
   } else if constexpr (std::is_same_v<Value, Float16>) {
+#if defined(__aarch64__)
+    return Floats(vcvt_f32_f16(float16x4_t(vmovn_u32(LoadAtMost<uint32_t>(from, available)))));
+#else
+    using Bits = Vector<uint32_t>;
     const Vector<int32_t> half = LoadAtMost<int32_t>(from, available), magnitude = half & 0x7fff;
     const Bits subnormal = Bits(__builtin_convertvector(magnitude, Floats) * 0x1p-24f);
     const Bits normal = Bits(magnitude << kFloat16Shift) + kFloat16Rebias;
@@ -66,6 +69,7 @@ SEGOPS_INLINE Vector<SumOf<Value>> LoadNumbers(const Value* from, int64_t availa
                         : magnitude < int32_t{kFloat16.infinity}    ? normal
                                                                     : normal + kFloat16Rebias;
     return Floats(number | Bits(half ^ magnitude) << 16);
+#endif
   } else {
     return LoadAtMost<Value>(from, available);
   }

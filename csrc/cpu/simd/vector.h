@@ -109,6 +109,9 @@ SEGOPS_INLINE Vector<Lane> Load(const T* from) {
     return V(_mm_unpacklo_epi16(_mm_unpacklo_epi8(bytes, __m128i{}), __m128i{}));
   } else if constexpr (sizeof(Lane) == 4) {
     return V(_mm_unpacklo_epi16(_mm_loadu_si64(from), __m128i{}));
+#elif defined(__aarch64__)
+  } else if constexpr (sizeof(Lane) == 4 && sizeof(T) == 2) {
+    return V(vmovl_u16(LoadAs<uint16x4_t>(from)));
 #endif
   } else {
     return __builtin_convertvector(LoadAs<Vector<std::make_unsigned_t<T>, kLanes<Lane>>>(from), V);
@@ -207,6 +210,37 @@ SEGOPS_INLINE uint64_t ToBits(V mask) {
 #endif
 }
 
+#if defined(__aarch64__)
+// The masks of the elements from `first` on, narrowed to kBytes each.
+template <class Lane, int kBytes, class MaskAt>
+SEGOPS_INLINE uint8x16_t NarrowedMasks(MaskAt mask_at, int first) {
+  if constexpr (kBytes == sizeof(Lane)) {
+    return uint8x16_t(mask_at(first));
+  } else {
+    return vuzp1q_u8(NarrowedMasks<Lane, 2 * kBytes>(mask_at, first),
+                     NarrowedMasks<Lane, 2 * kBytes>(mask_at, first + 8 / kBytes));
+  }
+}
+#endif
+
+// Like ToBits, for 64 elements. mask_at(i) is the mask of those from element i on.
+template <class Lane, class MaskAt>
+SEGOPS_INLINE uint64_t ToWord(MaskAt mask_at) {
+#if defined(__aarch64__)
+  // Moving a vector into a scalar register is slow, so the bits are added up in vectors first.
+  const auto bits = [&](int first) __attribute__((always_inline)) {
+    return NarrowedMasks<Lane, 1>(mask_at, first) & uint8x16_t(vdupq_n_u64(0x8040201008040201));
+  };
+  const uint8x16_t sums = vpaddq_u8(vpaddq_u8(bits(0), bits(16)), vpaddq_u8(bits(32), bits(48)));
+  return uint64x2_t(vpaddq_u8(sums, sums))[0];
+#else
+  uint64_t word = 0;
+#pragma GCC unroll 8
+  for (int i = 0; i < 64; i += kLanes<Lane>) word |= ToBits(mask_at(i)) << i;
+  return word;
+#endif
+}
+
 // Whether any lane is set in a mask of any size.
 template <class V>
 SEGOPS_INLINE bool Any(V mask) {
@@ -221,24 +255,47 @@ SEGOPS_INLINE bool Any(V mask) {
   }
 }
 
-// Stops the compiler from building a vector lane by lane.
+// Hides where a value came from, so that the compiler keeps it in a scalar register as it is.
 template <class T>
 SEGOPS_INLINE T KeepScalar(T value) {
   asm("" : "+r"(value));
   return value;
 }
 
+// Returns the vector whose lane i is lane_at(i).
+template <class Lane, class LaneAt>
+SEGOPS_INLINE Vector<Lane> FromLanes(LaneAt lane_at) {
+  return [&]<int... kLane>(std::integer_sequence<int, kLane...>) __attribute__((always_inline)) {
+    return Vector<Lane>{lane_at(kLane)...};
+  }(std::make_integer_sequence<int, kLanes<Lane>>());
+}
+
+// Lane i of the result is lane Source()(i) of `first` and `second`, counted end to end.
+template <class V, class Source>
+SEGOPS_INLINE V Shuffle(V first, V second, Source) {
+  return [&]<int... kLane>(std::integer_sequence<int, kLane...>) __attribute__((always_inline)) {
+#if defined(__clang__)
+    return __builtin_shufflevector(first, second, Source()(kLane)...);
+#else
+    return __builtin_shuffle(first, second, V{Source()(kLane)...});
+#endif
+  }(std::make_integer_sequence<int, sizeof(V) / sizeof(LaneOf<V>)>());
+}
+
+// Stores two vectors with their lanes in turns: first[0], second[0], first[1] and so on.
+template <class V>
+SEGOPS_INLINE void StoreInterleaved(void* to, V first, V second) {
+  static constexpr int kCount = kLanes<LaneOf<V>>;
+  const V low = Shuffle(first, second, [](int i) { return i / 2 + i % 2 * kCount; });
+  const V high = Shuffle(first, second, [](int i) { return (i + kCount) / 2 + i % 2 * kCount; });
+  Store(static_cast<char*>(to), low);
+  Store(static_cast<char*>(to) + sizeof low, high);
+}
+
 // Moves each lane of `vector` up by one, and fills lane 0 with the last lane of `before`.
 template <class V>
 SEGOPS_INLINE V ShiftIn(V before, V vector) {
-  constexpr int kCount = sizeof(V) / sizeof(LaneOf<V>);
-  return [&]<int... kLane>(std::integer_sequence<int, kLane...>) __attribute__((always_inline)) {
-#if defined(__clang__)
-    return __builtin_shufflevector(before, vector, (kLane + kCount - 1)...);
-#else
-    return __builtin_shuffle(before, vector, V{(kLane + kCount - 1)...});
-#endif
-  }(std::make_integer_sequence<int, kCount>());
+  return Shuffle(before, vector, [](int i) { return i + int{sizeof(V) / sizeof(LaneOf<V>)} - 1; });
 }
 
 // Returns a vector in which every lane holds the maximum of all lanes of `vector`.
@@ -247,13 +304,7 @@ SEGOPS_INLINE V MaxOfLanes(V vector) {
   if constexpr (kStep == 0) {
     return vector;
   } else {
-    const V other = [&]<int... kLane>(std::integer_sequence<int, kLane...>) {
-#if defined(__clang__)
-      return __builtin_shufflevector(vector, vector, (kLane ^ kStep)...);
-#else
-      return __builtin_shuffle(vector, V{(kLane ^ kStep)...});
-#endif
-    }(std::make_integer_sequence<int, kLanes<LaneOf<V>>>());
+    const V other = Shuffle(vector, vector, [](int i) { return i ^ kStep; });
     return MaxOfLanes<V, kStep / 2>(vector > other ? vector : other);
   }
 }

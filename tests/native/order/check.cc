@@ -65,6 +65,52 @@ bool CheckRank(uint64_t seed, int64_t max_elements, const Solver& solve) {
   return ranks.HasInts(expected);
 }
 
+// Keys that are hard for a radix sort: all equal, crowded at any scale, in order or reversed.
+uint64_t HardKey(Random& random, int kind, uint64_t base, int shift, int64_t row) {
+  if (kind == 0) return base;
+  if (kind <= 2) return base + ((kind == 1 ? row : -row) << shift % 32);
+  if (kind == 3) return random.OneIn(100) ? random.Bits() : base + (random.Bits() >> shift);
+  if (kind == 4) return base + (random.Bits() >> random.Below(64));
+  return kind == 5 ? random.Below(shift) << shift : random.Bits();
+}
+
+bool CheckSort(uint64_t seed, int64_t max_elements, const Solver& solve) {
+  Random random(seed);
+  const int64_t batch = random.OneIn(3) ? random.Size(50) : 1;
+  const int64_t most = max_elements / 2 / std::max<int64_t>(batch, 1);
+  const int64_t rows = random.OneIn(2) ? random.Below(most) : random.Size(most);
+  Buffer data({batch, rows, 1}, random.Type()), values = data, indices(data.dims, random.IntType());
+  const int kind = random.Below(7), shift = random.Below(64), wanted = 1 + random.Below(3);
+  const uint64_t base = random.Bits(), odds = random.OneIn(2) ? random.Size(1000) + 1 : INT64_MAX;
+  for (int64_t i = 0; i < data.Size(); ++i) {
+    data.Set(
+        i, random.OneIn(odds) ? random.Special(data.type) : HardKey(random, kind, base, shift, i));
+  }
+  const bool smallest = random.OneIn(2);
+  TestCall call;
+  call.operands = {{"data", &data}};
+  call.results = {{"indices", wanted & 1 ? &indices : nullptr},
+                  {"values", wanted & 2 ? &values : nullptr}};
+  call.options = {{"smallest", smallest}, {"skip_nan", false}};
+  solve(call);
+
+  for (int64_t first = 0; first < data.Size(); first += rows) {
+    std::vector<std::pair<long double, int64_t>> sorted;
+    for (int64_t i = 0; i < rows; ++i)
+      sorted.push_back({Number(data.Get(first + i), data.type), i});
+    const auto is_less = [](long double a, long double b) { return a < b || (a == a && b != b); };
+    std::ranges::stable_sort(sorted, [&](const auto& a, const auto& b) {
+      return smallest ? is_less(a.first, b.first) : is_less(b.first, a.first);
+    });
+    for (int64_t i = 0; i < rows; ++i) {
+      if (wanted & 1 && indices.GetInt(first + i) != sorted[i].second) return false;
+      if (wanted & 2 && values.Get(first + i) != data.Get(first + sorted[i].second)) return false;
+    }
+  }
+  return true;
+}
+
+const Check kSort = Checks()[SortProblem::kName] = CheckSort;
 const Check kTopK = Checks()[TopKBatch::kName] = CheckTopK;
 const Check kRank = Checks()[RankBatch::kName] = CheckRank;
 
