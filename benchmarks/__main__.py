@@ -8,6 +8,7 @@ import json
 import os
 import re
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,8 @@ from benchmarks.contest import Call, time_in_turns
 from benchmarks.result import Result
 from benchmarks.workloads import SWEEP, TYPICAL, Workload
 from jax_segops import _explain, _extensions
+
+Race = Callable[[dict[str, Call]], dict[str, float]]
 
 
 def lower_levels(call: Call) -> dict[str, Call]:
@@ -40,7 +43,7 @@ def lower_levels(call: Call) -> dict[str, Call]:
 
 
 def measure(
-    name: str, workload: Workload, seed: int, rounds: int, with_peers: bool, strategy: str | None
+    name: str, workload: Workload, seed: int, race: Race, with_peers: bool, strategy: str | None
 ) -> Result:
     with jax.enable_x64(workload.dtype in ("int64", "float64")):
         contest = workload.contest(np.random.default_rng(seed))
@@ -63,7 +66,7 @@ def measure(
             **peers,
             **levels,
         }
-        times = time_in_turns(calls, rounds)
+        times = race(calls)
         groups = ({n: times[n] for n in group} for group in (contest.plain_jax, peers, levels))
         plain_jax, peer_times, level_times = groups
         share = contest.ours.temporary_share()
@@ -80,7 +83,7 @@ def measure(
     )
 
 
-def eager_overheads(rounds: int) -> dict[str, float]:
+def eager_overheads(race: Race) -> dict[str, float]:
     """How many seconds longer a tiny call takes without `jit`."""
     data, ids = jnp.arange(10.0), jnp.arange(10) % 3
     functions = {
@@ -94,7 +97,7 @@ def eager_overheads(rounds: int) -> dict[str, float]:
 
     overheads = {}
     for name, f in functions.items():
-        times = time_in_turns({"eager": finished(f), "jit": finished(jax.jit(f))}, rounds)
+        times = race({"eager": finished(f), "jit": finished(jax.jit(f))})
         overheads[name] = times["eager"] - times["jit"]
     return overheads
 
@@ -111,6 +114,7 @@ def main() -> None:
         help="force this strategy of the CPU kernels where it exists",
     )
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--even-if-busy", action="store_true", help="do not wait for a free core")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument(
         "--output",
@@ -137,18 +141,17 @@ def main() -> None:
     setting = f"JAX {jax.__version__} on {jax.devices()[0].device_kind}, {os.cpu_count()} cores"
     print(setting, end="\n\n")
     results = []
+    race = functools.partial(time_in_turns, rounds=args.rounds, even_if_busy=args.even_if_busy)
     for number, (name, workload) in enumerate(chosen.items()):
         if sys.stderr.isatty():
             print(f"{number + 1}/{len(chosen)}", end="\r", file=sys.stderr)
-        results.append(
-            measure(name, workload, args.seed, args.rounds, not args.sweep, args.strategy)
-        )
+        results.append(measure(name, workload, args.seed, race, not args.sweep, args.strategy))
         cells = results[-1].cells()
         if number == 0:
             print("|", " | ".join(cells), "|\n" + "|---" * len(cells) + "|")
         print("|", " | ".join(cells.values()), "|", flush=True)
 
-    overheads = eager_overheads(args.rounds)
+    overheads = eager_overheads(race)
     print("\nEager overhead:", ", ".join(f"{n} {t * 1e6:.0f} µs" for n, t in overheads.items()))
     report = {
         "setting": setting,

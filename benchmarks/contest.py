@@ -1,16 +1,27 @@
 """Ways to do one job, and how they are checked and timed."""
 
 import dataclasses
+import functools
 import importlib.util
+import os
 import statistics
+import sys
 import time
+import zlib
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
 import numpy as np
 
 Call = Callable[[], Any]
+
+_HELPER = ThreadPoolExecutor(1)
+# With a free core, waking the thread costs a little. With a busy one, two jobs take twice as long.
+_MAX_SLOWDOWN = 1.7
+# The benchmark gives up after this many seconds without an undisturbed round.
+_PATIENCE = 120
 
 
 class Compiled:
@@ -76,17 +87,45 @@ def has_peer(module: str) -> bool:
     return jax.default_backend() == "cpu" and importlib.util.find_spec(module) is not None
 
 
-def time_in_turns(calls: dict[str, Call], rounds: int) -> dict[str, float]:
-    """Returns seconds per call. The calls take turns, so a slow spell affects them all alike."""
-    bests: dict[str, list[float]] = {name: [] for name in calls}
+def _best_time(call: Call, seconds: float) -> float:
+    samples: list[float] = []
+    while sum(samples) < seconds:
+        start = time.perf_counter()
+        call()
+        samples.append(time.perf_counter() - start)
+    return min(samples)
+
+
+def second_core_is_busy() -> bool:
+    """Whether two threads take clearly longer over a short job each than one thread does alone."""
+    if (os.cpu_count() or 1) == 1 or jax.default_backend() != "cpu":
+        return False
+    job = functools.partial(zlib.crc32, bytes(2 << 20))  # It runs without Python's lock.
+
+    def together() -> None:
+        other = _HELPER.submit(job)
+        job()
+        other.result()
+
+    return _best_time(together, 0.01) > _MAX_SLOWDOWN * _best_time(job, 0.005)
+
+
+def time_in_turns(calls: dict[str, Call], rounds: int, *, even_if_busy: bool) -> dict[str, float]:
+    """Returns seconds per call. The calls take turns, so a slow spell affects them all alike.
+
+    A busy second core would slow only those that use threads, so a round waits until it is free.
+    """
     for call in calls.values():
         call()
-    for _ in range(rounds):
-        for name, call in calls.items():
-            samples: list[float] = []
-            while sum(samples) < 0.04:
-                start = time.perf_counter()
-                call()
-                samples.append(time.perf_counter() - start)
-            bests[name].append(min(samples))
-    return {name: statistics.median(samples) for name, samples in bests.items()}
+    kept: list[dict[str, float]] = []
+    deadline = time.monotonic() + _PATIENCE
+    while len(kept) < rounds:
+        if time.monotonic() > deadline:
+            sys.exit("Another core is busy, so the times would mislead. Stop what else is running.")
+        if not even_if_busy and second_core_is_busy():
+            continue
+        times = {name: _best_time(call, 0.04) for name, call in calls.items()}
+        if even_if_busy or not second_core_is_busy():
+            kept.append(times)
+            deadline = time.monotonic() + _PATIENCE
+    return {name: statistics.median(times[name] for times in kept) for name in calls}

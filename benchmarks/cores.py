@@ -22,7 +22,8 @@ CORES = (1, 2, 8, 16, 64)
 # A job for each way in which the kernels share their work.
 _USUAL = (
     "^(niches|many segments|graph (messages|layer)|max without indices|sum of .*|weighted sum"
-    "|matrix times vector|(softmax|variance) and gradient|top 4 per niche|rank by .*|nonzero, 50%)$"
+    "|matrix times vector|(softmax|variance) and gradient|top 4 per niche|rank by .*|argsort"
+    "|nonzero, 50%)$"
 )
 
 

@@ -30,6 +30,8 @@ class Sorting:
     # Integers are drawn from this many values, or for `unique` from this many rows.
     distinct: int = 0
     dtype: str = "float32"
+    # If set, the floats lie close together, but for a few outliers.
+    crowded: bool = False
 
     def sizes(self) -> str:
         values = f"of {self.distinct:,} values" if self.distinct else self.dtype
@@ -46,6 +48,8 @@ class Sorting:
             data = rng.integers(0, self.distinct, self.shape, np.int32)
         else:
             data = rng.standard_normal(self.shape).astype(self.dtype)
+        if self.crowded:
+            data = np.where(rng.random(self.shape) < 0.01, 1e6 * data, 1000 + data)
 
         def compiled(module: Any, **more: Any) -> Compiled:
             function = getattr(module, self.function)
@@ -61,11 +65,14 @@ class Sorting:
         def agrees(theirs: Any, ours: Any) -> bool:
             if self.function == "unique":
                 return np.array_equal(theirs[1], ours[1])
-            is_pair = isinstance(theirs, tuple)
-            return np.array_equal(theirs[self.function == "argsort"] if is_pair else theirs, ours)
+            theirs = theirs[self.function == "argsort"] if isinstance(theirs, tuple) else theirs
+            if self.function == "argsort":  # The peers may order ties in another way.
+                theirs, ours = (np.take_along_axis(data, np.asarray(i), -1) for i in (theirs, ours))
+            return np.array_equal(theirs, ours)
 
         is_unique, is_flat = self.function == "unique", data.ndim == 1
-        options: dict[str, Any] = {"return_inverse": True} if is_unique else {"stable": True}
+        # Users take the peers' defaults, although NumPy's is not stable.
+        options: dict[str, Any] = {"return_inverse": True} if is_unique else {}
         peers = {}
         if has_peer("numpy"):
             rows = {"axis": 0} if is_unique and not is_flat else {}

@@ -202,8 +202,24 @@ def test_jraph_models_take_our_aggregators(name):
     ],
 )
 def test_benchmark(args, tmp_path):
-    run_python("-m", "benchmarks", *args, "--rounds", 1, "--output", tmp_path, cwd=ROOT)
+    run_python(
+        "-m", "benchmarks", *args, "--rounds", 1, "--even-if-busy", "--output", tmp_path, cwd=ROOT
+    )
     results = json.loads((tmp_path / "benchmark.json").read_text())["results"]
     assert len(results) >= 3
     assert all(result["plain_jax"] for result in results)
     assert (tmp_path / "benchmark.png").exists()
+
+
+def test_the_benchmark_keeps_only_rounds_with_a_free_core(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT)
+    from benchmarks import contest
+
+    # It asks before and after each round, and the second answer spoils the round that took 9.
+    answers, times = iter([True, False, True, False, False]), iter([9, 1])
+    monkeypatch.setattr(contest, "second_core_is_busy", lambda: next(answers, True))
+    monkeypatch.setattr(contest, "_best_time", lambda *_: next(times))
+    assert contest.time_in_turns({"ours": int}, 1, even_if_busy=False) == {"ours": 1}
+    monkeypatch.setattr(contest, "_PATIENCE", 0.01)
+    with pytest.raises(SystemExit, match="Another core is busy"):
+        contest.time_in_turns({"ours": int}, 1, even_if_busy=False)

@@ -71,7 +71,9 @@ def test_a_jitted_function_keeps_its_static_arguments():
 
 def test_a_dtype_is_no_array():
     for dtype in (np.int32, np.dtype("int32"), jnp.int32):
-        assert so.explain(so.argsort, WEIGHTS, dtype=dtype) == [("sort", True, "groups")]
+        assert so.explain(so.argsort, WEIGHTS, dtype=dtype) == [
+            ("sort", True, "the kernel has one strategy")
+        ]
 
 
 def test_it_looks_inside_a_composite():

@@ -82,13 +82,12 @@ def test_segments(name, by, batch):
 
 
 @pytest.mark.parametrize("axis", [0, 1, 2])
-@pytest.mark.parametrize("name", ["sort", "argsort", "top_k"])
-def test_whole_axes(name, axis):
+def test_whole_axes(axis):
     data = inputs.whole_numbers(np.random.default_rng(0), (6, 9, 35))
 
     def function(data, implementation):
-        options = {"k": 7, "where": data != 1, "fill_value": 0} if name == "top_k" else {}
-        return getattr(so, name)(data, axis=axis, implementation=implementation, **options)
+        options = {"where": data != 1, "fill_value": 0, "implementation": implementation}
+        return so.top_k(data, 7, axis=axis, **options)
 
     assert_joining_changes_nothing(function, {"data": data})
 

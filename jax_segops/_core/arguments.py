@@ -71,7 +71,7 @@ def quick_when_eager(function: Callable[_Static, _T]) -> Callable[_Static, _T]:
         static = [n for n, x in given.items() if isinstance(x, Tracer) or not isinstance(x, Array)]
         # Any other number stands for an array, whose values must not be compiled in.
         if all(type(given[n]) in _OPTION_TYPES + (int,) * (n in _INTEGERS) for n in static):
-            return jax.jit(function, static_argnames=static, inline=True)
+            return jax.jit(function, static_argnames=set(static) & set(names), inline=True)
         return None
 
     @functools.wraps(function)

@@ -42,3 +42,21 @@ def test_rank_handler(changes, message):
         assert call("segment_rank", rank, {})["ranks"][:, 0].tolist() == [0, 1, 2, 3, 4]
         with pytest.raises(jax.errors.JaxRuntimeError, match=f"INVALID_ARGUMENT.*{message}"):
             call("segment_rank", rank, changes)
+
+
+@pytest.mark.cpu_kernels
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"data": ((5, 2), "f4")}, "one column"),
+        ({"indices": ((4, 1), "i4")}, "indices must have the shape"),
+        ({"values": ((5, 1), "u1")}, "values must have the shape and the dtype"),
+    ],
+)
+def test_sort_handler(changes, message):
+    sort = valid("indices", (5, 1))
+    sort["results"]["values"] = None
+    with jax.default_device(jax.devices("cpu")[0]):
+        assert call("sort", sort, {})["indices"][:, 0].tolist() == [0, 1, 2, 3, 4]
+        with pytest.raises(jax.errors.JaxRuntimeError, match=f"INVALID_ARGUMENT.*{message}"):
+            call("sort", sort, changes)

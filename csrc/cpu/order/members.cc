@@ -135,7 +135,7 @@ class Orderer {
       const auto write = [&](const Item* sorted, Range ranks) {
         for (int64_t rank = ranks.begin; rank < ranks.end; ++rank) place(rank, sorted++->row);
       };
-      RadixSort<Score, Item>(spare_list, list, count, std::ref(write), threads);
+      RadixSort<Item>(spare_list, list, count, std::ref(write), threads);
     }
   }
 

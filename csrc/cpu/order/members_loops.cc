@@ -1,6 +1,6 @@
 #include "cpu/levels.h"
 #include "cpu/order/members.h"
-#include "cpu/order/thresholds.h"
+#include "cpu/order/radix_sort.h"
 #include "cpu/simd/vector.h"
 
 namespace segops::cpu {
@@ -131,9 +131,24 @@ void CountRanks(const Score* scores, int64_t count, Score* ranks) {
   for (; first < count; first += kLanes<Score>) CountBlock<1>(scores, count, first, ranks);
 }
 
+template <class Item, class Score = ScoreOfItem<Item>>
+ScoreSpan<Score> SpanOf(const Item* list, Range part) {
+  const Score first = list[0];
+  ScoreSpan<Score> span = {first, first, 0};
+  for (int64_t i = part.begin; i < part.end; ++i) {
+    span = {Max<Score>(span.best, list[i]), Min<Score>(span.worst, list[i]),
+            span.differences | (list[i] ^ first)};
+  }
+  return span;
+}
+
 }  // namespace
 
 SEGOPS_DEFINE_LOOPS(MemberLoops<int32_t>, ScoreRows, Gather, Deal, Prune, CountRanks)
 SEGOPS_DEFINE_LOOPS(MemberLoops<int64_t>, ScoreRows, Gather, Deal, Prune, CountRanks)
+SEGOPS_DEFINE_LOOPS(SpanLoops<int32_t>, SpanOf)
+SEGOPS_DEFINE_LOOPS(SpanLoops<int64_t>, SpanOf)
+SEGOPS_DEFINE_LOOPS(SpanLoops<ScoredRow<int32_t>>, SpanOf)
+SEGOPS_DEFINE_LOOPS(SpanLoops<ScoredRow<int64_t>>, SpanOf)
 
 }  // namespace segops::cpu

@@ -8,10 +8,12 @@
 #include <span>
 #include <utility>
 
+#include "cpu/levels.h"
+
 namespace segops::cpu {
 namespace {
 
-template <class Score, class Item>
+template <class Item>
 class Sorter {
  public:
   // Sorts the items that get the places from `first` on, and have been through this many splits.
@@ -42,30 +44,15 @@ class Sorter {
   }
 
  private:
-  using Distance = std::make_unsigned_t<Score>;
+  using Score = ScoreOfItem<Item>;
+  using Span = ScoreSpan<Score>;
   static constexpr int kBuckets = 256;
-
-  // Items are sorted by how far they lie below the best score. Only some bits of that can be set.
-  struct Span {
-    Score best, worst;
-    Distance differences;  // The bits in which some score differs from the first.
-
-    Distance Of(Score score) const { return Distance(best) - Distance(score); }
-    int EndBit() const { return std::bit_width(Of(worst)); }
-    int Bits() const { return differences == 0 ? 0 : EndBit() - std::countr_zero(differences); }
-  };
 
   static Span SpanOf(const Item* items, int64_t count, Threads threads) {
     Span parts[kMaxSortThreads];
     threads.ForEach(threads.count(), [&](int64_t part, int64_t) {
-      const auto [begin, end] = ShareOf(count, part, threads.count());
-      Score first = items[0], best = first, worst = first, differences = 0;
-      for (int64_t i = begin; i < end; ++i) {
-        best = Max<Score>(best, items[i]);
-        worst = Min<Score>(worst, items[i]);
-        differences |= items[i] ^ first;
-      }
-      parts[part] = {best, worst, Distance(differences)};
+      parts[part] =
+          LoopsAt<SpanLoops<Item>>().span_of(items, ShareOf(count, part, threads.count()));
     });
     Span all = parts[0];
     for (const Span& part : std::span(parts, threads.count())) {
@@ -184,17 +171,17 @@ class Sorter {
 
 }  // namespace
 
-template <class Score, class Item>
+template <class Item>
 void RadixSort(Item* items, Item* spare, int64_t count, const SortedPart<Item>& write,
                Threads threads) {
-  Sorter<Score, Item>::Sort(items, spare, count, 0, 0, write, threads);
+  Sorter<Item>::Sort(items, spare, count, 0, 0, write, threads);
 }
 
-#define SEGOPS_SORT(Score, Item) \
-  template void RadixSort<Score>(Item*, Item*, int64_t, const SortedPart<Item>&, Threads);
-SEGOPS_SORT(int32_t, int32_t)
-SEGOPS_SORT(int64_t, int64_t)
-SEGOPS_SORT(int32_t, ScoredRow<int32_t>)
-SEGOPS_SORT(int64_t, ScoredRow<int64_t>)
+#define SEGOPS_SORT(Item) \
+  template void RadixSort(Item*, Item*, int64_t, const SortedPart<Item>&, Threads);
+SEGOPS_SORT(int32_t)
+SEGOPS_SORT(int64_t)
+SEGOPS_SORT(ScoredRow<int32_t>)
+SEGOPS_SORT(ScoredRow<int64_t>)
 
 }  // namespace segops::cpu

@@ -94,7 +94,7 @@ void SortLongEntry(const SortProblem& problem, Scorer scorer, int64_t entry, cha
                    [scorer](Score score) { return scorer.BitsOf(score); });
   };
   void* const spare = SortsInResult(problem) ? static_cast<void*>(values) : items + rows;
-  RadixSort<Score, Item>(items, static_cast<Item*>(spare), rows, std::ref(write), threads);
+  RadixSort<Item>(items, static_cast<Item*>(spare), rows, std::ref(write), threads);
   if (values && has_minus_zero) RestoreTies(scorer, 0, data, rows, values);
   if (values && has_nan) RestoreTies(scorer, nan_score, data, rows, values);
 }
