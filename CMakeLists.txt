@@ -1,19 +1,23 @@
 cmake_minimum_required(VERSION 3.26...4.1)
 project(jax_segops LANGUAGES NONE)
 
-include(CheckLanguage)
-check_language(CXX)
-if(CMAKE_CXX_COMPILER)
-  enable_language(CXX)
-endif()
-# The kernels use vector extensions that MSVC lacks.
-if(NOT CMAKE_CXX_COMPILER OR MSVC)
-  unset(CMAKE_CXX_COMPILER CACHE)  # So that the next build looks again.
-  message(FATAL_ERROR "The kernels need GCC or Clang, so install one of them, or set "
-    "JAX_SEGOPS_NATIVE=OFF to use plain JAX alone.")
-endif()
+foreach(switch JAX_SEGOPS_NATIVE JAX_SEGOPS_CUDA)
+  set(${switch} AUTO CACHE STRING "AUTO, ON or OFF")
+  string(TOUPPER "${${switch}}" ${switch})
+  if(NOT ${switch} MATCHES "^(AUTO|ON|OFF)$")
+    message(FATAL_ERROR "${switch} must be AUTO, ON or OFF, not '${${switch}}'.")
+  endif()
+endforeach()
 
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+include(cmake/FindWorkingCompiler.cmake)
+if(SEGOPS_LACKS)
+  unset(CMAKE_CXX_COMPILER CACHE)  # So that the next build looks again.
+  if(JAX_SEGOPS_NATIVE STREQUAL "ON" OR JAX_SEGOPS_CUDA STREQUAL "ON")
+    message(FATAL_ERROR "The kernels were asked for, but they need ${SEGOPS_LACKS}.")
+  endif()
+  message(WARNING "Installing without the kernels, which need ${SEGOPS_LACKS}.")
+  return()
+endif()
 
 include(cmake/Settings.cmake)
 include(cmake/FindWorkingNvcc.cmake)

@@ -24,6 +24,7 @@ build_wheel() {
   python3 -m zipfile -l "$(built_wheel)" >"$work/contents"
   grep -q jax_segops/py.typed "$work/contents"
   grep -q jax_segops/_cuda "$work/contents"
+  grep -q licenses/build/notices/pybind11 "$work/contents"
   if grep -E 'tests/|\.(cc|h|cu|cuh) ' "$work/contents"; then return 1; fi
 }
 
@@ -72,11 +73,18 @@ installs() {
   reinstall() { install_into "$work/user" "$root" --reinstall-package jax-segops; }
   CXX=false JAX_SEGOPS_NATIVE=OFF reinstall
   quickstart_says user "CPU kernels: not loaded"
-  # The second of these stands in for MSVC, by setting the variable that CMake would set.
-  for setting in CXX=false SKBUILD_CMAKE_DEFINE=MSVC=1; do
-    if (export "$setting" SKBUILD_BUILD_DIR="$(mktemp -d)" && reinstall) >"$work/log" 2>&1; then return 1; fi
-    grep "JAX_SEGOPS_NATIVE=OFF" "$work/log"
+  # These stand in for no compiler, MSVC, a compiler that is too old, and no headers for Python.
+  for setting in CXX=false SKBUILD_CMAKE_DEFINE=MSVC=1 "CXXFLAGS=-U__GNUC__ -D__GNUC__=9" \
+    SKBUILD_CMAKE_DEFINE=Python_INCLUDE_DIR=/none; do
+    (export "${setting?}" SKBUILD_BUILD_DIR="$(mktemp -d)" JAX_SEGOPS_NATIVE=AUTO && reinstall)
+    quickstart_says user "CPU kernels: not loaded.*JAX_SEGOPS_NATIVE=ON"
+    if (export "${setting?}" SKBUILD_BUILD_DIR="$(mktemp -d)" && reinstall) >"$work/log" 2>&1; then return 1; fi
+    grep "The kernels were asked for" "$work/log"
   done
+  # A compile error must fail the install, whatever the switch says.
+  if CXXFLAGS=-DRefuse=1 SKBUILD_BUILD_DIR=$(mktemp -d) JAX_SEGOPS_NATIVE=AUTO JAX_SEGOPS_CUDA=OFF \
+    reinstall >"$work/log" 2>&1; then return 1; fi
+  grep -m1 "call.h.*error" "$work/log"
   if CUDACXX=false JAX_SEGOPS_CUDA=ON reinstall >"$work/log" 2>&1; then return 1; fi
   grep "JAX_SEGOPS_CUDA=ON, but" "$work/log"
 

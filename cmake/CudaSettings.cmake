@@ -20,7 +20,7 @@ elseif(NOT CMAKE_CUDA_ARCHITECTURES)
 
   if(NOT local OR NOT CMAKE_CUDA_ARCHITECTURES STREQUAL local)
     set(CMAKE_CUDA_ARCHITECTURES 75-virtual)
-    foreach(architecture 75 80 90 100 120)
+    foreach(architecture 70 75 80 90 100 120)
       if(known MATCHES "sm_${architecture}\n")
         list(APPEND CMAKE_CUDA_ARCHITECTURES ${architecture}-real)
       endif()

@@ -1,12 +1,6 @@
 # Sets SEGOPS_HAS_CUDA, and CMAKE_CUDA_COMPILER if so, as JAX_SEGOPS_CUDA asks.
-set(JAX_SEGOPS_CUDA AUTO CACHE STRING "Build the CUDA kernels: AUTO, ON or OFF")
-string(TOUPPER "${JAX_SEGOPS_CUDA}" wanted)
-if(NOT wanted MATCHES "^(AUTO|ON|OFF)$")
-  message(FATAL_ERROR "JAX_SEGOPS_CUDA must be AUTO, ON or OFF, not '${JAX_SEGOPS_CUDA}'.")
-endif()
-
 set(SEGOPS_HAS_CUDA FALSE)
-if(wanted STREQUAL "OFF")
+if(JAX_SEGOPS_CUDA STREQUAL "OFF")
   return()
 endif()
 
@@ -49,7 +43,7 @@ if(nvcc)
   set(failure "${nvcc} cannot compile a kernel (${status}): ${log}")
 endif()
 
-if(wanted STREQUAL "ON")
+if(JAX_SEGOPS_CUDA STREQUAL "ON")
   message(FATAL_ERROR "JAX_SEGOPS_CUDA=ON, but ${failure}\n"
     "Install CUDA 12 or later, and set CUDACXX to its nvcc.")
 endif()

@@ -225,7 +225,9 @@ def _main() -> None:
     print(*packages, f"Python {platform.python_version()}", sep=", ")
     print(f"Default backend: {jax.default_backend()}")
     for name, extension in _extensions.EXTENSIONS.items():
-        print(f"{name.upper()} kernels: {extension.describe()}")
+        is_idle = name == "cuda" and not extension.module and extension is not _default_extension()
+        state = "not needed, since JAX uses no NVIDIA GPU here" if is_idle else extension.describe()
+        print(f"{name.upper()} kernels: {state}")
     if options.check:
         print(f"Device: {jax.devices()[0].device_kind}, on {platform.platform()}")
         if (default := _default_extension()) is None or default.module is None:

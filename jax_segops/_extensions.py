@@ -16,9 +16,23 @@ from jax_segops import _sources
 from jax_segops._core.primitive import KERNEL_PLATFORMS
 
 INSTRUCTION_SETS = ("baseline", "avx2", "avx512")
+# Without these options, pip would keep what is installed, or take the wheel that has no kernels.
+_FROM_SOURCE = (
+    "pip install --force-reinstall --no-deps --no-cache-dir --no-binary jax-segops jax-segops"
+)
 _HOW_TO_BUILD = {
-    "cpu": "Reinstall jax_segops from source with a C++20 compiler and JAX_SEGOPS_NATIVE unset.",
-    "cuda": "Reinstall jax_segops from source with nvcc at hand and JAX_SEGOPS_CUDA=ON.",
+    "cpu": (
+        "Reinstall jax_segops from a wheel for win_amd64, since MSVC cannot build them."
+        if sys.platform == "win32"
+        else "Install GCC or Clang and Python's headers, and reinstall jax_segops from source, as "
+        f"with `JAX_SEGOPS_NATIVE=ON {_FROM_SOURCE}`."
+    ),
+    "cuda": (
+        "Install nvcc, and reinstall jax_segops from source, as with "
+        f"`JAX_SEGOPS_CUDA=ON {_FROM_SOURCE}`."
+        if sys.platform == "linux"
+        else "JAX supports CUDA only on Linux."
+    ),
 }
 # Handlers and jaxlibs of these versions of XLA's FFI are known to work together.
 _OLDEST_KNOWN_FFI, _NEWEST_KNOWN_FFI = (0, 3), (0, 6)

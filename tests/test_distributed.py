@@ -1,4 +1,5 @@
 import socket
+import sys
 
 import pytest
 from processes import output_of, run_python, start_python
@@ -6,6 +7,8 @@ from processes import output_of, run_python, start_python
 pytestmark = pytest.mark.cpu_kernels
 
 
+# JAX has no collectives between processes on Windows. On macOS they need a host name that resolves.
+@pytest.mark.skipif(sys.platform != "linux", reason="needs JAX's collectives for Linux")
 def test_two_processes():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))

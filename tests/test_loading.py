@@ -39,7 +39,11 @@ except RuntimeError as error:
 @pytest.mark.parametrize(
     ("module", "cause", "fix"),
     [
-        ("None", "they were not built", "Reinstall jax_segops from source with a C++20 compiler"),
+        (
+            "None",
+            "they were not built",
+            "win_amd64" if sys.platform == "win32" else "JAX_SEGOPS_NATIVE=ON pip install",
+        ),
         (
             "types.SimpleNamespace(fingerprint=ANY, ffi_version=(0, 999))",
             "built for XLA FFI 0.999",
@@ -60,7 +64,9 @@ def test_a_checkout_refuses_kernels_of_other_sources(tmp_path):
     """The copy has no kernels of its own, and so finds those of the installed package."""
     shutil.copytree(ROOT / "csrc", tmp_path / "csrc")
     shutil.copytree(
-        Path(so.__file__).parent, tmp_path / "jax_segops", ignore=shutil.ignore_patterns("*.so")
+        Path(so.__file__).parent,
+        tmp_path / "jax_segops",
+        ignore=shutil.ignore_patterns("*.so", "*.pyd"),
     )
     beside = Path(_extensions.EXTENSIONS["cpu"].module.__file__).parents[1]
 
@@ -75,14 +81,15 @@ def test_a_checkout_refuses_kernels_of_other_sources(tmp_path):
     assert "CPU kernels: loaded" in report()
     with (tmp_path / "csrc" / "sum" / "problem.h").open("a") as source:
         source.write("// A later commit.\n")
-    assert re.search("CPU kernels: not loaded, .* other sources .* Reinstall", report())
+    assert re.search("CPU kernels: not loaded, .* other sources .*einstall", report())
 
 
 def test_a_gpu_without_kernels_warns_once(monkeypatch):
     monkeypatch.setitem(_extensions.sys.modules, "jax_segops._cuda", None)
     monkeypatch.setitem(_extensions.EXTENSIONS, "cuda", _extensions._load("cuda"))
     find = jax.jit(lambda a: (so.nonzero(a, size=2), so.nonzero(a, size=3)))
-    with pytest.warns(RuntimeWarning, match="JAX_SEGOPS_CUDA=ON") as caught:
+    advice = "JAX_SEGOPS_CUDA=ON" if sys.platform == "linux" else "CUDA only on Linux"
+    with pytest.warns(RuntimeWarning, match=advice) as caught:
         exported = jax.export.export(find, platforms=["cuda"])(jnp.ones(3))
     assert len(caught) == 1
     assert "jax_segops_" not in exported.mlir_module()
@@ -93,6 +100,15 @@ def test_report_from_the_repository_root():
     assert f"jax {jax.__version__}" in report
     assert "CPU kernels: loaded, instruction set baseline" in report
     assert "CUDA kernels: " in report
+
+
+def test_the_report_advises_no_cuda_without_a_gpu():
+    script = """
+import runpy, sys
+sys.modules["jax_segops._cuda"] = None
+runpy.run_module("jax_segops", run_name="__main__")
+"""
+    assert "CUDA kernels: not needed" in run_python("-c", script, JAX_PLATFORMS="cpu")
 
 
 def test_the_instruction_set_is_a_cap():

@@ -5,20 +5,29 @@
 #include <stdexcept>
 #include <string>
 
+#ifdef SEGOPS_X86_LEVELS
+#include <cpuid.h>
+#endif
+
 namespace segops::cpu {
 namespace {
 
-// Probes exactly the features that cmake/CpuKernels.cmake compiles each level for.
+// Probes exactly the features that cmake/CpuKernels.cmake compiles each level for. It asks the CPU
+// itself, because __builtin_cpu_supports always says no in a build for Windows.
 size_t CountSupported() {
 #ifdef SEGOPS_X86_LEVELS
-  if (!(__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
-        __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("popcnt"))) {
-    return 1;
-  }
+  const auto has = [](unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; };
+  unsigned basic = 0, extended = 0, more = 0, saved, unused;
+  __get_cpuid(1, &unused, &unused, &basic, &unused);
+  __get_cpuid_count(7, 0, &unused, &extended, &more, &unused);
+  if (!has(basic, bit_OSXSAVE | bit_AVX | bit_POPCNT)) return 1;
+  // The system must also save the wide registers when it switches threads.
+  constexpr unsigned kAvxRegisters = 0x6, kAvx512Registers = 0xe0;
+  asm volatile("xgetbv" : "=a"(saved), "=d"(unused) : "c"(0));
+  if (!has(saved, kAvxRegisters) || !has(extended, bit_AVX2 | bit_BMI | bit_BMI2)) return 1;
 #ifndef SEGOPS_SIMULATED_AVX512
-  if (!(__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") &&
-        __builtin_cpu_supports("avx512vbmi2") && __builtin_cpu_supports("fma"))) {
+  if (!has(saved, kAvx512Registers) || !has(basic, bit_FMA) || !has(more, bit_AVX512VBMI2) ||
+      !has(extended, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL)) {
     return 2;
   }
 #endif

@@ -27,6 +27,9 @@ _SMALL_SINGLE_VALUES, _SMALL_ROWS_OF_VALUES, _SMALL_RESULT = 8192, 1024, 256 * 1
 # For float values without indices the kernels are faster, and plain JAX is slower, since it must
 # look up each result's exact bits. So the kernels take over sooner.
 _SMALL_FLOATS = 2048
+# XLA scatters rows of integers up to this size as fast as one thread of the kernel does, and the
+# kernel gives this many rows no second thread. With few slots, it skips most rows instead.
+_MAX_SCATTERED_ROW_BYTES, _MAX_SCATTERED_ROWS, _FEW_SLOTS = 64, 2**16, 128
 # The kernel that applies weights takes long to start on each segment, and has faster strategies for
 # narrow rows without them. So rows of up to this width, and segments this short, are built.
 _MAX_BUILT_WIDTH, _FEW_WEIGHTED_ROWS = 16, 2
@@ -89,9 +92,6 @@ def plan(context: LoweringContext, op: Reduction, operands: Operands[Array]) -> 
         scatters = "scores"
     elif is_small and is_float:
         scatters = "float64 keys" if dtype == np.float64 else "scores"
-    # Only integers need nothing but one exact scatter. Offsets take a search, and a fill a second
-    # one.
-    is_one_scatter = not (op.with_indices or is_float or present([operands.borders, operands.fill]))
     # The kernel takes an id and a mask for each element, but would have them broadcast, and the
     # data too.
     is_cheap = context.is_symbolic or planning.rows_are_cheap(operands, result)
@@ -100,7 +100,7 @@ def plan(context: LoweringContext, op: Reduction, operands: Operands[Array]) -> 
         scatters=scatters,
         # A CPU scatters wide rows faster in 32 bits, and a TPU has no native 64-bit integers.
         packs_keys=context.platform == "cuda" or (on_cpu and (is_small or operands.width == 1)),
-        only_if_fewer_atomics=op.implementation is None and is_one_scatter,
+        only_if_fewer_atomics=op.implementation is None and _is_one_scatter(op, operands),
     )
     found = planning.choose(
         found,
@@ -128,10 +128,22 @@ def plan(context: LoweringContext, op: Reduction, operands: Operands[Array]) -> 
     return planning.with_tiny_entries_joined(found, context, operands)
 
 
+def _is_one_scatter(op: Reduction, operands: Operands[Array]) -> bool:
+    """Only integers need nothing more in plain JAX. Offsets take a search, and a fill a scatter."""
+    is_float = ordering.is_float(operands.data.dtype)
+    return not (op.with_indices or is_float or present([operands.borders, operands.fill]))
+
+
 def _is_small(op: Reduction, operands: Operands[Array]) -> bool:
     elements = math.prod(operands.shape)
     slots = math.prod(operands.shape_with(operands.num_segments))
     is_single = operands.width == 1 and operands.borders is None
+    if _is_one_scatter(op, operands) and not present(
+        [operands.take, operands.mask, operands.weights]
+    ):
+        is_narrow = operands.width * operands.data.dtype.itemsize <= _MAX_SCATTERED_ROW_BYTES
+        if is_narrow and elements <= _MAX_SCATTERED_ROWS * operands.width and slots > _FEW_SLOTS:
+            return True
     if not op.with_indices and ordering.is_float(operands.data.dtype):
         # The kernels compare wider floats in one instruction, and so catch up sooner.
         is_narrow = operands.data.dtype.itemsize < 4

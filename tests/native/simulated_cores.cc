@@ -40,7 +40,7 @@ void SetClock(double time) { shift = time - RealTime(); }
 
 ffi::Error HandleSimulated(ffi::ThreadPool, ffi::RemainingArgs operands,
                            ffi::Result<ffi::AnyBuffer> scratch, ffi::RemainingRets results,
-                           ffi::Dictionary attributes) {
+                           Attributes attributes) {
   const double real = RealTime(), start = Now();
   ffi::Error error = Handle(Kernels(), Threads(nullptr, simulation.cores), operands, *scratch,
                             results, attributes);

@@ -1,6 +1,7 @@
 """Sums in plain JAX as a GPU computes them. That code runs on any backend, so it is run here."""
 
 import functools
+import math
 
 import jax
 import jax.numpy as jnp
@@ -32,9 +33,11 @@ def terms_over_all_decades(rng, rows, dtype):
 
 
 def exact_sums(terms, ids, segments):
-    sums = np.zeros(segments, np.longdouble)
-    np.add.at(sums, ids, terms.astype(np.float64).astype(np.longdouble))
-    return sums
+    groups = np.split(
+        terms.astype(np.float64)[np.argsort(ids)],
+        np.cumsum(np.bincount(ids, minlength=segments))[:-1],
+    )
+    return np.array([math.fsum(group) for group in groups])
 
 
 @pytest.mark.parametrize(

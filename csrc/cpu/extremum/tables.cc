@@ -79,7 +79,9 @@ void ReduceRange(const ExtremumProblem& problem, const TableKind& kind, TableAt 
 }  // namespace
 
 int64_t TablesPaidFor(const ExtremumProblem& problem, const TableKind& kind) {
-  return Min(problem.grouping.rows / (kRowsPerSegmentPerTable * problem.grouping.segments),
+  const int64_t paid =
+      problem.grouping.rows / (kRowsPerSegmentPerTable * problem.grouping.segments);
+  return Min(Min(paid, Max(kManyTables, paid / 2)),
              2 * problem.InputBytes() / ((problem.grouping.segments + 1) * kind.segment_bytes));
 }
 

@@ -26,6 +26,9 @@ inline constexpr int64_t kMinGroupedWidth = 8;
 // keeping the winners in the output.
 inline constexpr int64_t kMaxSegmentsPerRowForKeys = 3;
 
+// Beyond this many, tables no longer share the cache, and each needs twice the rows to pay.
+inline constexpr int64_t kManyTables = 16;
+
 // Value table
 
 // In a table of this size, which misses the L2 cache, the rows of a list are prefetched.
