@@ -98,7 +98,8 @@ def _best_time(call: Call, seconds: float) -> float:
 
 def second_core_is_busy() -> bool:
     """Whether two threads take clearly longer over a short job each than one thread does alone."""
-    if (os.cpu_count() or 1) == 1 or jax.default_backend() != "cpu":
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
+    if cores == 1 or jax.default_backend() != "cpu":
         return False
     job = functools.partial(zlib.crc32, bytes(2 << 20))  # It runs without Python's lock.
 
@@ -121,7 +122,7 @@ def time_in_turns(calls: dict[str, Call], rounds: int, *, even_if_busy: bool) ->
     deadline = time.monotonic() + _PATIENCE
     while len(kept) < rounds:
         if time.monotonic() > deadline:
-            sys.exit("Another core is busy, so the times would mislead. Stop what else is running.")
+            sys.exit("Another core is busy. Stop what else is running, or pass --even-if-busy.")
         if not even_if_busy and second_core_is_busy():
             continue
         times = {name: _best_time(call, 0.04) for name, call in calls.items()}

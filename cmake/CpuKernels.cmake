@@ -9,7 +9,7 @@ function(segops_find variable)
   set(${variable} ${found} PARENT_SCOPE)
 endfunction()
 
-segops_find(decoders ffi/*.cc */decode.cc)
+segops_find(decoders */decode.cc)
 segops_find(cpu_sources *.cc cpu/*.cc cpu/*/*.cc)
 segops_find(loops cpu/*/*_loops.cc)
 segops_find(SEGOPS_CUDA_SOURCES cuda/*.cc cuda/*.cu cuda/*/*.cc cuda/*/*.cu)

@@ -1,11 +1,9 @@
 // Chooses a strategy by shape, and runs it on each entry of a batch. docs/design.md names the job
 // that each strategy is there for.
-#include "cpu/entries.h"
-#include "cpu/extremum/grouped_rows.h"
-#include "cpu/extremum/output_table.h"
-#include "cpu/extremum/tables.h"
+#include "cpu/extremum/strategies.h"
 #include "cpu/grouping/row_ids.h"
 #include "cpu/kernels.h"
+#include "cpu/threads.h"
 
 namespace segops::cpu {
 namespace {

@@ -8,7 +8,7 @@ work=$PWD/build/windows
 
 # One environment serves all versions, and so does one build folder. Its jaxlib gives XLA's headers,
 # which must be those of the oldest that is supported.
-uv venv -q --allow-existing --python 3.12 "$work/tools"
+uv venv -q --allow-existing --python python3 "$work/tools"
 uv pip install -q --python "$work/tools" ziglang==0.17.1 scikit-build-core pybind11 jaxlib==0.10.2 cmake ninja
 export PATH=$work/tools/bin:$PATH
 
@@ -25,13 +25,13 @@ wrap ranlib
 for version in "${@:2}"; do
   python=$work/python$version tag=cp${version/./}
   [ -d "$python" ] || micromamba create -q -y -p "$python" -c conda-forge --platform win-64 --no-deps "python=$version" "python_abi=*=*_$tag"
-  JAX_SEGOPS_NATIVE=ON JAX_SEGOPS_CUDA=OFF JAX_SEGOPS_BUNDLES=ziglang CXX=$work/zig-c++ \
+  JAX_SEGOPS_NATIVE=ON JAX_SEGOPS_CUDA=OFF JAX_SEGOPS_BUNDLES=ziglang \
     SETUPTOOLS_EXT_SUFFIX=.$tag-win_amd64.pyd \
-    uv build -q --wheel --no-build-isolation --python "$work/tools" -o "$out" \
+    uv build --wheel --no-build-isolation --python "$work/tools" -o "$out" \
     -Cbuild-dir="$work/objects" -Cwheel.tags="$tag-$tag-win_amd64" -Cinstall.strip=false \
     -Ccmake.define.CMAKE_SYSTEM_NAME=Windows -Ccmake.define.CMAKE_SYSTEM_PROCESSOR=AMD64 \
     -Ccmake.define.CMAKE_AR="$work/zig-ar" -Ccmake.define.CMAKE_RANLIB="$work/zig-ranlib" \
-    -Ccmake.define.CMAKE_MODULE_LINKER_FLAGS=-s \
+    -Ccmake.define.CMAKE_CXX_COMPILER="$work/zig-c++" -Ccmake.define.CMAKE_MODULE_LINKER_FLAGS=-s \
     -Ccmake.define.Python_INCLUDE_DIR="$python/include" \
     -Ccmake.define.Python_LIBRARY="$python/libs/python${version/./}.lib"
 done

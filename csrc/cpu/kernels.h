@@ -4,15 +4,13 @@
 
 #include "cpu/threads.h"
 #include "extremum/problem.h"
-#include "ffi/kernel.h"
+#include "ffi/call.h"
 #include "nonzero/problem.h"
 #include "order/problem.h"
 #include "sum/problem.h"
 #include "winners/problem.h"
 
 namespace segops::cpu {
-
-std::span<const Kernel<Threads>> Kernels();
 
 inline constexpr std::string_view kExtremumStrategies[] = {"key table", "row table", "value table",
                                                            "grouped rows", "output table"};
@@ -53,6 +51,25 @@ void Run(const SortProblem& problem, void* scratch, Threads threads);
 
 inline int64_t ScratchBytes(const NonzeroProblem&) { return 0; }
 void Run(const NonzeroProblem& problem, void* scratch, Threads threads);
+
+inline std::span<const Kernel<Threads>> Kernels() {
+  static constexpr Kernel<Threads> kKernels[] = {
+      Export<Threads, ExtremumBatch, ScratchBytes, Run, Describe>(kExtremumStrategies),
+      Export<Threads, WinnersBatch, ScratchBytes, Run>(),
+      Export<Threads, SumBatch, ScratchBytes, Run, Describe>(kSumStrategies),
+      Export<Threads, SpreadBatch, ScratchBytes, Run, Describe>(kSumStrategies),
+      Export<Threads, DotBatch, ScratchBytes, Run>(),
+      Export<Threads, SumBatch, ScratchBytes, Run, Describe, DeviationSumBatch>(kSumStrategies),
+      Export<Threads, SpreadBatch, ScratchBytes, Run, Describe, DeviationSpreadBatch>(
+          kSumStrategies),
+      Export<Threads, ExponentialBatch, ScratchBytes, Run>(),
+      Export<Threads, TopKBatch, ScratchBytes, Run, Describe>(kTopKStrategies),
+      Export<Threads, RankBatch, ScratchBytes, Run, Describe>(kRankStrategies),
+      Export<Threads, SortProblem, ScratchBytes, Run>(),
+      Export<Threads, NonzeroProblem, ScratchBytes, Run>(),
+  };
+  return kKernels;
+}
 
 // Lets tests and benchmarks overrule a kernel's choice. Returns the strategy whose number is
 // `forced`, or `fastest` if `forced` is negative. Returns nothing if the forced one cannot run this

@@ -4,7 +4,7 @@
 #include <cuda_runtime.h>
 
 #include "extremum/problem.h"
-#include "ffi/kernel.h"
+#include "ffi/call.h"
 #include "nonzero/problem.h"
 #include "order/problem.h"
 #include "sum/problem.h"

@@ -11,8 +11,8 @@
 #include <utility>
 #include <vector>
 
+#include "ffi/call.h"
 #include "ffi/dtypes.h"
-#include "ffi/kernel.h"
 
 namespace segops {
 

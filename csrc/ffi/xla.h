@@ -8,8 +8,8 @@
 #include <span>
 #include <stdexcept>
 
+#include "ffi/call.h"
 #include "ffi/dtypes.h"
-#include "ffi/kernel.h"
 #include "xla/ffi/api/ffi.h"
 
 // Gives a handler its attributes as they are. XLA's Dictionary takes longer to find a few of them
@@ -33,31 +33,6 @@ inline bool IsSame(std::string_view name, const char* other, size_t length) {
   return std::ranges::all_of(name, [&](char letter) { return letter == *other++; });
 }
 
-// The names of a call's operands or results, which come as one text with spaces between them.
-class Names {
- public:
-  explicit Names(std::string_view text) : text_(text.data()) {
-    starts_[0] = 0;
-    for (size_t end = 0; end <= text.size() && count_ < kMaxNames; ++end) {
-      if (end == text.size() || text[end] == ' ') starts_[++count_] = end + 1;
-    }
-  }
-
-  // Returns SIZE_MAX if the name is absent.
-  size_t PositionOf(std::string_view name) const {
-    for (size_t i = 0; i < count_; ++i) {
-      if (IsSame(name, text_ + starts_[i], starts_[i + 1] - starts_[i] - 1)) return i;
-    }
-    return SIZE_MAX;
-  }
-
- private:
-  static constexpr size_t kMaxNames = 128;
-
-  const char* const text_;
-  size_t starts_[kMaxNames + 1], count_ = 0;
-};
-
 class XlaCall final : public Call {
  public:
   XlaCall(ffi::RemainingArgs operands, ffi::RemainingRets results, Attributes attributes)
@@ -68,13 +43,13 @@ class XlaCall final : public Call {
         result_names_(Text("results")) {}
 
   std::optional<Array> FindOperand(std::string_view name) const override {
-    const size_t position = operand_names_.PositionOf(name);
+    const size_t position = PositionOf(name, operand_names_);
     if (position >= operands_.size()) return std::nullopt;
     return AsArray(Checked(operands_.get<ffi::AnyBuffer>(position)));
   }
 
   std::optional<Array> FindResult(std::string_view name) const override {
-    const size_t position = result_names_.PositionOf(name);
+    const size_t position = PositionOf(name, result_names_);
     if (position >= results_.size()) return std::nullopt;
     return AsArray(*Checked(results_.get<ffi::AnyBuffer>(position)));
   }
@@ -113,10 +88,19 @@ class XlaCall final : public Call {
     return *buffer;
   }
 
+  // Returns SIZE_MAX if the name is absent from `names`, which have spaces between them.
+  static size_t PositionOf(std::string_view name, std::string_view names) {
+    for (size_t position = 0, begin = 0, end; begin < names.size(); ++position, begin = end + 1) {
+      end = std::find(names.begin() + begin, names.end(), ' ') - names.begin();
+      if (IsSame(name, names.data() + begin, end - begin)) return position;
+    }
+    return SIZE_MAX;
+  }
+
   ffi::RemainingArgs operands_;
   ffi::RemainingRets results_;
   Attributes attributes_;
-  Names operand_names_, result_names_;
+  std::string_view operand_names_, result_names_;
 };
 
 // A handler takes XLA's context for the backend, the operands, scratch, results and attributes.

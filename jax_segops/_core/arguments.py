@@ -27,7 +27,7 @@ _T = TypeVar("_T")
 _Static = ParamSpec("_Static")
 # An eager call is compiled for the values of these types, and for the ints of these names.
 _OPTION_TYPES = (type(None), bool, str)
-_INTEGERS = ("num_segments", "size", "k", "axis", "ddof", "bucket_size", "fill_value")
+_INTEGERS = ("num_segments", "size", "k", "axis", "ddof", "fill_value")
 
 
 def always_jitted(
@@ -58,7 +58,8 @@ def quick_when_eager(function: Callable[_Static, _T]) -> Callable[_Static, _T]:
     """Runs a public function's checks under `jit` too, so that a repeated call skips them.
 
     That suits a call whose arguments are JAX arrays and plain options. All others, and any call
-    that fails in this way, go to `function` itself, so results and errors are its own.
+    that fails in this way, go to `function` itself, so results and errors are its own. The price is
+    that each way of writing a call is compiled on its own.
     """
     names = list(inspect.signature(function).parameters)
     # The key says which arguments a call has, and their types. None stands for `function`.
@@ -255,7 +256,7 @@ def fill_value(value: Any, dtype: DType) -> ArrayLike:
     Only Python and NumPy values are checked for their range, since a JAX array may be traced.
     """
     if type(value) is int:
-        return _int_fill_value(value, dtype)
+        return _convert_fill_value(value, dtype)
     on_host = isinstance(value, OnHost)
     if type(value) is not float:
         value, aval = array("fill_value", value, narrow=lambda x: x)  # Its range is checked below.
@@ -303,8 +304,3 @@ def _convert_fill_value(value: Any, dtype: DType) -> ArrayLike:
             f"Pass an integer from {low} to {high}."
         )
     return np.asarray(int(number), dtype)
-
-
-# Integer fill values are cached, because converting one on every call would be much of the cost of
-# an eager call.
-_int_fill_value = functools.lru_cache(64)(_convert_fill_value)

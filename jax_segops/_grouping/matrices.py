@@ -12,7 +12,7 @@ from jax_segops._core.shapes import DType, Shape, ShapedArray
 from jax_segops._dispatch import Kernels
 from jax_segops._grouping.operands import Operands
 
-# This must match BatchAxes::kMaxAxes in csrc/common/batch.h.
+# This must match BatchAxes::kMaxAxes in csrc/grouping/grouping.h.
 _MAX_BATCH_AXES = 8
 
 

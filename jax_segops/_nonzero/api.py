@@ -1,6 +1,5 @@
 """The public nonzero functions."""
 
-import functools
 import math
 from collections.abc import Sequence
 from typing import Literal, TypedDict, Unpack, overload
@@ -162,7 +161,6 @@ def _find(
     return _search((a, *fills), form, op, dtype)
 
 
-@functools.lru_cache(64)
 def _check_limits(op: Search, dims: Shape, dtype: DType) -> None:
     largest = {
         "size": op.size,

@@ -1,4 +1,4 @@
-"""The primitives. Their rules for `vmap` and derivatives are those of a reduction."""
+"""The primitives and their kernels. The rules for `vmap` and derivatives are a reduction's."""
 
 import functools
 from collections.abc import Callable
@@ -11,16 +11,44 @@ from jax import Array, lax
 from jax_segops._core import indexing, ordering
 from jax_segops._core.primitive import LoweringContext, NamedPrimitive
 from jax_segops._core.shapes import ShapedArray, splice
+from jax_segops._dispatch import Kernels
 from jax_segops._extremum.plain import winners_at
 from jax_segops._extremum.plan import Winners
-from jax_segops._extremum.primitive import drop_unused, winner_types, winners_jvp
+from jax_segops._extremum.primitive import call_kernel, drop_unused, winner_types, winners_jvp
 from jax_segops._grouping import membership
+from jax_segops._grouping.matrices import Matrices
 from jax_segops._grouping.operands import Operands, batch, result_type
 from jax_segops._grouping.restating import Blocks, Ways, cut, own_shard
-from jax_segops._order import kernel, plain
-from jax_segops._order.plan import Order, TopK, plan
+from jax_segops._order import plain
+from jax_segops._order.plan import Order, OrderPlan, TopK, plan
 
-_WAYS = Ways(plan, kernel.order, plain.order)
+
+def _with_kernels(
+    kernels: Kernels, plan: OrderPlan, op: Order, operands: Operands[Array]
+) -> Winners:
+    """Returns the ranks, or the indices of the best `k` rows of each segment."""
+    columns = replace(operands, data=ordering.widen(operands.data), fill=None)
+    if not operands.has_segments:
+        others = splice(range(operands.data.ndim), operands.axis)
+        columns = replace(
+            columns, offsets=lax.expand_dims(jnp.array([0, operands.rows], "i4"), others)
+        )
+    matrices = Matrices(kernels, columns)
+    if plan.method == "ranks" or not isinstance(op, TopK):
+        options = op.kernel_options | {
+            "segments": operands.num_segments,
+            "by_position": op.by_position,
+        }
+        results = {"ranks": (operands.shape, op.index_dtype)}
+        return matrices.call("segment_rank", matrices.of_operands("data"), results, options)
+    if op.k == 1:
+        return call_kernel(kernels, op.keeping(values=False), columns)
+    results = {"indices": ((*matrices.batch, operands.num_segments, op.k), op.index_dtype)}
+    found = matrices.call("segment_top_k", matrices.of_operands("data"), results, op.kernel_options)
+    return {"indices": found["indices"].reshape(*matrices.batch, op.places(operands))}
+
+
+_WAYS = Ways(plan, _with_kernels, plain.order)
 
 
 def _lower_rank(context: LoweringContext, op: Order, operands: Operands[Array]) -> Array:

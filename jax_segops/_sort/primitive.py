@@ -22,9 +22,8 @@ from jax_segops._grouping.matrices import Matrices
 from jax_segops._grouping.operands import Operands, aligned, batch, result_type
 from jax_segops._grouping.restating import restated
 
-# For up to this many places, calling the kernel costs more than it saves. 64-bit integers may take
-# it twice as many passes, while XLA compares them as fast as narrower ones.
-_MAX_SMALL_PLACES, _MAX_SMALL_WIDE_PLACES = 512, 2500
+# For up to this many places, calling the kernel costs more than it saves.
+_MAX_SMALL_PLACES = 512
 # On an axis this short, a sort takes longer to start than to finish.
 _MAX_EXCHANGED_ROWS = 4
 # XLA's sort compiles slowly with more keys than this, and fewer would take more passes.
@@ -91,9 +90,10 @@ def plan(context: LoweringContext, op: Sort, operands: Operands[Array]) -> _Plan
     def why_slower() -> str:
         if exchanges:
             return "the axis is so short that exchanging neighbours is faster"
-        limit = _MAX_SMALL_WIDE_PLACES if x.dtype in (np.int64, np.uint64) else _MAX_SMALL_PLACES
         # XLA is slow with the two keys of complex numbers, even in a small call.
-        return IS_SMALL if math.prod(places) <= limit and not jnp.iscomplexobj(x) else ""
+        return (
+            IS_SMALL if math.prod(places) <= _MAX_SMALL_PLACES and not jnp.iscomplexobj(x) else ""
+        )
 
     lacking = "sorts on a GPU" if on_gpu else ""
     keys = replace(operands, data=x[..., 0] if op.by_rows else x)

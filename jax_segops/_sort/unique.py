@@ -140,6 +140,6 @@ def _starts_a_run(x: Array, equal_nan: bool) -> Array:
     x = lax.stop_gradient(x)
     is_first = lax.iota(np.int32, x.shape[0]) == 0
     for key in keys_of(x):
-        before = lax.pad(key, jnp.zeros((), key.dtype), [(1, -1, 0), (0, 0, 0)])
+        before = lax.pad(key, lax.full_like(key, 0, shape=()), [(1, -1, 0), (0, 0, 0)])
         is_first |= (key != before).any(1)
     return is_first if equal_nan else is_first | jnp.isnan(x).any(1)

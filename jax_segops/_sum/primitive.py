@@ -19,7 +19,7 @@ from jax_segops._dispatch import Kernels, dispatch
 from jax_segops._grouping import membership
 from jax_segops._grouping.operands import AnyOperands, Operands, aligned, batch, result_type
 from jax_segops._grouping.restating import Ways, cut, join, own_shard
-from jax_segops._sum import cuda_kernel, kernel, plain
+from jax_segops._sum import kernel, plain
 from jax_segops._sum.plan import Count, Factor, Product, SumPlan, plan
 
 _Primitive = NamedPrimitive[Product, AnyOperands, Array]
@@ -88,8 +88,8 @@ def compute_with(
 
 def _with_kernels(kernels: Kernels, plan: SumPlan, op: Product, operands: Operands[Array]) -> Array:
     if kernels.platform == "cuda":
-        return cuda_kernel.product(kernels, op, operands)
-    return kernel.product(kernels, plan, op, operands)
+        return kernel.on_a_gpu(kernels, op, operands)
+    return kernel.on_a_cpu(kernels, plan, op, operands)
 
 
 compute = functools.partial(compute_with, Ways(plan, _with_kernels, plain.product))

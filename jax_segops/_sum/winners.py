@@ -26,7 +26,7 @@ from jax_segops._grouping.matrices import Matrices
 from jax_segops._grouping.operands import Operands, aligned
 from jax_segops._grouping.restating import Ways
 from jax_segops._sum import scatters
-from jax_segops._sum.cuda_kernel import reversed_links, sorted_by_ids
+from jax_segops._sum.kernel import reversed_links, sorted_by_ids
 from jax_segops._sum.plan import Product, is_small, why_slower_on_a_gpu
 from jax_segops._sum.primitive import compute, product_primitive
 

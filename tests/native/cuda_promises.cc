@@ -1,6 +1,6 @@
 #include "cuda_promises.h"
 
-#include "cuda/extremum/thresholds.h"
+#include "cuda/extremum/strategies.h"
 #include "cuda/kernels.h"
 #include "grouping/inputs.h"
 

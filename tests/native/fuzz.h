@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "ffi/kernel.h"
+#include "ffi/call.h"
 #include "random.h"
 
 namespace segops::testing {

@@ -257,3 +257,10 @@ def test_sizes_are_found_on_any_mesh(mesh):
     assert so.unique(x).tolist() == [1, 2, 3]
     assert so.unique(put(mesh, x, BOTH), return_counts=True)[1].tolist() == [1, 1, 2]
     assert jax.jit(lambda: so.unique(np.array([3, 1, 3])))().tolist() == [1, 3]
+
+
+@pytest.mark.always
+def test_unique_of_wide_integers_once_x64_is_off():
+    with jax.enable_x64(True):
+        x = jnp.array([3, 1, 3])
+    assert so.unique(x, size=2).tolist() == [1, 3]

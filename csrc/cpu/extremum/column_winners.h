@@ -2,7 +2,7 @@
 // in ascending order, so a tie changes nothing.
 #pragma once
 
-#include "cpu/extremum/grouped_rows.h"
+#include "cpu/extremum/strategies.h"
 #include "cpu/simd/floats.h"
 #include "cpu/simd/vector.h"
 

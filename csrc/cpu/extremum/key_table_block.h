@@ -4,9 +4,9 @@
 #include <cstdint>
 
 #include "common/key.h"
-#include "cpu/extremum/tables.h"
-#include "cpu/extremum/winners.h"
+#include "cpu/extremum/strategies.h"
 #include "cpu/simd/bit_lists.h"
+#include "cpu/simd/scores.h"
 
 namespace segops::cpu {
 namespace {
@@ -151,7 +151,8 @@ class TableBlock {
 
     uint16_t survivors[kRowBlock + 64];
     const int64_t count = ListSparse(marks, words, survivors);
-    // The slots are looked up first for the reason that SlotGroup gives.
+    // The slots are looked up first for the reason that SlotGroup gives. The survivors ascend, so
+    // their slots can move down in place.
     Key keys[kRowBlock];
     for (int64_t j = 0; j < count; ++j) {
       const int64_t i = begin + survivors[j];

@@ -7,10 +7,10 @@
 //   whole      Otherwise every element updates the table.
 
 #include "cpu/extremum/key_table_block.h"
-#include "cpu/grouping/range_rows.h"
+#include "cpu/grouping/ranges.h"
 #include "cpu/grouping/row_ids.h"
 #include "cpu/simd/offset_divider.h"
-#include "cpu/simd/skipping.h"
+#include "cpu/simd/scores.h"
 
 namespace segops::cpu {
 namespace {
@@ -184,7 +184,7 @@ __attribute__((noinline)) void FoldBlocks(const ExtremumProblem& problem, Scorer
       const int64_t winners = block.FoldFiltered(runs_end, filter_end);
       // If the filter lets too much through, as it does on rising values, it is wasted work. It is
       // then switched off for some blocks.
-      if (2 * winners * kFilterSelectivity > 3 * count) {
+      if (winners * kMinFilterSelectivity > count) {
         unfiltered = Max(warm_up, kBlocksBetweenFilterTrials * kRowBlock);
         has_bounds = false;
       } else if (table.slots <= kMaxSlotsForSkipping && (winners > 0 || first == begin)) {

@@ -1,7 +1,7 @@
 // A slot stores no score, only its winning row. When another row is offered to the slot, the
 // winner's value is read from the data again for the comparison.
-#include "cpu/extremum/output_table.h"
-#include "cpu/grouping/row_ids.h"
+#include "cpu/extremum/strategies.h"
+#include "cpu/grouping/ranges.h"
 #include "cpu/simd/vector.h"
 
 namespace segops::cpu {
@@ -85,12 +85,9 @@ __attribute__((noinline)) void Reduce(const ExtremumProblem& shared, Scorer scor
     return;
   }
   const bool is_plain = problem.width == 1 && !grouping.has_take && !problem.ordering.skip_nan;
-  const RowIdLoops& loops = OwnLoops<RowIdLoops>();
-  for (int64_t first = 0; first < grouping.rows; first += kRowBlock) {
+  for (Range unread = {0, grouping.rows}; unread.begin < unread.end;) {
     int32_t rows[kRowBlock], segments[kRowBlock];
-    const int64_t length = Min(kRowBlock, grouping.rows - first);
-    const int32_t* ids = loops.ids_of_rows(shared.grouping, first, length, segments);
-    const int64_t count = loops.pick_rows(ids, first, length, own, rows, segments);
+    const int64_t count = ListRowsOfRange(shared.grouping, unread, own, rows, segments);
     if (is_plain) {
       problem.indices.Visit(
           [&](auto* to) { OfferValues(shared, scorer, rows, segments, count, to); });

@@ -1,6 +1,6 @@
-#include "cpu/extremum/tables.h"
-#include "cpu/extremum/winners.h"
+#include "cpu/extremum/strategies.h"
 #include "cpu/grouping/row_ids.h"
+#include "cpu/simd/scores.h"
 
 namespace segops::cpu {
 namespace {

@@ -40,10 +40,10 @@ inline constexpr int64_t kMinSharedValueBytes = 1 << 20;
 
 // In a table of this size, a slot is prefetched kSlotsAhead elements before it is updated.
 inline constexpr int64_t kMinPrefetchedTableBytes = 2 << 20, kSlotsAhead = 80;
-// The filter pays if it lets at most one element in this many through. On random data that holds
-// once the table has seen this many elements per slot.
-inline constexpr int64_t kFilterSelectivity = 12;
-// If the filter lets more through, as on rising data, it is switched off for this many blocks.
+// The filter pays if it lets at most one element in kFilterSelectivity through. On random data that
+// holds once the table has seen that many elements per slot. If it does worse than the minimum, as
+// on rising data, it is switched off for at least kBlocksBetweenFilterTrials blocks.
+inline constexpr int64_t kFilterSelectivity = 12, kMinFilterSelectivity = 8;
 inline constexpr int64_t kBlocksBetweenFilterTrials = 16;
 // Finishing a run of equal ids costs about this many table updates, so shorter runs do not pay.
 inline constexpr int64_t kMinRunLength = 16;

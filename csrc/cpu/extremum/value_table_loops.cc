@@ -1,7 +1,7 @@
 // A row is offered in pieces of one size, the largest power of two that fits it. The last piece may
 // overlap the one before, which is harmless, since offering a value twice changes nothing.
-#include "cpu/extremum/tables.h"
-#include "cpu/grouping/range_rows.h"
+#include "cpu/extremum/strategies.h"
+#include "cpu/grouping/ranges.h"
 #include "cpu/grouping/row_ids.h"
 #include "cpu/simd/floats.h"
 

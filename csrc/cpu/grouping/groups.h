@@ -1,10 +1,17 @@
 // Rows in the order of their segments, and how to share the work on them evenly among threads.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <initializer_list>
+#include <optional>
+#include <type_traits>
+#include <utility>
 
 #include "common/base.h"
+#include "cpu/grouping/thresholds.h"
+#include "cpu/threads.h"
+#include "grouping/grouping.h"
 
 namespace segops::cpu {
 
@@ -105,6 +112,91 @@ void JoinParts(const GroupWalk& walk, int64_t chunks, Join join, Finish finish) 
     }
   });
   if (first >= 0) finish(first, segment);
+}
+
+// Groups rows by segment. Offsets are used as they are. Ids take a stable counting sort of the row
+// numbers, which leaves out the rows that take no part.
+
+// How many threads can count rows by segment, each in a table of its own.
+int64_t MaxCounterTables(const Grouping& grouping);
+
+// The scratch for GroupRows, in whole cache lines. The size from RowSortScratchBytesUpTo is also
+// enough for any problem with fewer rows or segments.
+int64_t RowSortScratchBytes(const Grouping& grouping);
+int64_t RowSortScratchBytesUpTo(int64_t rows, int64_t segments);
+// The finished groups occupy only this many bytes at the start of the scratch, so the caller can
+// reuse the rest.
+int64_t GroupsBytes(const Grouping& grouping);
+
+// The result points into `scratch`, or into the offsets, which must be clean.
+Groups GroupRows(const Grouping& grouping, char* scratch, Threads threads);
+// Returns the groups if the rows need no sort, and otherwise nothing. It needs room only for the
+// ends of the segments, which RowSortScratchBytesUpTo(0, segments) gives.
+std::optional<Groups> GroupsIfInOrder(const Grouping& grouping, char* scratch, Threads threads);
+
+// A backward pass moves values from the segments to the rows of the data. That is a forward pass
+// over the transposed grouping, which has a segment for each row of the data, and whose `take`
+// points at the original segments.
+
+// The scratch for GroupBySource, in whole cache lines.
+int64_t BySourceScratchBytes(const Grouping& grouping);
+
+struct BySource {
+  Grouping transposed;
+  Groups groups;  // Those of `transposed`.
+  // Each row's original segment, which is out of range if the row takes no part.
+  const int32_t* segments;
+};
+
+// The offsets of `grouping` must be clean. The result points into `scratch`.
+BySource GroupBySource(const Grouping& grouping, char* scratch, Threads threads);
+
+// Adds up groups of rows on several threads. The rows are cut into short chunks, whose sums are
+// joined in double precision, so that a long group loses no more accuracy than a short one.
+
+// Where a float sum is split decides how it rounds. So the number of chunks follows from the shape
+// alone.
+inline int64_t ChunksOfSums(int64_t rows, int64_t segments) {
+  return CeilDiv(rows + segments, kRowsPerChunkOfSums);
+}
+
+// The scratch for the segments that span several chunks: one total, and two parts for each chunk.
+inline int64_t PartialSumsBytes(int64_t rows, int64_t segments, int64_t width, int64_t sum_bytes) {
+  const int64_t chunks = ChunksOfSums(rows, segments);
+  return chunks <= 1 ? 0 : width * (sizeof(double) + 2 * chunks * sum_bytes);
+}
+
+// Fills sums[segments, width]. `add_up(span, to)` must write a row of sums for each segment of the
+// span, which has at most kRowsPerChunkOfSums rows.
+template <class Sum, class AddUp>
+void AddUpGroups(const Grouping& grouping, Groups groups, int64_t width, Sum* sums, char* scratch,
+                 Threads threads, const AddUp& add_up) {
+  const GroupWalk walk(groups, grouping.segments);
+  const int64_t chunks = ChunksOfSums(grouping.rows, grouping.segments);
+  if (chunks == 1) return add_up(walk.Chunk(0, 1).whole, sums);
+
+  using Total = std::conditional_t<std::is_integral_v<Sum>, uint64_t, double>;
+  Total* const total = reinterpret_cast<Total*>(scratch);
+  Sum* const parts = reinterpret_cast<Sum*>(total + width);
+  threads.ForEachRange(chunks, threads.ChunkOf(chunks), [&](int64_t begin, int64_t end, int64_t) {
+    walk.ForEachChunk({begin, end}, chunks, [&](int64_t number, const GroupChunk& chunk) {
+      const auto& [head, whole, tail] = chunk;
+      add_up(head, parts + 2 * number * width);
+      add_up(whole, sums + whole.segments.begin * width);
+      add_up(tail, parts + (2 * number + 1) * width);
+    });
+  });
+  std::fill_n(total, width, 0);
+  JoinParts(
+      walk, chunks,
+      [&](int64_t, int64_t later) {
+        for (int64_t c = 0; c < width; ++c) total[c] += parts[later * width + c];
+      },
+      [&](int64_t first, int64_t segment) {
+        for (int64_t c = 0; c < width; ++c) {
+          sums[segment * width + c] = std::exchange(total[c], 0) + parts[first * width + c];
+        }
+      });
 }
 
 }  // namespace segops::cpu

@@ -1,5 +1,5 @@
 #include "cpu/grouping/row_ids.h"
-#include "cpu/simd/compress.h"
+#include "cpu/simd/bit_lists.h"
 
 namespace segops::cpu {
 namespace {

@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <atomic>
 
-#include "cpu/entries.h"
 #include "cpu/kernels.h"
 #include "cpu/levels.h"
 #include "cpu/nonzero/search_loops.h"
+#include "cpu/threads.h"
 
 namespace segops::cpu {
 namespace {

@@ -5,9 +5,8 @@
 #include <algorithm>
 #include <functional>
 
-#include "cpu/grouping/row_sort.h"
+#include "cpu/grouping/groups.h"
 #include "cpu/levels.h"
-#include "cpu/order/radix_sort.h"
 
 namespace segops::cpu {
 namespace {

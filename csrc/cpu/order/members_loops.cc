@@ -1,6 +1,5 @@
 #include "cpu/levels.h"
 #include "cpu/order/members.h"
-#include "cpu/order/radix_sort.h"
 #include "cpu/simd/vector.h"
 
 namespace segops::cpu {

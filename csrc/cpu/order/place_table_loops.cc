@@ -1,12 +1,12 @@
 // The inner loops of the place table: a filter for each block of rows, and then insertions.
-#include "cpu/grouping/range_rows.h"
+#include "cpu/grouping/ranges.h"
 #include "cpu/grouping/row_ids.h"
 #include "cpu/levels.h"
 #include "cpu/order/members.h"
 #include "cpu/order/place_table.h"
 #include "cpu/order/thresholds.h"
 #include "cpu/simd/bit_lists.h"
-#include "cpu/simd/skipping.h"
+#include "cpu/simd/scores.h"
 #include "cpu/simd/vector.h"
 #include "order/problem.h"
 

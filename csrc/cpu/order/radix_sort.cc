@@ -1,7 +1,5 @@
 // All threads first split a long list into buckets of about equal size, by the high bits of its
 // scores. One thread then sorts each bucket within its cache.
-#include "cpu/order/radix_sort.h"
-
 #include <algorithm>
 #include <bit>
 #include <numeric>
@@ -9,6 +7,7 @@
 #include <utility>
 
 #include "cpu/levels.h"
+#include "cpu/order/members.h"
 
 namespace segops::cpu {
 namespace {
@@ -133,7 +132,8 @@ class Sorter {
   __attribute__((noinline)) static int Split(const Item* items, Item* to, int64_t count, Span span,
                                              int32_t* starts, Threads threads) {
     const int shift = Max(span.EndBit() - kCellBits, 0);
-    const int wanted = Min<int64_t>(CeilDiv(count, kItemsPerBucket), kBuckets);
+    // Buckets end between cells, so there will be more of them than this.
+    const int wanted = Min<int64_t>(CeilDiv(count, kItemsPerBucket), kBuckets * 2 / 3);
     uint8_t bucket_of[1 << kCellBits] = {};
     // Until it is replaced by its bucket, each cell holds the number of its samples.
     for (int64_t i = 0, samples = wanted * kSamplesPerBucket; i < samples; ++i) {

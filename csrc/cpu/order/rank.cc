@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <bit>
 
-#include "cpu/entries.h"
+#include "cpu/grouping/groups.h"
 #include "cpu/grouping/row_ids.h"
-#include "cpu/grouping/row_sort.h"
 #include "cpu/kernels.h"
 #include "cpu/order/members.h"
 #include "cpu/order/thresholds.h"
+#include "cpu/threads.h"
 
 namespace segops::cpu {
 namespace {

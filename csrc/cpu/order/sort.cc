@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <atomic>
 
-#include "cpu/entries.h"
 #include "cpu/kernels.h"
 #include "cpu/levels.h"
 #include "cpu/order/members.h"
-#include "cpu/order/radix_sort.h"
+#include "cpu/threads.h"
 
 namespace segops::cpu {
 namespace {

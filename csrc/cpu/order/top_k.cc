@@ -1,13 +1,13 @@
 // Chooses a strategy for top-k by shape, and runs it on each entry of a batch.
-#include "cpu/entries.h"
+#include "cpu/grouping/groups.h"
 #include "cpu/grouping/ranges.h"
 #include "cpu/grouping/row_ids.h"
-#include "cpu/grouping/row_sort.h"
 #include "cpu/kernels.h"
 #include "cpu/levels.h"
 #include "cpu/order/members.h"
 #include "cpu/order/place_table.h"
 #include "cpu/order/thresholds.h"
+#include "cpu/threads.h"
 
 namespace segops::cpu {
 namespace {

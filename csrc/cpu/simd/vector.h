@@ -46,11 +46,17 @@ SEGOPS_INLINE Vector<T> Splat(T value) {
   return Vector<T>{} + value;
 }
 
+// Returns the vector whose lane i is lane_at(i).
+template <class Lane, class LaneAt>
+SEGOPS_INLINE Vector<Lane> FromLanes(LaneAt lane_at) {
+  return [&]<int... kLane>(std::integer_sequence<int, kLane...>) __attribute__((always_inline)) {
+    return Vector<Lane>{lane_at(kLane)...};
+  }(std::make_integer_sequence<int, kLanes<Lane>>());
+}
+
 template <class T>
 SEGOPS_INLINE Vector<T> Iota() {
-  return []<int... kLane>(std::integer_sequence<int, kLane...>) {
-    return Vector<T>{kLane...};
-  }(std::make_integer_sequence<int, kLanes<T>>());
+  return FromLanes<T>([](T lane) { return lane; });
 }
 
 template <class T, class V>
@@ -260,14 +266,6 @@ template <class T>
 SEGOPS_INLINE T KeepScalar(T value) {
   asm("" : "+r"(value));
   return value;
-}
-
-// Returns the vector whose lane i is lane_at(i).
-template <class Lane, class LaneAt>
-SEGOPS_INLINE Vector<Lane> FromLanes(LaneAt lane_at) {
-  return [&]<int... kLane>(std::integer_sequence<int, kLane...>) __attribute__((always_inline)) {
-    return Vector<Lane>{lane_at(kLane)...};
-  }(std::make_integer_sequence<int, kLanes<Lane>>());
 }
 
 // Lane i of the result is lane Source()(i) of `first` and `second`, counted end to end.

@@ -1,7 +1,7 @@
 // What the loops that visit the rows in their order share.
 #pragma once
 
-#include "cpu/grouping/range_rows.h"
+#include "cpu/grouping/ranges.h"
 #include "cpu/grouping/row_ids.h"
 #include "cpu/simd/vector.h"
 #include "sum/problem.h"

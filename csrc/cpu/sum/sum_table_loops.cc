@@ -4,7 +4,7 @@
 #include "cpu/simd/floats.h"
 #include "cpu/simd/numbers.h"
 #include "cpu/sum/row_links.h"
-#include "cpu/sum/sum_table.h"
+#include "cpu/sum/sum.h"
 
 namespace segops::cpu {
 namespace {

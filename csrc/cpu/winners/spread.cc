@@ -5,10 +5,10 @@
 
 #include <cstring>
 
-#include "cpu/entries.h"
-#include "cpu/grouping/group_sums.h"
+#include "cpu/grouping/groups.h"
 #include "cpu/grouping/row_ids.h"
 #include "cpu/kernels.h"
+#include "cpu/threads.h"
 
 namespace segops::cpu {
 namespace {

@@ -1,7 +1,7 @@
 // The inner loops of the backward pass of a maximum.
 #pragma once
 
-#include "cpu/grouping/row_sort.h"
+#include "cpu/grouping/groups.h"
 #include "winners/problem.h"
 
 namespace segops::cpu {

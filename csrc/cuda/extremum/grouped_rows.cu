@@ -6,9 +6,7 @@
 // winners in a small table of keys.
 #include "cuda/extremum/keys.cuh"
 #include "cuda/extremum/strategies.h"
-#include "cuda/extremum/thresholds.h"
 #include "cuda/grouping/groups.cuh"
-#include "cuda/numbers.cuh"
 #include "cuda/pack.cuh"
 #include "extremum/problem.h"
 

@@ -2,10 +2,8 @@
 // whole entry then writes the results itself, and the call takes one launch. Otherwise the blocks
 // combine their keys in a global table, which a final launch turns into results. They update
 // that table only with atomicMax, so their order cannot change a result.
-#include "cuda/extremum/elements.cuh"
 #include "cuda/extremum/keys.cuh"
 #include "cuda/extremum/strategies.h"
-#include "cuda/extremum/thresholds.h"
 
 namespace segops::cuda {
 namespace {

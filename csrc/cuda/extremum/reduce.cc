@@ -1,6 +1,5 @@
 // Chooses between the two ways to reduce.
 #include "cuda/extremum/strategies.h"
-#include "cuda/extremum/thresholds.h"
 #include "cuda/kernels.h"
 
 namespace segops::cuda {

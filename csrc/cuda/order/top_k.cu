@@ -7,7 +7,6 @@
 //
 // A list has a fixed length. Rows that find it full go to an overflow, which keeps the best k of
 // them, so the result is right for any data.
-#include "cuda/extremum/elements.cuh"
 #include "cuda/extremum/keys.cuh"
 #include "cuda/extremum/strategies.h"
 #include "cuda/kernels.h"

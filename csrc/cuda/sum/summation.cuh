@@ -11,10 +11,9 @@
 // follows from the shapes and the offsets, and no atomics are needed.
 #pragma once
 
-#include "cuda/grouping/offsets.cuh"
-#include "cuda/numbers.cuh"
+#include "cuda/grouping/groups.cuh"
 #include "cuda/pack.cuh"
-#include "ffi/kernel.h"
+#include "ffi/call.h"
 
 namespace segops::cuda {
 namespace {

@@ -1,12 +1,15 @@
-// Three strategies keep each segment's running winners in a table: the key table, the row table
-// and the value table. This is what they share: sizing tables, and spreading them over threads.
+// The five ways to reduce, among which segment_argmax_kernel.cc chooses.
 #pragma once
 
 #include "cpu/extremum/thresholds.h"
+#include "cpu/grouping/groups.h"
 #include "cpu/threads.h"
 #include "extremum/problem.h"
 
 namespace segops::cpu {
+
+// Three strategies keep each segment's running winners in a table: the key table, the row table
+// and the value table. This is what they share: sizing tables, and spreading them over threads.
 
 // One thread's running winners for `segments`. Its memory starts on a cache line, and ends with
 // kSpareBytes in which a strategy can collect the rows that it drops.
@@ -120,5 +123,38 @@ inline TableKind ValueTableKind(const ExtremumProblem& problem) {
   return {LoopsAt<ValueTableLoops>(), problem.RowBytes() + flag_bytes, flag_bytes, min_shared_bytes,
           /*has_indices=*/false};
 }
+
+// The grouped-rows strategy sorts the row numbers by segment, unless they are in order already. It
+// then reduces one segment at a time in registers, and writes each result once. It is for wide
+// rows, and needs an id per row.
+
+// Scratch starts on a cache line.
+int64_t GroupedRowsScratchBytes(const ExtremumProblem& problem);
+void ReduceWithGroupedRows(const ExtremumProblem& problem, char* scratch, Threads threads);
+
+// Matrices with a row for each segment of a span. Either may be null.
+struct SpanResults {
+  IntArray indices;
+  void* values;
+};
+
+struct GroupedRowsLoops {
+  // Reduces the tile of columns that starts at `first_column`.
+  void (*reduce)(const ExtremumProblem&, Groups, const GroupSpan&, int64_t first_column,
+                 SpanResults);
+};
+
+// The output table keeps each slot's winning row in the output itself, so it clears no other
+// memory. It is for far more segments than rows, and for the rare calls that no other strategy can
+// run.
+
+// Scratch holds the indices if the caller wants none.
+int64_t OutputTableScratchBytes(const ExtremumProblem& problem);
+void ReduceWithOutputTable(ExtremumProblem problem, char* scratch, Threads threads);
+
+struct OutputTableLoops {
+  // Computes a part of the output.
+  void (*reduce)(const ExtremumProblem&, Range segments, Range columns);
+};
 
 }  // namespace segops::cpu

@@ -1,7 +1,7 @@
 // Each thread sorts a part of the rows in memory of its own, and the parts are then interleaved.
 // Sorting straight into one array is no faster on two cores than on one, since they keep taking
 // cache lines from each other.
-#include "cpu/grouping/row_sort.h"
+#include "cpu/grouping/groups.h"
 
 #include <algorithm>
 #include <atomic>
@@ -9,8 +9,8 @@
 #include <numeric>
 #include <utility>
 
-#include "cpu/entries.h"
 #include "cpu/grouping/row_ids.h"
+#include "cpu/threads.h"
 
 namespace segops::cpu {
 namespace {
