@@ -27,12 +27,6 @@ namespace segops {
 namespace ffi = xla::ffi;
 using Attributes = const XLA_FFI_Attrs*;
 
-// Names are so short that calling memcmp would take longer than comparing them.
-inline bool IsSame(std::string_view name, const char* other, size_t length) {
-  if (name.size() != length) return false;
-  return std::ranges::all_of(name, [&](char letter) { return letter == *other++; });
-}
-
 class XlaCall final : public Call {
  public:
   XlaCall(ffi::RemainingArgs operands, ffi::RemainingRets results, Attributes attributes)
@@ -75,7 +69,8 @@ class XlaCall final : public Call {
   template <class T>
   std::optional<T> FindAttribute(std::string_view name) const {
     for (int64_t i = 0; i < attributes_->size; ++i) {
-      if (!IsSame(name, attributes_->names[i]->ptr, attributes_->names[i]->len)) continue;
+      if (name != std::string_view(attributes_->names[i]->ptr, attributes_->names[i]->len))
+        continue;
       ffi::DiagnosticEngine unused;
       return ffi::AttrDecoding<T>::Decode(attributes_->types[i], attributes_->attrs[i], unused);
     }
@@ -92,7 +87,7 @@ class XlaCall final : public Call {
   static size_t PositionOf(std::string_view name, std::string_view names) {
     for (size_t position = 0, begin = 0, end; begin < names.size(); ++position, begin = end + 1) {
       end = std::find(names.begin() + begin, names.end(), ' ') - names.begin();
-      if (IsSame(name, names.data() + begin, end - begin)) return position;
+      if (names.substr(begin, end - begin) == name) return position;
     }
     return SIZE_MAX;
   }

@@ -70,6 +70,8 @@ def unique(
         ([5, 9, 70, -1], [2, 0, 2, 1])
     """
     ar, aval = arguments.array("ar", ar)
+    if aval.dtype != jax.dtypes.canonicalize_dtype(aval.dtype):
+        raise ValueError(f"ar has dtype {aval.dtype}, which needs jax_enable_x64. Enable that.")
     arguments.flag("sorted", sorted)
     wanted = {"index": return_index, "inverse": return_inverse, "counts": return_counts}
     options = _Options(
@@ -140,6 +142,6 @@ def _starts_a_run(x: Array, equal_nan: bool) -> Array:
     x = lax.stop_gradient(x)
     is_first = lax.iota(np.int32, x.shape[0]) == 0
     for key in keys_of(x):
-        before = lax.pad(key, lax.full_like(key, 0, shape=()), [(1, -1, 0), (0, 0, 0)])
+        before = lax.pad(key, jnp.zeros((), key.dtype), [(1, -1, 0), (0, 0, 0)])
         is_first |= (key != before).any(1)
     return is_first if equal_nan else is_first | jnp.isnan(x).any(1)

@@ -263,4 +263,5 @@ def test_sizes_are_found_on_any_mesh(mesh):
 def test_unique_of_wide_integers_once_x64_is_off():
     with jax.enable_x64(True):
         x = jnp.array([3, 1, 3])
-    assert so.unique(x, size=2).tolist() == [1, 3]
+    with pytest.raises(ValueError, match="ar has dtype int64, which needs jax_enable_x64"):
+        so.unique(x, size=2)
