@@ -10,7 +10,7 @@ manylinux_wheel() {
   # The image's GCC links the newer parts of libstdc++ statically. This one can only link all of it.
   CXX=$compiler CUDAHOSTCXX=$compiler JAX_SEGOPS_CUDA=ON \
     LDFLAGS="-static-libstdc++ -static-libgcc -Wl,--exclude-libs,ALL" \
-    uv build -q --wheel --python "$3" -o "$work/unaudited" -Cbuild-dir="$work/objects-$1"
+    uv build --wheel --python "$3" -o "$work/unaudited" -Cbuild-dir="$work/objects-$1"
   uvx -q --python "$3" auditwheel repair --plat "manylinux_2_28_$1" --only-plat -w "$work/$1" \
     "$work"/unaudited/*.whl
   wc -c "$work/$1"/*.whl
@@ -23,7 +23,7 @@ has_notices() {
 }
 
 manylinux() {
-  conda_environment cuda12 {cuda-nvcc-impl,cuda-cudart-static}=12.9
+  [ -d "$work/cuda12" ] || conda_environment cuda12 {cuda-nvcc-impl,cuda-cudart-static}=12.9
   export CUDACXX=$work/cuda12/bin/nvcc JAX_SEGOPS_BUNDLES="nvidia-cuda-runtime-cu12==12.9.*"
   manylinux_wheel x86_64 linux-64 "$(find_python 3.14t)"
   touch "$work/first-build"

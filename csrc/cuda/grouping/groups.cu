@@ -44,7 +44,7 @@ SEGOPS_KERNEL WriteRunningMaxima(const __grid_constant__ Batch<Grouping> batch,
   }
 }
 
-int64_t CountLists(const Batch<Grouping>& batch) {
+int64_t CountOffsetLists(const Batch<Grouping>& batch) {
   Require(!batch.first.are_lengths && batch.first.lists_to_expand == 0,
           "the CUDA kernels take neither lengths nor joined entries");
   if (!batch.first.has_offsets) return 0;
@@ -55,7 +55,7 @@ int64_t CountLists(const Batch<Grouping>& batch) {
 
 CleanOffsets::CleanOffsets(Scratch& scratch, const Batch<Grouping>& batch)
     : segments(batch.first.segments),
-      lists(CountLists(batch)),
+      lists(CountOffsetLists(batch)),
       spans(segments + 1, kMinOffsetsPerSpan),
       span_maxima(scratch.Take<int32_t>(lists * spans.count)),
       offsets(scratch.Take<int32_t>(lists * (segments + 1))) {}
