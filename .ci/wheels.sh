@@ -25,6 +25,8 @@ has_notices() {
 manylinux() {
   [ -d "$work/cuda12" ] || conda_environment cuda12 {cuda-nvcc-impl,cuda-cudart-static}=12.9
   export CUDACXX=$work/cuda12/bin/nvcc JAX_SEGOPS_BUNDLES="nvidia-cuda-runtime-cu12==12.9.*"
+  # This nvcc spills 8 bytes in the sums of 16-bit floats for sm_120, which a release accepts.
+  export CUDAFLAGS=-Xptxas=--disable-warnings
   manylinux_wheel x86_64 linux-64 "$(find_python 3.14t)"
   touch "$work/first-build"
   manylinux_wheel x86_64 linux-64 "$(find_python 3.12)"
