@@ -30,7 +30,7 @@ manylinux() {
   manylinux_wheel x86_64 linux-64 "$(find_python 3.14t)"
   touch "$work/first-build"
   manylinux_wheel x86_64 linux-64 "$(find_python 3.12)"
-  if find "$work/objects-x86_64" \( -name '*.cu.o' -o -name '*_loops.cc.o' \) -newer "$work/first-build" | grep .; then
+  if find "$work/objects-x86_64/csrc" \( -name '*.cu.o' -o -name '*_loops.cc.o' \) -newer "$work/first-build" | grep .; then
     echo "The second Python compiled these again." && return 1
   fi
   has_notices "$work"/x86_64/*.whl pybind11 jaxlib nvidia-cuda-runtime-cu12
