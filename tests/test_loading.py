@@ -1,5 +1,6 @@
 """What happens at import, with and without working kernels."""
 
+import functools
 import importlib.metadata
 import os
 import re
@@ -62,8 +63,10 @@ def test_without_kernels_calls_warn_once_and_native_fails(module, cause, fix):
 
 def test_a_checkout_refuses_kernels_of_other_sources(tmp_path):
     """The copy has no kernels of its own, and so finds those of the installed package."""
-    shutil.copytree(ROOT / "csrc", tmp_path / "csrc")
-    shutil.copytree(
+    # The default way to copy needs a function that Wine lacks.
+    copy = functools.partial(shutil.copytree, copy_function=shutil.copyfile)
+    copy(ROOT / "csrc", tmp_path / "csrc")
+    copy(
         Path(so.__file__).parent,
         tmp_path / "jax_segops",
         ignore=shutil.ignore_patterns("*.so", "*.pyd"),
