@@ -16,20 +16,18 @@ from jax_segops import _sources
 from jax_segops._core.primitive import KERNEL_PLATFORMS
 
 INSTRUCTION_SETS = ("baseline", "avx2", "avx512")
-# Without these options, pip would keep what is installed, or take the wheel that has no kernels.
-_FROM_SOURCE = (
-    "pip install --force-reinstall --no-deps --no-cache-dir --no-binary jax-segops jax-segops"
-)
+# Without these options, pip would keep what is installed, or take a wheel again.
+_FROM_SOURCE = "pip install --force-reinstall --no-deps --no-cache-dir --no-binary jax-segops"
+_FROM_SOURCE = "pip install -e ." if _sources.is_checkout() else f"{_FROM_SOURCE} jax-segops"
 _HOW_TO_BUILD = {
     "cpu": (
-        "Reinstall jax_segops from a wheel for win_amd64, since MSVC cannot build them."
+        "Reinstall jax_segops from a wheel for win_amd64, in a 64-bit Python for x86, or use WSL."
         if sys.platform == "win32"
-        else "Install GCC or Clang and Python's headers, and reinstall jax_segops from source, as "
-        f"with `JAX_SEGOPS_NATIVE=ON {_FROM_SOURCE}`."
+        else "Get GCC 11, Clang 14 or a later one, and Python's headers. Then reinstall with "
+        f"`JAX_SEGOPS_NATIVE=ON {_FROM_SOURCE}`."
     ),
     "cuda": (
-        "Install nvcc, and reinstall jax_segops from source, as with "
-        f"`JAX_SEGOPS_CUDA=ON {_FROM_SOURCE}`."
+        f"Get nvcc, and reinstall with `JAX_SEGOPS_CUDA=ON {_FROM_SOURCE}`."
         if sys.platform == "linux"
         else "JAX supports CUDA only on Linux."
     ),
@@ -107,7 +105,7 @@ def _load(platform: str) -> Extension:
     # An installed package came with its own kernels, but a checkout may find those of any version.
     if _sources.is_checkout() and getattr(module, "fingerprint", None) != _sources.fingerprint():
         problem = "they were built from other sources than those of this checkout"
-        return Extension(platform, problem=f"{problem}. {_HOW_TO_BUILD[platform]}")
+        return Extension(platform, problem=f"{problem}. Reinstall with `{_FROM_SOURCE}`.")
     # JAX passes the registered handlers to XLA when a backend starts. If XLA refuses one at that
     # point, as too new or too old, the whole backend breaks and not just our calls. So register a
     # handler here only if its version is known to work.
@@ -131,7 +129,7 @@ def _try_to_register(module: ModuleType, platform: str) -> str | None:
     try:
         register(module, platform)
     except (RuntimeError, SystemError):  # The CUDA plugin fails to translate its own error.
-        fix = "Upgrade jax_segops, or reinstall it with --no-build-isolation."
+        fix = f"Upgrade jax_segops, or reinstall it with `{_FROM_SOURCE} --no-build-isolation`."
         return _version_problem(module, fix)
     return None
 
@@ -146,9 +144,9 @@ def _gpu_problem(module: ModuleType) -> str | None:
             architecture = gpu.compute_capability.replace(".", "")
             return (
                 f"they were built with {module.built_with}, and on the {gpu.device_kind} "
-                f'(sm_{architecture}) CUDA says "{reason}". Reinstall jax_segops from source '
-                f"with CUDAARCHS={architecture} and an nvcc that knows this GPU and is no newer "
-                "than its driver, or update the driver."
+                f'(sm_{architecture}) CUDA says "{reason}". Update the driver, or get an '
+                "nvcc that knows this GPU and is no newer than its driver, and reinstall with "
+                f"`CUDAARCHS={architecture} {_FROM_SOURCE}`."
             )
     return None
 

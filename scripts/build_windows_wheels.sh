@@ -24,7 +24,8 @@ wrap ranlib
 
 for version in "${@:2}"; do
   python=$work/python$version tag=cp${version/./}
-  [ -d "$python" ] || micromamba create -q -y -p "$python" -c conda-forge --platform win-64 --no-deps "python=$version" "python_abi=*=*_$tag"
+  [ -d "$python/libs" ] || micromamba create -y -p "$python" -c conda-forge --platform win-64 --no-deps "python=$version" "python_abi=*=*_$tag"
+  header=$(find "$python/include" -name Python.h) # Its folder differs between versions.
   JAX_SEGOPS_NATIVE=ON JAX_SEGOPS_CUDA=OFF JAX_SEGOPS_BUNDLES=ziglang \
     SETUPTOOLS_EXT_SUFFIX=.$tag-win_amd64.pyd \
     uv build --wheel --no-build-isolation --python "$work/tools" -o "$out" \
@@ -32,6 +33,6 @@ for version in "${@:2}"; do
     -Ccmake.define.CMAKE_SYSTEM_NAME=Windows -Ccmake.define.CMAKE_SYSTEM_PROCESSOR=AMD64 \
     -Ccmake.define.CMAKE_AR="$work/zig-ar" -Ccmake.define.CMAKE_RANLIB="$work/zig-ranlib" \
     -Ccmake.define.CMAKE_CXX_COMPILER="$work/zig-c++" -Ccmake.define.CMAKE_MODULE_LINKER_FLAGS=-s \
-    -Ccmake.define.Python_INCLUDE_DIR="$python/include" \
+    -Ccmake.define.Python_INCLUDE_DIR="${header%/*}" \
     -Ccmake.define.Python_LIBRARY="$python/libs/python${version/./}.lib"
 done

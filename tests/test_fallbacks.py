@@ -51,7 +51,7 @@ def machine(monkeypatch):
 
 def test_a_gpu_that_cannot_run_the_build(machine):
     machine(None, "no kernel image")
-    message = r'CUDA 13.0 for sm_90, and on the card \(sm_70\) .*"no kernel image".* CUDAARCHS=70'
+    message = r'CUDA 13.0 for sm_90, and on the card \(sm_70\) .*"no kernel image".*`CUDAARCHS=70'
     with pytest.warns(RuntimeWarning, match=message) as caught:
         assert "jax_segops_" not in lower_for_cuda()
     assert len(caught) == 1

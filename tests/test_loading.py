@@ -84,7 +84,7 @@ def test_a_checkout_refuses_kernels_of_other_sources(tmp_path):
     assert "CPU kernels: loaded" in report()
     with (tmp_path / "csrc" / "sum" / "problem.h").open("a") as source:
         source.write("// A later commit.\n")
-    assert re.search("CPU kernels: not loaded, .* other sources .*einstall", report())
+    assert re.search("CPU kernels: not loaded, .* other sources .* `pip install -e .`", report())
 
 
 def test_a_gpu_without_kernels_warns_once(monkeypatch):

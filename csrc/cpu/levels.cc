@@ -22,7 +22,7 @@ size_t CountSupported() {
   __get_cpuid_count(7, 0, &unused, &extended, &more, &unused);
   if (!has(basic, bit_OSXSAVE | bit_AVX | bit_POPCNT)) return 1;
   // The system must also save the wide registers when it switches threads.
-  constexpr unsigned kAvxRegisters = 0x6, kAvx512Registers = 0xe0;
+  [[maybe_unused]] constexpr unsigned kAvxRegisters = 0x6, kAvx512Registers = 0xe0;
   asm volatile("xgetbv" : "=a"(saved), "=d"(unused) : "c"(0));
   if (!has(saved, kAvxRegisters) || !has(extended, bit_AVX2 | bit_BMI | bit_BMI2)) return 1;
 #ifndef SEGOPS_SIMULATED_AVX512
