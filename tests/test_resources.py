@@ -92,3 +92,13 @@ def test_coordinates_past_two_to_the_31_elements_without_x64():
     a = np.zeros((3, 2**30), bool)
     a[2, -1] = True
     assert so.argwhere(a, size=1, implementation="native").tolist() == [[2, 2**30 - 1]]
+
+
+@pytest.mark.always
+@pytest.mark.cpu_kernels
+def test_top_k_of_shared_data_takes_no_scratch_for_each_entry():
+    shapes = jax.ShapeDtypeStruct((6000, 30), np.float32), jax.ShapeDtypeStruct((100, 20), np.int32)
+    best = jax.vmap(lambda x, lengths: so.segment_top_k(x, lengths=lengths, k=2), (None, 0))
+    memory = jax.jit(best).lower(*shapes).compile().memory_analysis()
+    moved = memory.argument_size_in_bytes + memory.output_size_in_bytes
+    assert memory.temp_size_in_bytes <= 8 * moved

@@ -54,13 +54,13 @@ struct BatchAxes {
     return start;
   }
 
-  // Whether all entries read the same copy of an array.
-  bool IsShared(int array) const {
-    for (int i = 0; i < num_axes; ++i) {
-      if (strides[i].of[array] != 0) return false;
-    }
-    return true;
+  // How many different copies of an array the entries read.
+  int64_t CopiesOf(int array) const {
+    int64_t copies = 1;
+    for (int i = 0; i < num_axes; ++i) copies *= strides[i].of[array] != 0 ? sizes[i] : 1;
+    return copies;
   }
+  bool IsShared(int array) const { return CopiesOf(array) == 1; }
 };
 
 // Problems that differ only in where their arrays lie. `Problem::Advance` moves all its pointers.

@@ -125,10 +125,14 @@ int64_t EntryScratchBytes(const TopKBatch& batch) {
 
 EntryPlan PlanFor(const TopKBatch& batch) {
   const Grouping& grouping = batch.first.grouping;
-  const int64_t entries = batch.size;
-  return {entries, CleanOffsetsBytes(grouping) + EntryScratchBytes(batch),
-          UsefulThreads(entries * grouping.rows * kUpdatesPerOrderedRow,
-                        entries * grouping.segments * batch.k * sizeof(int32_t))};
+  const int64_t bytes = CleanOffsetsBytes(grouping) + EntryScratchBytes(batch);
+  const int64_t output = batch.size * grouping.segments * batch.k * sizeof(int32_t);
+  const int64_t useful = UsefulThreads(batch.size * grouping.rows * kUpdatesPerOrderedRow, output);
+  // Entries that share their data bring little input, which must not get scratch for all threads.
+  const int64_t copies = batch.CopiesOf(OrderProblem::kData);
+  if (copies >= batch.size || !grouping.has_offsets) return {batch.size, bytes, useful};
+  const int64_t budget = 6 * (copies * grouping.rows * batch.first.ValueBytes() + output);
+  return {batch.size, bytes, Clamp(Max<int64_t>(budget, 1 << 20) / bytes, 1, useful)};
 }
 
 }  // namespace
