@@ -1,5 +1,6 @@
 """Fast segment argmax, sums, softmax, top-k and rank, and sized nonzero, for JAX."""
 
+from jax_segops._core.docstrings import fill_in_arguments as _fill_in_arguments
 from jax_segops._explain import explain
 from jax_segops._extremum.api import segment_argmax, segment_argmin, segment_max, segment_min
 from jax_segops._nonzero.api import argwhere, flatnonzero, nonzero
@@ -11,7 +12,7 @@ from jax_segops._sort.unique import unique
 from jax_segops._sum.api import segment_dot, segment_mean, segment_sum
 from jax_segops._variance import segment_std, segment_var
 
-__version__ = "0.5.0"
+__version__ = "0.6.0"
 
 __all__ = [
     "argsort",
@@ -38,3 +39,4 @@ __all__ = [
     "top_k",
     "unique",
 ]
+_fill_in_arguments({name: globals()[name] for name in __all__})

@@ -21,7 +21,7 @@ from jax_segops._core.primitive import LoweringContext, Op, Operands, Results, c
 from jax_segops._core.shapes import Shape, ShapedArray
 
 MIGHT_GATHER = "XLA might gather a kernel's input from other devices"
-IS_SMALL = "the call is so small that it is faster"
+IS_SMALL = "plain JAX is faster at this size"
 # A kernel that has a strategy of this name takes it, or declines the call if it cannot.
 forced_strategy: contextvars.ContextVar[str | None] = contextvars.ContextVar("forced", default=None)
 

@@ -12,7 +12,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jax_segops._core import arguments, indexing, ordering
-from jax_segops._core.arguments import Implementation
+from jax_segops._core.arguments import Implementation, Mode, OutSharding
 from jax_segops._core.ordering import sum_dtype
 from jax_segops._core.primitive import LoweringContext, NamedPrimitive
 from jax_segops._core.shapes import DType
@@ -22,14 +22,7 @@ from jax_segops._grouping import membership, planning
 from jax_segops._grouping.matrices import Matrices
 from jax_segops._grouping.operands import Operands, aligned, batch, result_type
 from jax_segops._grouping.planning import RowPlan
-from jax_segops._grouping.request import (
-    Mode,
-    OutSharding,
-    Request,
-    as_operands,
-    check_request,
-    compiled,
-)
+from jax_segops._grouping.request import Request, as_operands, check_request, compiled
 from jax_segops._grouping.restating import Ways, cut, own_shard
 from jax_segops._sum.api import real_mean_dtype
 from jax_segops._sum.plan import has_long_stretches, is_small
@@ -59,7 +52,10 @@ def segment_softmax(
 
     An element that takes no part gets 0, and so does each element of a segment that holds only
     -inf. Their gradients are 0 too, so edges can be padded with ids that are out of range. A NaN or
-    +inf makes its own segment NaN, and no other. The arguments are those of `segment_argmax`.
+    +inf makes its own segment NaN, and no other.
+
+    Args:
+        ...: As in `segment_argmax`.
 
     Returns:
         Each element's share of its segment, with the shape and the dtype of `data`. Integers and
@@ -92,6 +88,9 @@ def segment_log_softmax(
     An element that takes no part gets -inf with a zero gradient, and so does each element of a
     segment that holds only -inf.
 
+    Args:
+        ...: As in `segment_argmax`.
+
     Examples:
         >>> segment_log_softmax(jnp.array([0.0, -120.0, 5.0]), jnp.array([0, 0, 3]), 1).tolist()
         [0.0, -120.0, -inf]
@@ -117,10 +116,13 @@ def segment_logsumexp(
     """Computes the logarithm of each segment's sum of exponentials, without overflow or underflow.
 
     An empty segment, or one of only -inf, gives -inf with a zero gradient. A NaN or +inf becomes
-    the result of its own segment. The arguments and the dtype are those of `segment_softmax`.
+    the result of its own segment.
+
+    Args:
+        ...: As in `segment_argmax`.
 
     Returns:
-        An array shaped as `data`, with `num_segments` along `axis`.
+        Floats, shaped as `data` with `num_segments` along `axis`.
 
     Examples:
         >>> segment_logsumexp(jnp.array([1000.0, 0.0, -1000.0]), jnp.array([0, 0, 1]), 3).tolist()

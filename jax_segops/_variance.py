@@ -11,7 +11,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jax_segops._core import arguments, indexing
-from jax_segops._core.arguments import Implementation
+from jax_segops._core.arguments import Implementation, Mode, OutSharding
 from jax_segops._core.ordering import sum_dtype
 from jax_segops._core.primitive import LoweringContext
 from jax_segops._core.shapes import DType, exceeds_int32, present
@@ -20,14 +20,7 @@ from jax_segops._extremum.primitive import shifted_integers
 from jax_segops._grouping import membership
 from jax_segops._grouping.matrices import Matrices
 from jax_segops._grouping.operands import Operands, aligned
-from jax_segops._grouping.request import (
-    Mode,
-    OutSharding,
-    Request,
-    as_operands,
-    check_request,
-    compiled,
-)
+from jax_segops._grouping.request import Request, as_operands, check_request, compiled
 from jax_segops._grouping.restating import Ways
 from jax_segops._sum import primitive as sums
 from jax_segops._sum.api import filled, mean_dtype, real_mean_dtype
@@ -55,15 +48,14 @@ def segment_var(
 ) -> Array:
     """Computes the variance of each segment, as `jax.numpy.var` does.
 
-    A large mean costs no accuracy, and the result is never negative. With `take`, the CPU kernels
-    build no array of the rows taken, unless they are integers of 32 or 64 bits. Arguments that are
-    not listed below mean the same as in `segment_argmax`.
+    A large mean costs no accuracy, and the result is never negative.
 
     Args:
         data: Real numbers or bools. Integers may be too large for a float to hold exactly.
         ddof: A static integer. The squared deviations are divided by their number minus this.
         fill_value: The value for a segment of at most `ddof` elements, a scalar that may be traced.
             The default is 0.
+        ...: As in `segment_argmax`.
 
     Returns:
         The variances, in the dtype that `jnp.var` gives.
@@ -76,8 +68,7 @@ def segment_var(
         data, segment_ids, num_segments, offsets, lengths, axis, where, mode, take
     )
     request = request.with_fill(fill_value, real_mean_dtype(request.dtype))
-    how, ddof = arguments.implementation(implementation), _check_ddof(ddof)
-    return _segment_var(request, out_sharding, how, ddof)
+    return _segment_var(request, out_sharding, *_options(implementation, ddof))
 
 
 @arguments.quick_when_eager
@@ -101,6 +92,9 @@ def segment_std(
 
     Where it is 0, so is its gradient, which a plain square root would make NaN.
 
+    Args:
+        ...: As in `segment_var`.
+
     Examples:
         >>> segment_std(jnp.array([1.0, 5.0, 7.0]), jnp.array([0, 0, 1]), 3).tolist()
         [2.0, 0.0, 0.0]
@@ -109,16 +103,15 @@ def segment_std(
         data, segment_ids, num_segments, offsets, lengths, axis, where, mode, take
     )
     request = request.with_fill(fill_value, real_mean_dtype(request.dtype))
-    how, ddof = arguments.implementation(implementation), _check_ddof(ddof)
-    return _segment_std(request, out_sharding, how, ddof)
+    return _segment_std(request, out_sharding, *_options(implementation, ddof))
 
 
-def _check_ddof(value: object) -> int:
-    if exceeds_int32(abs(ddof := arguments.integer("ddof", value))):
+def _options(implementation: object, ddof: object) -> tuple[Implementation, int]:
+    if exceeds_int32(abs(ddof := arguments.integer("ddof", ddof))):
         raise ValueError(
             f"ddof must be at most 2**31 - 1 in size, got {ddof}. It is usually 0 or 1."
         )
-    return ddof
+    return arguments.implementation(implementation), ddof
 
 
 @compiled

@@ -1,13 +1,14 @@
 """Every Python example in the docstrings, README and manual runs, and prints what it says."""
 
 import doctest
+import inspect
 import re
 import runpy
 
 import jax
 import jax.numpy as jnp
 import pytest
-from processes import ROOT
+from processes import ROOT, run_python
 
 import jax_segops
 
@@ -31,6 +32,21 @@ def check_examples(name, text, names):
 def test_docstring(name):
     function = getattr(jax_segops, name)
     check_examples(name, function.__doc__, {"jax": jax, "jnp": jnp} | vars(jax_segops))
+
+
+@pytest.mark.always
+@pytest.mark.parametrize("name", jax_segops.__all__)
+def test_help_explains_every_argument(name):
+    function = getattr(jax_segops, name)
+    section = function.__doc__.partition("Args:\n")[2].partition("\n\n")[0]
+    assert re.findall(r"(?m)^    (\S+): ", section) == list(inspect.signature(function).parameters)
+    assert ": As in `" not in section
+
+
+@pytest.mark.extended
+def test_the_package_loads_without_docstrings():
+    program = "import jax_segops; print(jax_segops.nonzero.__doc__)"
+    assert run_python("-OO", "-c", program).strip() == "None"
 
 
 @pytest.mark.always

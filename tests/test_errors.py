@@ -5,6 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import ShapeDtypeStruct as Shape
+from processes import ROOT
 
 import jax_segops as so
 
@@ -103,6 +104,15 @@ class Tensor:
 def test_the_advice_suits_what_was_given(data, advice):
     with pytest.raises(TypeError, match=f"^data must be an array .*{advice}"):
         so.segment_sum(data, IDS, 1)
+
+
+@pytest.mark.parametrize("function", [so.argsort, so.sort])
+def test_several_sort_keys_lead_to_the_recipe(function):
+    with pytest.raises(TypeError, match=r"^a must be an array .* in docs/recipes\.md") as error:
+        function((DATA, DATA))
+    assert "stack" not in str(error.value)
+    heading = str(error.value).split('"')[1]
+    assert f"## {heading}\n" in (ROOT / "docs" / "recipes.md").read_text("utf-8")
 
 
 @pytest.mark.parametrize("value", [1, 2**40])

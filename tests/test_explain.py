@@ -119,3 +119,11 @@ def test_the_manual_explains_every_operation():
 def test_it_needs_a_function():
     with pytest.raises(TypeError, match="fun must be a function, got ndarray"):
         so.explain(np.ones(3))
+
+
+@pytest.mark.always
+@pytest.mark.parametrize(("shape", "uses_kernel"), [((300, 4), False), ((20_000,), True)])
+def test_few_slots_send_only_single_integers_to_the_kernel(shape, uses_kernel):
+    """Only those can be skipped. XLA scatters a few short rows several times as fast."""
+    (found,) = so.explain(so.segment_max, np.ones(shape, np.int32), np.ones(shape[0], np.int32), 30)
+    assert found.uses_kernel == uses_kernel

@@ -21,6 +21,8 @@ from jax.typing import ArrayLike
 from jax_segops._core.shapes import DType, Shape, ShapedArray, broadcasts_to, exceeds_int32
 
 Implementation = Literal["native", "xla"] | None
+Mode = jax.lax.GatherScatterMode | str | None
+OutSharding = jax.sharding.NamedSharding | jax.sharding.PartitionSpec | None
 # Unlike a JAX array, these are never traced, so their values can be checked.
 OnHost = int | float | complex | np.generic | np.ndarray
 _T = TypeVar("_T")
@@ -100,12 +102,16 @@ def index_dtype() -> DType:
 
 
 def array(
-    name: str, value: Any, narrow: Callable[[Any], Any] | None = None
+    name: str,
+    value: Any,
+    narrow: Callable[..., Any] | None = None,
+    if_several: str = "use jnp.stack",
 ) -> tuple[ArrayLike, ShapedArray]:
     """`value` in a form that `jax.jit` takes, and its type.
 
     Without x64, JAX would wrap integers that need 64 bits around to 32, so these are refused. An
     argument that need not keep them exactly can pass `narrow`, which converts them instead.
+    `if_several` is the advice for a list or tuple of arrays.
     """
     if (unwrap := getattr(value, "__jax_array__", None)) is not None:
         value = unwrap()
@@ -124,13 +130,12 @@ def array(
     if not isinstance(aval, ShapedArray) or not isinstance(aval.dtype, np.dtype):
         given = getattr(value, "dtype", None)
         what = type(value).__name__ + ("" if given is None else f" of dtype {given}")
-        raise TypeError(
-            f"{name} must be an array of numbers or bools, got {what}. {_advice(value)}."
-        )
+        advice = _advice(value, if_several)
+        raise TypeError(f"{name} must be an array of numbers or bools, got {what}. {advice}.")
     return value, aval
 
 
-def _advice(value: Any) -> str:
+def _advice(value: Any, if_several: str) -> str:
     """How to make an array of `value`. NumPy keeps the wide integers that `jnp.asarray` wraps."""
     if isinstance(value, Array):
         return "Convert it with jax.random.key_data"
@@ -141,7 +146,7 @@ def _advice(value: Any) -> str:
     if hasattr(value, "__array__") or isinstance(value, range):
         return "Convert it with np.asarray"
     if isinstance(value, list | tuple):
-        return "Convert it with np.asarray, or with jnp.stack if it holds JAX arrays"
+        return f"If it holds numbers, convert it with np.asarray. If it holds arrays, {if_several}"
     if value is None or jax.tree_util.all_leaves([value]):
         return "Pass a JAX or NumPy array"
     return "To make a call for each of its arrays, use jax.tree.map"

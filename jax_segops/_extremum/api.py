@@ -7,17 +7,10 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jax_segops._core import arguments
-from jax_segops._core.arguments import Implementation
+from jax_segops._core.arguments import Implementation, Mode, OutSharding
 from jax_segops._extremum.plan import Reduction
 from jax_segops._extremum.primitive import reduce_p
-from jax_segops._grouping.request import (
-    Mode,
-    OutSharding,
-    Request,
-    as_operands,
-    check_request,
-    compiled,
-)
+from jax_segops._grouping.request import Request, as_operands, check_request, compiled
 
 
 class _Options(TypedDict, total=False):
@@ -58,36 +51,32 @@ def segment_argmax(
     The lowest index wins a tie, and -0.0 ties with 0.0. The first NaN wins, as in `numpy.argmax`.
 
     Args:
-        data: Bools, integers or real floats. A scalar, or a length of 1 along `axis` or a later
-            axis, is broadcast over the ids.
-        segment_ids: Integers that name each element's segment: either 1-D with the length of
-            `axis`, or with a shape that broadcasts to `data` once trailing axes are appended.
-        num_segments: The static number of segments. Outside `jit` it defaults to the largest id
-            plus one.
+        data: Bools, integers or real floats. A scalar or a length of 1 is repeated to fit the ids.
+        segment_ids: Integers that name each element's segment. They are 1-D along `axis`, or line
+            up with the first axes of `data`. An element whose id is out of range takes no part:
+            the result and the gradients are as if it were not there, even if it is NaN.
+        num_segments: The static number of segments. Offsets and lengths imply it. With ids, and
+            outside `jit`, it defaults to the largest id plus one.
         indices_are_sorted: Accepted as in `jax.ops`, and ignored. The CPU kernels notice sorted
             ids. On a GPU, pass `offsets` instead to spare a large sum its sort.
-        unique_indices: Accepted as in `jax.ops`, and not needed.
-        bucket_size: Accepted as in `jax.ops`, and not needed.
-        offsets: In place of `segment_ids`, 1-D integers as in a CSR matrix: segment `s` holds the
-            rows from `offsets[s]` up to, but not including, `offsets[s + 1]`. `num_segments` is
-            then `len(offsets) - 1`. For a batch, shape them by the rule for `segment_ids`.
-        lengths: In place of `segment_ids` or `offsets`, the number of rows in each segment, such
-            as jraph's `n_node`. A negative length counts as 0.
-        take: 1-D integers. The call then acts on `jnp.take(data, take, axis)`, but the kernels
-            seldom build that array. Ids, offsets, `where` and the returned indices refer to
-            positions in `take`. Entries that are negative or out of range are ignored.
-        weights: Numbers, shaped by the same rule as `segment_ids`. The call then acts on
-            `weights * data`, after `take`, which the kernels seldom build either.
-        axis: The axis to reduce.
-        where: Bools, shaped by the same rule as `segment_ids`. Elements are ignored where it is
-            false.
-        skip_nan: If true, NaNs are ignored.
-        fill_value: The index for an empty segment, a scalar that may be traced. The default,
-            `data.shape[axis]`, or `len(take)` with `take`, is out of range, so `mode="fill"` and
-            `mode="drop"` skip it.
-        mode: `"clip"` clamps ids into range. With any other mode, elements whose id is negative
-            or too large are dropped.
+        unique_indices: Accepted as in `jax.ops`, and ignored.
+        bucket_size: Accepted as in `jax.ops`, and ignored. Sums are accurate without it.
+        mode: `"clip"` clamps ids into range. With any other mode of `jax.ops`, they are dropped.
         out_sharding: The result's sharding over Explicit mesh axes.
+        offsets: In place of ids, integers as in a CSR matrix: segment `s` holds the rows from
+            `offsets[s]` up to, but not including, `offsets[s + 1]`. Other rows take no part.
+        lengths: In place of ids, the number of rows in each segment, such as jraph's `n_node`.
+            Rows past their sum take no part. Like offsets, they may have the batch axes of `data`.
+        take: 1-D integers. The call then acts on `jnp.take(data, take, axis)`, which the kernels
+            seldom build. Ids, offsets, `where` and returned indices refer to positions in `take`.
+            An entry that is negative or too large takes no part.
+        weights: Numbers, shaped like ids. The call then acts on `weights * data`, after `take`.
+            Past `axis`, the two broadcast against each other.
+        axis: The axis that is divided into segments.
+        where: Bools, shaped like ids. An element takes no part where it is false.
+        skip_nan: If true, a NaN takes no part.
+        fill_value: The index for a segment in which nothing took part, a scalar that may be traced.
+            The default is one past the last row, which `mode="fill"` and `mode="drop"` skip.
         implementation: `"native"` for the kernels, `"xla"` for plain JAX, or None to let the
             package choose. The result is the same, apart from how sums round.
 
@@ -135,7 +124,10 @@ def segment_argmin(
 ) -> Array:
     """Finds the position of the smallest element in each segment.
 
-    Arguments, ties and NaNs are as in `segment_argmax`.
+    As in `segment_argmax`, the lowest index wins a tie, and the first NaN wins.
+
+    Args:
+        ...: As in `segment_argmax`.
 
     Examples:
         >>> data, ids = jnp.array([3.0, jnp.nan, 2.0, 1.0]), jnp.array([0, 0, 0, 1])
@@ -204,17 +196,17 @@ def segment_max(
 ) -> Array | tuple[Array, Array]:
     """Finds the largest element in each segment, and optionally its position.
 
-    It picks the same element as `segment_argmax`, and takes the same arguments. The result is a
-    bit-exact copy of that element, and the whole gradient goes to it.
+    It is a bit-exact copy of the element that `segment_argmax` picks, which gets all the gradient.
 
     Args:
-        fill_value: The value for an empty segment, a scalar that may be traced. The default is the
-            lowest value of `data`'s dtype, such as -inf.
-        return_index: If true, also return the positions. The position for an empty segment is
-            `data.shape[axis]`, or `len(take)` with `take`.
+        fill_value: The value for a segment in which nothing took part, a scalar that may be traced.
+            The default is the dtype's worst value: -inf for a maximum, and inf for a minimum.
+        return_index: If true, return `(values, indices)`, with the indices of `segment_argmax` or
+            `segment_argmin`. That of an empty segment is one past the last row.
+        ...: As in `segment_argmax`.
 
     Returns:
-        The values, or `(values, indices)`.
+        An array shaped as `data`, with `num_segments` along `axis`, or two with `return_index`.
 
     Examples:
         >>> data, ids = jnp.array([3.0, 9.0, 9.0, 1.0]), jnp.array([0, 0, 0, 2])
@@ -285,7 +277,8 @@ def segment_min(
 ) -> Array | tuple[Array, Array]:
     """Finds the smallest element in each segment, and optionally its position.
 
-    As `segment_max`, except that an empty segment gets the dtype's highest value by default.
+    Args:
+        ...: As in `segment_max`.
 
     Examples:
         >>> segment_min(jnp.array([3.0, 2.0, 1.0]), jnp.array([0, 0, 2]), 3).tolist()

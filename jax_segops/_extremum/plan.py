@@ -28,7 +28,7 @@ _SMALL_SINGLE_VALUES, _SMALL_ROWS_OF_VALUES, _SMALL_RESULT = 8192, 1024, 256 * 1
 # look up each result's exact bits. So the kernels take over sooner.
 _SMALL_FLOATS = 2048
 # XLA scatters rows of integers up to this size as fast as one thread of the kernel does, and the
-# kernel gives this many rows no second thread. With few slots, it skips most rows instead.
+# kernel gives this many rows no second thread. With few slots, it skips most single values.
 _MAX_SCATTERED_ROW_BYTES, _MAX_SCATTERED_ROWS, _FEW_SLOTS = 64, 2**16, 128
 # The kernel that applies weights takes long to start on each segment, and has faster strategies for
 # narrow rows without them. So rows of up to this width, and segments this short, are built.
@@ -138,11 +138,11 @@ def _is_small(op: Reduction, operands: Operands[Array]) -> bool:
     elements = math.prod(operands.shape)
     slots = math.prod(operands.shape_with(operands.num_segments))
     is_single = operands.width == 1 and operands.borders is None
-    if _is_one_scatter(op, operands) and not present(
-        [operands.take, operands.mask, operands.weights]
-    ):
+    is_bare = not present([operands.take, operands.mask, operands.weights])
+    if is_bare and _is_one_scatter(op, operands):
         is_narrow = operands.width * operands.data.dtype.itemsize <= _MAX_SCATTERED_ROW_BYTES
-        if is_narrow and elements <= _MAX_SCATTERED_ROWS * operands.width and slots > _FEW_SLOTS:
+        can_skip = operands.width == 1 and slots <= _FEW_SLOTS
+        if is_narrow and elements <= _MAX_SCATTERED_ROWS * operands.width and not can_skip:
             return True
     if not op.with_indices and ordering.is_float(operands.data.dtype):
         # The kernels compare wider floats in one instruction, and so catch up sooner.

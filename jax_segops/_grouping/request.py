@@ -10,10 +10,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.sharding import NamedSharding, PartitionSpec
 from jax.typing import ArrayLike
 
 from jax_segops._core import arguments
+from jax_segops._core.arguments import Mode, OutSharding
 from jax_segops._core.indexing import broadcast_to
 from jax_segops._core.shapes import (
     MAX_INT32,
@@ -25,9 +25,6 @@ from jax_segops._core.shapes import (
     splice,
 )
 from jax_segops._grouping.operands import Operands, aligned
-
-Mode = lax.GatherScatterMode | str | None
-OutSharding = NamedSharding | PartitionSpec | None
 
 # Any kind of array outside `compiled`, and a JAX array inside it.
 _A = TypeVar("_A", bound=ArrayLike)
@@ -277,7 +274,9 @@ def as_operands(
     def fit(name: str, x: Array | None, length: int = shape[axis]) -> Array | None:
         return x if x is None else _fit_to_data(name, x, length, of, shape, axis, advice(name, x))
 
-    fill = request.fill if fills else None
+    fill = None
+    if fills and request.fill is not None:
+        fill = lax.broadcast_to_rank(request.fill.astype(data.dtype), data.ndim)
     return aligned(
         Operands(
             axis=axis,
@@ -290,9 +289,7 @@ def as_operands(
             take=fit("take", _as_signed(take)),
             mask=fit("where", request.where),
             weights=fit("weights", weights),
-            fill=fill
-            if fill is None
-            else lax.broadcast_to_rank(fill.astype(data.dtype), data.ndim),
+            fill=fill,
             per_segment=fit("queries", queries, request.num_segments),
         )
     )
@@ -300,10 +297,8 @@ def as_operands(
 
 def _as_factor(x: Array, dtype: DType) -> Array:
     # `membership.weighted` says why XLA must not see that a factor was bools.
-    converted: Array = (
-        lax.optimization_barrier(x.astype(dtype)) if x.dtype == np.bool_ else x.astype(dtype)
-    )
-    return converted
+    factor = x.astype(dtype)
+    return lax.optimization_barrier(factor) if x.dtype == np.bool_ else factor
 
 
 def _broadcast_over_ids(request: Request[Array], offers_take: bool) -> Request[Array]:

@@ -48,16 +48,16 @@ def nonzero(
     NaN and subnormals are nonzero, and -0.0 is zero.
 
     Args:
-        a: An array of any dtype, with at least one axis.
+        a: An array of any dtype. Only `nonzero` needs it to have an axis.
         size: The static length to which the result is cut or padded. Outside `jit` it defaults to
             the number of nonzeros.
-        fill_value: The padding: a scalar, or a tuple with one scalar per axis. It may be traced. A
+        fill_value: The padding: a scalar, or for coordinates a tuple of them. It may be traced. A
             float makes the result float, as in `jax.numpy`. The default, 0, is a valid index, and
             so is -1. For padding that a scatter drops, pass the length of the axis.
         return_count: If true, also return the number of nonzeros in `a`. If that exceeds `size`,
             the result holds only the first ones, so it is not a random sample of them.
-        implementation: `"native"` for the kernels, `"xla"` for plain JAX, or None for the faster
-            one available. The result is the same.
+        implementation: `"native"` for the kernels, `"xla"` for plain JAX, or None to let the
+            package choose. The result is the same.
 
     Returns:
         A tuple with an array of `size` indices for each axis of `a`, or `(that tuple, count)`.
@@ -90,7 +90,8 @@ def flatnonzero(
 ) -> Indices | tuple[Indices, Array]:
     """Finds the indices of the nonzero elements in `a.ravel()`.
 
-    The arguments are those of `nonzero`.
+    Args:
+        ...: As in `nonzero`.
 
     Returns:
         An array of `size` indices, or `(that array, count)`.
@@ -121,7 +122,8 @@ def argwhere(
 ) -> Indices | tuple[Indices, Array]:
     """Finds the indices of the nonzero elements, one row per element.
 
-    The arguments are those of `nonzero`.
+    Args:
+        ...: As in `nonzero`.
 
     Returns:
         An array of shape `(size, a.ndim)`, or `(that array, count)`.

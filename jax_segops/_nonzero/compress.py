@@ -1,7 +1,6 @@
 """The public `compress`, which gathers what `flatnonzero` finds."""
 
 import functools
-from collections.abc import Mapping
 from typing import Literal, TypedDict, TypeGuard, Unpack, overload
 
 import jax
@@ -70,7 +69,7 @@ def compress(
             their data.
         return_count: If true, also return how many slices `condition` selects, which may exceed
             `size`.
-        implementation: As in `nonzero`.
+        ...: As in `nonzero`.
 
     Returns:
         `a` with `size` entries along `axis`, or `(that array, count)`.
@@ -84,13 +83,8 @@ def compress(
     if _is_keys(a):
         options: _Options = {"size": size, "implementation": implementation}
         return _compress_keys(condition, a, axis, fill_value, return_count, options)
-    if isinstance(a, tuple | list | Mapping):
-        raise TypeError(
-            f"a must be one array, got {type(a).__name__}. To compress each of its arrays, use "
-            "jax.tree.map. To make one array of its numbers, use np.asarray."
-        )
     condition, condition_type = arguments.array("condition", condition, narrow=np.bool_)
-    a, a_type = arguments.array("a", a)
+    a, a_type = arguments.array("a", a, if_several="compress each with jax.tree.map")
     fill_value = checked_fill(fill_value, a_type.dtype)
     if condition_type.ndim != 1:
         raise ValueError(

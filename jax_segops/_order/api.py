@@ -9,18 +9,10 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jax_segops._core import arguments, layout
-from jax_segops._core.arguments import Implementation
+from jax_segops._core.arguments import Implementation, Mode, OutSharding
 from jax_segops._core.shapes import MAX_INT32, exceeds_int32, splice
 from jax_segops._grouping.operands import aligned
-from jax_segops._grouping.request import (
-    Mode,
-    OutSharding,
-    Request,
-    as_operands,
-    check_request,
-    compiled,
-    integers,
-)
+from jax_segops._grouping.request import Request, as_operands, check_request, compiled, integers
 from jax_segops._order.plan import NO_RANK, Order, TopK
 from jax_segops._order.primitive import rank_p, top_k_p
 
@@ -48,15 +40,15 @@ def segment_top_k(
 
     The order is that of `segment_argmax`: NaNs come first, then the values from best to worst, with
     ties in order of position. The gradient of each value goes to the element that it came from.
-    Arguments that are not listed below mean the same as in `segment_argmax`.
 
     Args:
         k: The static number of results per segment. It may be 0, or exceed a segment's length.
-        largest: If false, finds the smallest.
-        fill_value: The padding for a segment with fewer than `k` elements, with the same default
-            as in `segment_max` or `segment_min`. The indices are padded with `data.shape[axis]`,
-            or `len(take)` with `take`.
-        take: As in `segment_argmax`, but the rows taken are built.
+        largest: If false, the smallest come first, after any NaNs.
+        take: 1-D integers. The call then builds and acts on `jnp.take(data, take, axis)`, to whose
+            rows ids, offsets, `where` and results refer. An entry out of range takes no part.
+        fill_value: The value for places that cannot be filled, a scalar that may be traced. The
+            default is the dtype's worst value, such as -inf. Their index is one past the last row.
+        ...: As in `segment_argmax`.
 
     Returns:
         `(values, indices)`, each shaped as `data` with `(num_segments, k)` in place of `axis`.
@@ -98,16 +90,16 @@ def segment_rank(
 ) -> Array:
     """Counts, for each element, how many elements of its segment are ordered before it.
 
-    The order and the other arguments are those of `segment_top_k`. The cost depends on the number
-    of rows, however large `num_segments` is.
+    The order is that of `segment_top_k`. The cost follows the rows, whatever `num_segments` is.
 
     Args:
         data: The values, or None to rank by position alone. With None, `segment_ids` is required.
         axis: The axis along which elements compete. With None, all elements do, in row-major order,
             and `segment_ids` and `where` broadcast to the shape of `data` as in NumPy.
-        fill_value: The rank of an element that is dropped or masked out, an integer that may be
-            traced. The default is 2**31 - 1, which `rank < limit` and `mode="drop"` leave out, but
-            which wraps around if you add to it.
+        fill_value: The rank of an element that takes no part, an integer that may be traced. The
+            default is 2**31 - 1, which `rank < limit` and `mode="drop"` leave out, but which wraps
+            around if you add to it.
+        ...: As in `segment_top_k`.
 
     Returns:
         Ranks that start at 0, in JAX's default integer type. They have the shape of `data`, or of
@@ -154,20 +146,18 @@ def top_k(
     """Finds the `k` largest elements along an axis, and their positions, as `jax.lax.top_k` does.
 
     It is `segment_top_k` with the whole axis as one segment, and has the same order: all NaNs come
-    first, and equal values, such as -0.0 and 0.0, are in order of position. Arguments that are not
-    listed below mean the same as there.
+    first, and equal values, such as -0.0 and 0.0, are in order of position.
 
     Args:
         operand: Bools, integers or real floats, with at least one axis.
         k: The static number of results. It may be 0, or exceed the axis.
-        is_stable: Accepted as in `jax.lax.top_k`, and not needed: ties always keep their order.
-        where: Bools that broadcast to `operand` as in NumPy. Elements are ignored where it is
-            false.
+        axis: The axis along which elements compete.
+        is_stable: Accepted as in `jax.lax.top_k`, and ignored: ties always keep their order.
+        where: Bools that broadcast to `operand` as in NumPy. Where false, an element takes no part.
+        ...: As in `segment_top_k`.
 
     Returns:
-        `(values, indices)`, each shaped as `operand` with `k` along `axis`. If fewer than `k`
-        elements take part, the values are padded with `fill_value` and the indices with
-        `operand.shape[axis]`.
+        `(values, indices)`, each shaped as `operand` with `k` along `axis`.
 
     Examples:
         >>> distances = jnp.array([[0.0, 3.0, 1.0], [3.0, 0.0, 2.0]])

@@ -10,6 +10,8 @@ from jax_segops._core.arguments import Implementation
 from jax_segops._core.shapes import DType
 from jax_segops._sort.primitive import Sort, sort_along
 
+_CHAIN = 'chain argsorts, as under "Sorting by several keys" in docs/recipes.md'
+
 
 @arguments.quick_when_eager
 def argsort(
@@ -28,14 +30,15 @@ def argsort(
     Equal values, such as -0.0 and 0.0, keep their order. NaNs come last, or first if `descending`.
 
     Args:
-        a: Bools or numbers. Complex numbers are sorted by their real and then imaginary parts.
+        a: Bools or numbers. Complex ones are sorted by their real and then their imaginary part, so
+            a NaN in the imaginary part alone does not come last.
         axis: The axis to sort. With None, `a` is flattened first.
         kind: Must be None, as in `jax.numpy`.
         order: Must be None, as in `jax.numpy`.
-        stable: Accepted as in `jax.numpy`, and not needed: ties always keep their order.
+        stable: Accepted as in `jax.numpy`, and ignored: ties always keep their order.
         descending: If true, the largest come first.
         dtype: The integer type of the result, by default JAX's default one.
-        implementation: As in `segment_argmax`.
+        ...: As in `nonzero`.
 
     Examples:
         >>> argsort(jnp.array([2.0, jnp.nan, 0.0, 2.0])).tolist()
@@ -63,8 +66,11 @@ def sort(
 ) -> Array:
     """Sorts an axis, as `jax.numpy.sort` does.
 
-    The order and the arguments are those of `argsort`, except that `descending` reverses the whole
-    result, ties included. Each value keeps its bits, and its gradient goes to where it came from.
+    The order is that of `argsort`. Each value keeps its bits, and its gradient goes to its source.
+
+    Args:
+        descending: If true, the whole result is reversed, ties included.
+        ...: As in `argsort`.
 
     Examples:
         >>> sort(jnp.array([[3, 1, 2], [0, 9, 0]]), descending=True).tolist()
@@ -88,7 +94,7 @@ def _check(
         if value is not None:
             raise TypeError(f"{name} must be None, as in jax.numpy; got {value!r}. Leave it out.")
     arguments.flag("stable", stable)
-    array, aval = arguments.array("a", a)
+    array, aval = arguments.array("a", a, if_several=_CHAIN)
     if axis is None:
         return array, None, aval.size
     number = arguments.axis(axis, "a", aval.shape)

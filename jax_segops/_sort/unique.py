@@ -55,10 +55,10 @@ def unique(
         equal_nan: If false, each NaN is distinct from all others.
         size: The static length to which the results are cut or padded. Outside `jit` it defaults
             to the number of distinct values.
-        fill_value: The padding, as in `compress`. The default is the smallest value. The indices
-            are always padded with that of the smallest value.
-        sorted: Accepted as in `jax.numpy`, and not needed: the values are always sorted.
-        implementation: As in `segment_argmax`.
+        fill_value: The padding, which broadcasts to one slice. The default is the smallest value.
+            The indices are always padded with that of the smallest value.
+        sorted: Accepted as in `jax.numpy`, and ignored: the values are always sorted.
+        ...: As in `nonzero`.
 
     Returns:
         The values, or a tuple of them and the other results asked for, in the order above.

@@ -11,13 +11,11 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jax_segops._core import arguments, layout
-from jax_segops._core.arguments import Implementation
+from jax_segops._core.arguments import Implementation, Mode, OutSharding
 from jax_segops._core.shapes import DType
 from jax_segops._grouping import membership
 from jax_segops._grouping.operands import Operands
 from jax_segops._grouping.request import (
-    Mode,
-    OutSharding,
     Request,
     as_operands,
     check_request,
@@ -50,19 +48,13 @@ def segment_sum(
 ) -> Array:
     """Adds up each segment, as `jax.ops.segment_sum` does.
 
-    With `take` and `weights`, it is the product of a sparse matrix with `data`. The CPU kernels
-    then build no array of the rows taken, in the forward pass or in the backward pass. A row that
-    takes no part adds nothing to the result or to a gradient, even if it holds a NaN.
-
-    However long a segment is, a float32 sum is within 1e-4 of the sum of its terms' magnitudes.
-    Narrower floats add up in float32. Arguments that are not listed below mean the same as in
-    `segment_argmax`.
+    With `take` and `weights`, it is the product of a sparse matrix with `data`. However long a
+    segment is, a float32 sum is within 1e-4 of the sum of its terms' magnitudes.
 
     Args:
-        data: Integers, whose sums wrap around, or real or complex floats.
-        weights: As in `segment_argmax`. After `axis`, the weights and the data broadcast against
-            each other. So `[E, 1, F]` weights fit `[N, 3, F]` data, and `[E, 3, 1]` weights with
-            `[E, 1, F]` data give `[num_segments, 3, F]`.
+        data: Integers, whose sums wrap around, or real or complex floats, which add up in at least
+            float32. A scalar or a length of 1 is repeated to fit the ids.
+        ...: As in `segment_argmax`.
 
     Returns:
         The sums, and 0 for an empty segment. They have the shape and the dtype of `data`, or of
@@ -104,11 +96,12 @@ def segment_mean(
 ) -> Array:
     """Divides each segment's sum by the number of elements that took part in it.
 
-    Weights multiply the elements, and do not change the count. The other arguments are those of
-    `segment_sum`, and `data` may also be bools.
+    Weights multiply the elements, and do not change the count.
 
     Args:
+        data: Numbers or bools. A scalar or a length of 1 is repeated to fit the ids.
         fill_value: The value for an empty segment, a scalar that may be traced. The default is 0.
+        ...: As in `segment_argmax`.
 
     Returns:
         The means, in the dtype that `jnp.mean` gives.
@@ -143,13 +136,13 @@ def segment_dot(
     """Computes each row's dot product with its segment's query, such as the score of each edge.
 
     It is `(queries[segment_ids] * data[take]).sum(-1)`, but the CPU kernels build neither factor,
-    in the forward pass or in the backward pass. A row that takes no part gives 0 and no gradient,
-    even if it holds a NaN. The other arguments are those of `segment_argmax`.
+    in the forward pass or in the backward pass. A row that takes no part gives 0.
 
     Args:
         queries: Numbers with a row for each segment along `axis`. They have the rank and the last
             axis of `data`, and broadcast against it along the axes in between.
         data: Numbers with at least one axis after `axis`.
+        ...: As in `segment_argmax`.
 
     Returns:
         One number for each row and head: `[N, heads, F]` inputs give `[E, heads]`. The dtype is

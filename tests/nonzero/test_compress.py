@@ -106,7 +106,7 @@ def test_prng_keys(axis, implementation):
 
 @pytest.mark.parametrize("tree", [(np.ones(2), np.ones(2)), {"x": np.ones(2)}])
 def test_a_tree_is_sent_to_tree_map(tree):
-    with pytest.raises(TypeError, match=r"a must be one array.*jax\.tree\.map"):
+    with pytest.raises(TypeError, match=r"a must be an array.*jax\.tree\.map"):
         so.compress(np.ones(2), tree)
 
 
