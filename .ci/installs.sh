@@ -45,6 +45,7 @@ newest() {
   pytest_outside newest -n 2 --sample=1
 }
 
+# The examples, the benchmark, and inputs of over 2**31 elements.
 extended() {
   pytest_outside wheel -n 2 --all-cases -m extended --ignore=tests/test_{gpu_compiler,qdax}.py
 }
@@ -54,6 +55,7 @@ all_cases() { without_compiler wheel pytest -q -n 2 --all-cases; }
 # without_compiler ENVIRONMENT COMMAND... runs outside the checkout, with nothing else on PATH.
 without_compiler() { (cd "$(copy_without_sources)" && unset CXX && PATH=$work/$1/bin "${@:2}"); }
 
+# What XLA's GPU compiler makes of our calls. This needs no GPU.
 gpu_compiler() {
   # That extra holds JAX to a version whose plugin is out.
   new_environment plugin 3.12 "$(built_wheel)[test]" "jax[cuda13-local]"
@@ -65,6 +67,7 @@ qdax() {
   pytest_outside qdax --all-cases -m extended tests/test_qdax.py
 }
 
+# The wheel, the build switches, and how a build finds nvcc and the local GPU.
 installs() {
   new_environment user 3.12 pip scikit-learn jax
   "$work/user/bin/pip" install -q "$(built_wheel)"
@@ -99,6 +102,7 @@ installs() {
   grep -m1 "$work/cuda/.*/nvcc" "$work/log"
 }
 
+# Importing the kernels must not turn the GIL back on.
 free_threaded() {
   JAX_SEGOPS_CUDA=OFF new_environment user 3.14t "jax-segops[test] @ $(ls "$work"/dist/*.tar.gz)" \
     --refresh-package jax-segops

@@ -9,6 +9,7 @@ native_tests() {
 
 python_headers() { "$work/wheel/bin/python" -c 'import sysconfig; print(sysconfig.get_path("include"))'; }
 
+# Random problems at real sizes, and Python tests on the emulated CUDA kernels.
 emulated() {
   native_tests native -DCMAKE_BUILD_TYPE=Release -DSEEDS=300 -DEMULATOR_MODULE=ON \
     -DPython_EXECUTABLE="$work/wheel/bin/python"
@@ -37,6 +38,7 @@ sanitized_tests() {
 # The levels share nearly all of their code, and each takes minutes to compile with a sanitizer.
 short_random() { sanitized_tests short -DSANITIZER=address -DSEGOPS_BASELINE_ONLY=ON -DSEEDS=100; }
 
+# Random problems under ASan and UBSan at every level, and under TSan.
 sanitized() {
   local simulate=OFF
   if ! grep -q avx512_vbmi2 /proc/cpuinfo; then
@@ -54,6 +56,7 @@ simulated() {
   python -m benchmarks.cores "$work/simulated" --rounds 1
 }
 
+# Random problems under qemu, on x86-64 without AVX and on aarch64.
 other_cpus() {
   install_packages g++-aarch64-linux-gnu qemu-user
   qemu-x86_64 -cpu core2duo build/native/fuzz_cpu 200 1

@@ -22,6 +22,7 @@ has_notices() {
   for name in "${@:2}"; do grep "licenses/build/notices/$name/" "$work/contents"; done
 }
 
+# Wheels for two Pythons share one build. One of them runs all cases with no compiler on PATH.
 manylinux() {
   [ -d "$work/cuda12" ] || conda_environment cuda12 {cuda-nvcc-impl,cuda-cudart-static}=12.9
   export CUDACXX=$work/cuda12/bin/nvcc JAX_SEGOPS_BUNDLES="nvidia-cuda-runtime-cu12==12.9.*"
@@ -75,6 +76,7 @@ arm() {
   grep -q "CUDA kernels: loaded" "$work/log"
 }
 
+# A wheel that Zig cross-builds runs the README's tests under Wine.
 windows() {
   unset JAX_COMPILATION_CACHE_DIR # It holds programs for Linux.
   install_packages wine wine64

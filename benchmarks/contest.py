@@ -77,6 +77,29 @@ class Contest:
                 raise AssertionError(f"{name} gives another result")
 
 
+# Our way to do a job, its rivals by name, and the arguments of all.
+Ways = tuple[Callable[..., Any], dict[str, Callable[..., Any]], tuple[Any, ...]]
+
+
+@dataclasses.dataclass(frozen=True)
+class Job:
+    """A workload that has one size, no peers and no choice of implementation."""
+
+    ways: Callable[[np.random.Generator, int, int], Ways]
+    rows: int
+    segments: int = 0
+    tolerance: float = 0
+    dtype: str = "float32"
+
+    def sizes(self) -> str:
+        return f"{self.rows:,}" + f" in {self.segments:,}" * bool(self.segments)
+
+    def contest(self, rng: np.random.Generator) -> Contest:
+        ours, rivals, arguments = self.ways(rng, self.rows, self.segments)
+        plain = {name: Compiled(rival, *arguments) for name, rival in rivals.items()}
+        return Contest(Compiled(ours, *arguments), None, plain, {}, self.tolerance)
+
+
 def shape_text(*sizes: int) -> str:
     """Formats a shape, leaving out sizes of 0 and 1, which mean that the axis is absent."""
     return " × ".join(f"{size:,}" for size in sizes if size > 1)

@@ -14,12 +14,26 @@ from benchmarks.contest import Compiled, Contest, Peer, has_peer, shape_text
 from benchmarks.segments import rising_bits
 
 
-def _by_packed_keys(x: Array) -> Array:
+def packed_argsort(x: Array) -> Array:
     """An argsort that is one sort of 64-bit integers, each a value above its position."""
     scores = rising_bits(x) if x.dtype == np.float32 else x
     with jax.enable_x64(True):
         keys = scores.astype(np.int64) << 32 | lax.broadcasted_iota(np.int64, x.shape, x.ndim - 1)
         return lax.sort(keys, is_stable=False).astype(np.int32)
+
+
+def _sort_as_integers(x: Array) -> Array:
+    """XLA sorts integers much faster than floats. `rising_bits` is its own inverse."""
+    ordered = lax.sort(rising_bits(x), is_stable=False)
+    return rising_bits(ordered.view(np.float32)).view(np.float32)
+
+
+def _unique_by_packed_keys(size: int, x: Array) -> tuple[Array, Array]:
+    order = packed_argsort(x)
+    ordered = x[order]
+    numbers = (ordered != jnp.roll(ordered, 1)).cumsum() - 1
+    values = jnp.full(size, ordered[0]).at[numbers].set(ordered, mode="drop")
+    return values, jnp.zeros_like(order).at[order].set(numbers, unique_indices=True)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,7 +71,12 @@ class Sorting:
 
         plain = {f"jnp.{self.function}": compiled(jnp)}
         if self.function == "argsort" and data.itemsize == 4:
-            plain["packed keys"] = Compiled(_by_packed_keys, data)
+            plain["packed keys"] = Compiled(packed_argsort, data)
+        if self.function == "sort" and data.dtype == np.float32:
+            plain["as integers"] = Compiled(_sort_as_integers, data)
+        if self.function == "unique" and data.ndim == 1:
+            by_keys = functools.partial(_unique_by_packed_keys, self.distinct)
+            plain["packed keys"] = Compiled(by_keys, data)
         ours, our_xla = (compiled(jax_segops, implementation=way) for way in (None, "xla"))
         return Contest(ours, our_xla, plain, self._peers(data))
 

@@ -3,13 +3,14 @@
 import dataclasses
 from typing import Any
 
+from benchmarks import models, recipes
 from benchmarks.attention import Attention
+from benchmarks.contest import Job
 from benchmarks.graphs import Graph
 from benchmarks.messages import Message
 from benchmarks.nonzeros import Compress, Nonzeros
 from benchmarks.orders import DenseTopK, Order
 from benchmarks.point_clouds import CellList, Neighbours, Pillars
-from benchmarks.recipes import Recipe
 from benchmarks.searches import QdaxSteps
 from benchmarks.segments import Segments
 from benchmarks.sorts import Sorting
@@ -27,7 +28,7 @@ Workload = (
     | Attention
     | DenseTopK
     | CellList
-    | Recipe
+    | Job
     | Sorting
 )
 K, M = 1000, 1_000_000
@@ -45,6 +46,11 @@ TYPICAL: dict[str, Workload] = {
     "cell list, 300,000 points": CellList(300 * K),
     "pillars": Pillars(200 * K, 80),
     "compress": Compress(M, 6, 0.5),
+    "NDCG": Job(models.ndcg, 250 * K, K, tolerance=1e-5),
+    "top-k sampler": Job(models.sampler, 64 * 50 * K, 64),
+    "embedding bags": Job(models.embedding_bags, 80 * K, 4 * K, tolerance=1e-5),
+    "k-means step": Job(models.k_means, 100 * K, 256, tolerance=1e-4),
+    "expert layer": Job(models.expert_layer, 16 * K, 64, tolerance=1e-5),
     "niches": Segments(M, 10 * K),
     "niches, rising values": Segments(M, 10 * K, rising=True),
     "niches, float64": Segments(M, 10 * K, dtype="float64"),
@@ -100,13 +106,16 @@ TYPICAL: dict[str, Workload] = {
     "nonzero, float32": Nonzeros((4 * M,), 0.1, "float32"),
     "nonzero, 2-D": Nonzeros((2 * K, 2 * K), 0.05),
     "nonzero, vmap": Nonzeros((16 * K,), 0.1, batch=250),
-    "recipe: winners' payload": Recipe("payload", M, 10 * K),
-    "recipe: top-k pooling": Recipe("top-k pooling", 250 * K, K),
-    "recipe: ratio pooling": Recipe("ratio pooling", 250 * K, K),
-    "recipe: sorting": Recipe("sorting", 250 * K, K),
-    "recipe: several elites": Recipe("elites", K, 10 * K),
-    "recipe: expert capacity": Recipe("experts", 16 * K, 64),
-    "recipe: compaction": Recipe("compaction", M),
+    "recipe: winners' payload": Job(recipes.payload, M, 10 * K),
+    "recipe: top-k pooling": Job(recipes.top_k_pooling, 250 * K, K),
+    "recipe: ratio pooling": Job(recipes.ratio_pooling, 250 * K, K),
+    "recipe: medians": Job(recipes.medians, 250 * K, K),
+    "recipe: lexsort": Job(recipes.lexsort, M, K),
+    "recipe: positions": Job(recipes.positions, M, 4 * K),
+    "recipe: histograms": Job(recipes.histograms, 250 * K, 256, tolerance=1e-4),
+    "recipe: several elites": Job(recipes.elites, K, 10 * K),
+    "recipe: expert capacity": Job(recipes.experts, 16 * K, 64),
+    "recipe: compaction": Job(recipes.compaction, M),
 }
 
 

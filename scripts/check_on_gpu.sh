@@ -1,6 +1,8 @@
 #!/usr/bin/env bash
 # check_on_gpu.sh [FOLDER]: builds for this machine's GPU, runs every check that needs one, and
-# writes FOLDER/results.txt. It needs no network. docs/install.md lists what must be installed.
+# writes FOLDER/results.txt. It stops within 10 minutes on a dozen cores. It needs no network, but
+# nvcc, compute-sanitizer, CMake, jax[cuda13], scikit-build-core, pybind11 and the packages of the
+# `test` extra.
 #
 # With REHEARSE=1 it runs without a GPU: on the CPU kernels, and without compute-sanitizer.
 # SLOWDOWN multiplies the time limits. TESTS holds extra pytest arguments that select the tests to

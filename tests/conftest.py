@@ -125,7 +125,7 @@ KERNEL_FLOATS = {"float16", "bfloat16", "float32", "float64"}
 
 
 def lacks_a_kernel(op, operands, on_gpu):
-    """The list in docs/semantics.md. It must not ask the package, which is what it checks."""
+    """All calls that have none. This must not ask the package, which is what it checks."""
     if op.name in ("sort", "rank", "deviations", "exponentials"):
         return on_gpu
     if op.name == "top-k":

@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from graphs import with_gradients
 from jax.experimental import topologies
+from processes import ROOT
 
 import jax_segops as so
 
@@ -185,6 +186,16 @@ def sort_calls():
     }
 
 
+def running_sums():
+    sys.path.insert(0, str(ROOT))
+    from benchmarks.recipes import page
+
+    return {
+        "within segments": (page()["running_sum"], array(ROWS), array(ROWS, dtype=np.int32)),
+        "cumsum": (jnp.cumsum, array(ROWS)),
+    }
+
+
 def describe(lowered):
     with tempfile.TemporaryDirectory() as folder:
         compiled = lowered.compile({"xla_dump_to": folder, "xla_dump_emitter_re": "ptx|llvm"})
@@ -229,8 +240,13 @@ def main():
             ids.update(sharding=jax.NamedSharding(mesh, jax.P("x"))),
         )
     else:
-        chosen = {"graphs": graph_calls, "sums": sum_calls, "sorts": sort_calls}[sys.argv[1]]()
-        programs = {name: lowered(*call) for name, call in chosen.items()}
+        sets = {
+            "graphs": graph_calls,
+            "sums": sum_calls,
+            "sorts": sort_calls,
+            "scans": running_sums,
+        }
+        programs = {name: lowered(*call) for name, call in sets[sys.argv[1]]().items()}
     print(json.dumps({name: describe(program) for name, program in programs.items()}))
 
 

@@ -88,6 +88,15 @@ def test_sorts_cost_no_more_than_their_namesakes():
 
 
 @pytest.mark.extended
+def test_the_running_sum_of_the_recipes_has_no_loop_and_no_scatter():
+    report = compile_for_an_h100("scans")
+    print({name: launches(call) for name, call in report.items()})
+    ours = report["within segments"]
+    assert ours["loops"] == ours["float scatters"] == 0
+    assert launches(ours) <= 60
+
+
+@pytest.mark.extended
 def test_sums_sharded_over_auto_axes_stay_on_their_devices():
     report = compile_for_an_h100("sharded")
     for name, call in report.items():

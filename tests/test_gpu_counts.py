@@ -1,6 +1,7 @@
 """What the CUDA kernels ask of a GPU, as the emulator counts it. These are counts, not speeds.
 
-`pytest -s --emulator=build/native` prints the figures of docs/cuda.md.
+`pytest -s -v --all-cases --emulator=build/native` prints them. The atomics are best cases, since
+blocks run one at a time.
 """
 
 import ctypes

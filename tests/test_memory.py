@@ -67,7 +67,7 @@ def draw(seed):
 
 
 def is_exempt(call):
-    """The list in docs/semantics.md."""
+    """The calls that copy weights along an axis that shares them, as docs/semantics.md allows."""
     weights = call.shapes.get("weights")
     shares_wide_weights = weights == (ROWS, WIDTH) and "weights" not in call.mapped
     return (call.function == "segment_max" and weights == (1, WIDTH)) or (

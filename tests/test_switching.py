@@ -16,6 +16,8 @@ def test_every_line_is_found():
 
 @pytest.mark.parametrize("theirs", LINES, ids=lambda theirs: theirs.split("(")[0])
 def test_line(theirs):
+    if theirs.startswith("jnp.top_k") and not hasattr(jnp, "top_k"):
+        pytest.skip("This JAX has no jnp.top_k.")
     for case, names in enumerate(inputs_for(theirs)):
         names |= {"jax": jax, "jnp": jnp}
         if theirs.startswith(("jax", "jnp")):
