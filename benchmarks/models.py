@@ -1,4 +1,4 @@
-"""Steps of ranking, sampling, embedding, clustering and routing, with and without the package."""
+"""Steps of models outside graphs and searches, with and without the package."""
 
 import functools
 from collections.abc import Callable
@@ -86,6 +86,28 @@ def k_means(rng: np.random.Generator, points: int, clusters: int) -> Ways:
 
     x, rivals = rng.random((points, 32), np.float32), {"jax.ops": jax.ops.segment_sum}
     return _with_each(job, jax_segops.segment_sum, rivals, x, x[:clusters])
+
+
+def boosted_tree(rng: np.random.Generator, rows: int, bins: int, depth: int = 6) -> Ways:
+    """Grows one tree on 32 features, level by level, and returns each row's leaf."""
+
+    def job(parts: tuple[Any, Any], x: Array, gradients: Array) -> Array:
+        (add_up, mapped), nodes = parts, jnp.zeros(rows, np.int32)
+        terms = jnp.stack([gradients, jnp.ones(rows)], 1)
+        for width in 2 ** np.arange(depth):
+            histogram = functools.partial(add_up, terms, num_segments=width * bins)
+            left = mapped(histogram, nodes * bins + x).reshape(-1, width, bins, 2).cumsum(2)
+            sides = left, left[:, :, -1:] - left
+            gains = jnp.add(*(side[..., 0] ** 2 / (side[..., 1] + 1) for side in sides))
+            feature, border = jnp.divmod(gains.swapaxes(0, 1).reshape(width, -1).argmax(1), bins)
+            nodes = 2 * nodes + (x[feature[nodes], jnp.arange(rows)] > border[nodes])
+        return nodes
+
+    rivals = {name: (jax.ops.segment_sum, mapped) for name, mapped in recipes.MAPS.items()}
+    # Sums of small integers are exact, so all contenders choose the same splits.
+    x, gradients = rng.integers(0, bins, (32, rows), np.int32), rng.integers(-3, 4, rows)
+    ours = jax_segops.segment_sum, recipes.MAPS["vmap"]
+    return _with_each(job, ours, rivals, x, np.float32(gradients))
 
 
 def expert_layer(rng: np.random.Generator, tokens: int, experts: int) -> Ways:

@@ -19,6 +19,8 @@ from benchmarks.orders import Order
 from benchmarks.segments import packed_argmax
 from benchmarks.sorts import packed_argsort
 
+MAPS: dict[str, Callable[..., Array]] = {"vmap": lambda f, x: jax.vmap(f)(x), "lax.map": lax.map}
+
 
 @functools.cache
 def page() -> dict[str, Any]:
@@ -97,8 +99,21 @@ def lexsort(rng: np.random.Generator, rows: int, segments: int) -> Ways:
         order = packed_argsort(keys[0])
         return order[packed_argsort(keys[1][order])]
 
+    def in_one_sort(keys: list[Array]) -> Array:
+        """This needs positive floats, and ids so small that a row's number fits beside them."""
+        row_bits = rows.bit_length()
+        with jax.enable_x64(True):
+            packed = keys[1].astype(np.uint64) << 32 | keys[0].view(np.uint32).astype(np.uint64)
+            packed = packed << row_bits | jnp.arange(rows, dtype=np.uint64)
+            return (lax.sort(packed, is_stable=False) % (1 << row_bits)).astype(np.int32)
+
+    rivals: dict[str, Any] = {
+        "jnp.lexsort": jnp.lexsort,
+        "two sorts": by_packed_keys,
+        "one sort": in_one_sort,
+    }
     keys = [rng.random(rows, np.float32), rng.integers(0, segments, rows, np.int32)]
-    return page()["lexsort"], {"jnp.lexsort": jnp.lexsort, "packed keys": by_packed_keys}, (keys,)
+    return page()["lexsort"], rivals, (keys,)
 
 
 def positions(rng: np.random.Generator, rows: int, segments: int) -> Ways:
@@ -119,10 +134,9 @@ def histograms(rng: np.random.Generator, rows: int, segments: int, features: int
     def plain(mapped: Callable[..., Array], gradients: Array, bins: Array) -> Array:
         return mapped(lambda ids: jax.ops.segment_sum(gradients, ids, segments), bins)
 
-    maps = {"vmap": lambda f, x: jax.vmap(f)(x), "lax.map": lax.map}
     return (
         functools.partial(page()["histograms"], size=segments),
-        {name: functools.partial(plain, mapped) for name, mapped in maps.items()},
+        {name: functools.partial(plain, mapped) for name, mapped in MAPS.items()},
         (rng.random(rows, np.float32), rng.integers(0, segments, (features, rows), np.int32)),
     )
 

@@ -49,6 +49,7 @@ TYPICAL: dict[str, Workload] = {
     "NDCG": Job(models.ndcg, 250 * K, K, tolerance=1e-5),
     "top-k sampler": Job(models.sampler, 64 * 50 * K, 64),
     "embedding bags": Job(models.embedding_bags, 80 * K, 4 * K, tolerance=1e-5),
+    "boosted tree": Job(models.boosted_tree, 100 * K, 256),
     "k-means step": Job(models.k_means, 100 * K, 256, tolerance=1e-4),
     "expert layer": Job(models.expert_layer, 16 * K, 64, tolerance=1e-5),
     "niches": Segments(M, 10 * K),

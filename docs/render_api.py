@@ -52,8 +52,8 @@ def render_arguments(name: str, explained_in: dict[tuple[str, str], str]) -> str
             own.append(f"- `{argument}`: {text}")
         else:
             shared.setdefault(source, []).append(f"`{argument}`")
-    links = [f"- {', '.join(names)}: As in {link(source)}.\n" for source, names in shared.items()]
-    return "".join(own + links).strip()
+    links = [f"- {', '.join(names)}: As in {link(source)}." for source, names in shared.items()]
+    return "\n".join(own + links)
 
 
 def render_function(name: str, explained_in: dict[tuple[str, str], str]) -> str:

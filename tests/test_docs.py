@@ -45,8 +45,8 @@ def test_help_explains_every_argument(name):
 
 @pytest.mark.extended
 def test_the_package_loads_without_docstrings():
-    program = "import jax_segops; print(jax_segops.nonzero.__doc__)"
-    assert run_python("-OO", "-c", program).strip() == "None"
+    program = "import jax_segops; print(bool(jax_segops.nonzero.__doc__))"
+    assert run_python("-OO", "-c", program).strip() == "False"
 
 
 @pytest.mark.always

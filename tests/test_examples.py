@@ -196,7 +196,8 @@ def test_jraph_models_take_our_aggregators(name):
     [
         (
             "--only",
-            "small|2-D|neighbour list|nearest 16|pillars|30,000|router|recipe|transf|vector|varia",
+            "small|2-D|neighbour list|nearest 16|pillars|30,000|router|recipe|transf|vector|varia"
+            "|NDCG|sampler|bags|tree|k-means|expert|^sort$|^unique$",
         ),
         ("--sweep", "--only", "option|rows=4 "),
     ],

@@ -35,6 +35,8 @@ def test_positions(recipes):
     ids, starts = sequences(np.random.default_rng(0), 5000, 300)
     expected = np.concatenate([np.arange(len(part)) for part in np.split(ids, starts)])
     np.testing.assert_array_equal(recipes["positions"](ids, 300), expected)
+    batch = np.int32([[0, 0, 1, 1], [0, 0, 0, -1]])
+    assert recipes["positions"](batch, 2).tolist() == [[0, 1, 0, 1], [0, 1, 2, 0]]
 
 
 def test_lexsort(recipes):
@@ -51,8 +53,10 @@ def test_histograms(recipes):
     np.testing.assert_allclose(recipes["histograms"](gradients, bins, 64), expected, rtol=1e-5)
 
 
-def test_medians(recipes):
+@pytest.mark.always
+@pytest.mark.parametrize(("dtype", "top"), [("float32", 3e38), ("int32", 2e9), ("uint8", 255)])
+def test_medians_do_not_overflow(recipes, dtype, top):
     rng = np.random.default_rng(0)
-    x, ids = rng.random(5000, np.float32), rng.integers(-1, 40, 5000, np.int32)
-    expected = [np.median(x[ids == segment]) for segment in range(40)] + [np.nan]
+    x, ids = rng.uniform(top / 2, top, 5000).astype(dtype), rng.integers(-1, 40, 5000, np.int32)
+    expected = [np.median(np.float64(x[ids == segment])) for segment in range(40)] + [np.nan]
     np.testing.assert_allclose(recipes["medians"](x, ids, 41), expected, rtol=1e-6)

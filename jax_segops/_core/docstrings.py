@@ -9,20 +9,20 @@ import re
 import textwrap
 from collections.abc import Callable, Mapping
 
-_SECTION = re.compile(r"(?m)(?<=^Args:\n)(?:    .*\n)+")
+_SECTION = re.compile(r"(?m)(?<=^Args:)(?:\n    .*)+")
 
 
 def argument_texts(name: str, functions: Mapping[str, Callable[..., object]]) -> dict[str, str]:
-    """The text for each argument of a function, in the order of its signature."""
-    section = textwrap.dedent(_SECTION.findall(inspect.getdoc(functions[name]) or "")[0])
-    texts = dict(re.findall(r"(?m)^(\S+): (.*\n(?: .*\n)*)", section))
+    """The text for each argument that has one, in the order of the function's signature."""
+    section = textwrap.dedent("".join(_SECTION.findall(inspect.getdoc(functions[name]) or "")))
+    texts = dict(re.findall(r"(?m)^(\S+): (.*(?:\n .*)*)", section))
     if "..." in texts:
         texts = argument_texts(texts["..."].split("`")[1], functions) | texts
-    return {each: texts[each] for each in inspect.signature(functions[name]).parameters}
+    return {x: texts[x] for x in inspect.signature(functions[name]).parameters if x in texts}
 
 
 def fill_in_arguments(functions: Mapping[str, Callable[..., object]]) -> None:
     for name, function in functions.items():
-        if docstring := inspect.getdoc(function):  # `python -OO` removes them.
-            entries = (f"{each}: {text}" for each, text in argument_texts(name, functions).items())
-            function.__doc__ = _SECTION.sub(textwrap.indent("".join(entries), "    "), docstring)
+        entries = "".join(f"\n{x}: {text}" for x, text in argument_texts(name, functions).items())
+        parts = _SECTION.split(inspect.getdoc(function) or "")  # `python -OO` leaves no docstring.
+        function.__doc__ = textwrap.indent(entries, "    ").join(parts)

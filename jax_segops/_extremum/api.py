@@ -61,7 +61,7 @@ def segment_argmax(
             ids. On a GPU, pass `offsets` instead to spare a large sum its sort.
         unique_indices: Accepted as in `jax.ops`, and ignored.
         bucket_size: Accepted as in `jax.ops`, and ignored. Sums are accurate without it.
-        mode: `"clip"` clamps ids into range. With any other mode of `jax.ops`, they are dropped.
+        mode: `"clip"` clamps ids into range. The other modes of `jax.ops` drop those out of range.
         out_sharding: The result's sharding over Explicit mesh axes.
         offsets: In place of ids, integers as in a CSR matrix: segment `s` holds the rows from
             `offsets[s]` up to, but not including, `offsets[s + 1]`. Other rows take no part.
@@ -70,13 +70,13 @@ def segment_argmax(
         take: 1-D integers. The call then acts on `jnp.take(data, take, axis)`, which the kernels
             seldom build. Ids, offsets, `where` and returned indices refer to positions in `take`.
             An entry that is negative or too large takes no part.
-        weights: Numbers, shaped like ids. The call then acts on `weights * data`, after `take`.
-            Past `axis`, the two broadcast against each other.
+        weights: A number for each row, or shaped as ids may be. The call then acts on
+            `weights * data`, after `take`. Past `axis`, the two broadcast against each other.
         axis: The axis that is divided into segments.
-        where: Bools, shaped like ids. An element takes no part where it is false.
+        where: A bool for each row, or shaped as ids may be. Where false, an element takes no part.
         skip_nan: If true, a NaN takes no part.
         fill_value: The index for a segment in which nothing took part, a scalar that may be traced.
-            The default is one past the last row, which `mode="fill"` and `mode="drop"` skip.
+            By default it is `data.shape[axis]`, or `len(take)`, which `mode="fill"` skips.
         implementation: `"native"` for the kernels, `"xla"` for plain JAX, or None to let the
             package choose. The result is the same, apart from how sums round.
 
@@ -196,13 +196,13 @@ def segment_max(
 ) -> Array | tuple[Array, Array]:
     """Finds the largest element in each segment, and optionally its position.
 
-    It is a bit-exact copy of the element that `segment_argmax` picks, which gets all the gradient.
+    The element that `segment_argmax` picks is copied bit for bit, and gets all the gradient.
 
     Args:
         fill_value: The value for a segment in which nothing took part, a scalar that may be traced.
-            The default is the dtype's worst value: -inf for a maximum, and inf for a minimum.
+            By default it is the dtype's lowest value, such as -inf, or for a minimum its highest.
         return_index: If true, return `(values, indices)`, with the indices of `segment_argmax` or
-            `segment_argmin`. That of an empty segment is one past the last row.
+            `segment_argmin`. That of an empty segment is `data.shape[axis]`, or `len(take)`.
         ...: As in `segment_argmax`.
 
     Returns:

@@ -46,8 +46,8 @@ def segment_top_k(
         largest: If false, the smallest come first, after any NaNs.
         take: 1-D integers. The call then builds and acts on `jnp.take(data, take, axis)`, to whose
             rows ids, offsets, `where` and results refer. An entry out of range takes no part.
-        fill_value: The value for places that cannot be filled, a scalar that may be traced. The
-            default is the dtype's worst value, such as -inf. Their index is one past the last row.
+        fill_value: The value, which may be traced, for places that cannot be filled. By default it
+            is the worst value, such as -inf if `largest`. Their index is one past the last element.
         ...: As in `segment_argmax`.
 
     Returns:
@@ -63,11 +63,8 @@ def segment_top_k(
         data, segment_ids, num_segments, offsets, lengths, axis, where, mode, take
     )
     op = TopK.checked(skip_nan, implementation, smallest=not arguments.flag("largest", largest))
-    return _top_k(
-        request.ordered().with_fill(fill_value, request.dtype),
-        out_sharding,
-        _with_k(op, request, k),
-    )
+    request = request.ordered().with_fill(fill_value, request.dtype)
+    return _top_k(request, out_sharding, _with_k(op, request, k))
 
 
 @arguments.quick_when_eager
@@ -239,10 +236,8 @@ def _rank_flattened(request: Request[Array], op: Order) -> Array:
         arguments.check_broadcast(name, x, of, like.shape)
         return flat(x, like)
 
-    ids, where = (
-        one_per_element("segment_ids", request.ids),
-        one_per_element("where", request.where),
-    )
+    ids = one_per_element("segment_ids", request.ids)
+    where = one_per_element("where", request.where)
     request = replace(request, data=flat(request.data, request.data), ids=ids, where=where)
     ranks = layout.with_spec(_rank_along_axis(request, op), (None,)).reshape(like.shape)
     return layout.with_spec(ranks, layout.spec_of(jax.typeof(like)))

@@ -35,7 +35,7 @@ def argsort(
         axis: The axis to sort. With None, `a` is flattened first.
         kind: Must be None, as in `jax.numpy`.
         order: Must be None, as in `jax.numpy`.
-        stable: Accepted as in `jax.numpy`, and ignored: ties always keep their order.
+        stable: Accepted as in `jax.numpy`, and ignored: the sort is always stable.
         descending: If true, the largest come first.
         dtype: The integer type of the result, by default JAX's default one.
         ...: As in `nonzero`.

@@ -1,9 +1,10 @@
 // CUDA's execution model on one host thread, with a fiber for each CUDA thread.
 //
-// Blocks, warps and lanes run in an order that EMULATOR_SEED sets. A warp runs until a barrier stops
-// it, because taking turns would hide a missing barrier. Only before an atomic may other threads
-// get a turn, so that sequences of atomics interleave. ThreadSanitizer sees each fiber as a thread,
-// ordered only by barriers and by the ends of blocks. It therefore finds no race between blocks.
+// Blocks, warps and lanes run in an order that EMULATOR_SEED sets. A warp runs until a barrier
+// stops it, because taking turns would hide a missing barrier. Only before an atomic may other
+// threads get a turn, so that sequences of atomics interleave. ThreadSanitizer sees each fiber as a
+// thread, ordered only by barriers and by the ends of blocks. It therefore finds no race between
+// blocks.
 #pragma once
 
 #include <cstddef>
