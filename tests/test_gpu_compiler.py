@@ -93,7 +93,7 @@ def test_the_running_sum_of_the_recipes_has_no_loop_and_no_scatter():
     print({name: launches(call) for name, call in report.items()})
     ours = report["within segments"]
     assert ours["loops"] == ours["float scatters"] == 0
-    assert launches(ours) <= 60
+    assert launches(ours) <= 25
 
 
 @pytest.mark.extended
