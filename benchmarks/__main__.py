@@ -114,6 +114,9 @@ def main() -> None:
         help="force this strategy of the CPU kernels where it exists",
     )
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument(
+        "--runs", type=int, default=1, help="run everything this often, and keep each worst lead"
+    )
     parser.add_argument("--even-if-busy", action="store_true", help="do not wait for a free core")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument(
@@ -134,23 +137,28 @@ def main() -> None:
         if (module := getattr(workload, "needs", None)) and not importlib.util.find_spec(module):
             print(f'Leaving out "{name}", which needs {module}.')
             del chosen[name]
-    if not chosen or args.rounds < 1:
-        parser.error("nothing to measure: check --only and --rounds")
+    if not chosen or min(args.rounds, args.runs) < 1:
+        parser.error("nothing to measure: check --only, --rounds and --runs")
     args.output.mkdir(parents=True, exist_ok=True)
 
     setting = f"JAX {jax.__version__} on {jax.devices()[0].device_kind}, {os.cpu_count()} cores"
     print(setting, end="\n\n")
-    results = []
+    worst: dict[str, Result] = {}
     race = functools.partial(time_in_turns, rounds=args.rounds, even_if_busy=args.even_if_busy)
-    for number, (name, workload) in enumerate(chosen.items()):
+    names = list(chosen) * args.runs
+    last_run_start = len(names) - len(chosen)
+    for number, name in enumerate(names):
         if sys.stderr.isatty():
-            print(f"{number + 1}/{len(chosen)}", end="\r", file=sys.stderr)
-        results.append(measure(name, workload, args.seed, race, not args.sweep, args.strategy))
-        cells = results[-1].cells()
-        if number == 0:
+            print(f"{number + 1}/{len(names)}", end="\r", file=sys.stderr)
+        result = measure(name, chosen[name], args.seed, race, not args.sweep, args.strategy)
+        worst[name] = min(worst.get(name, result), result, key=Result.lead)
+        cells = worst[name].cells()
+        if number == last_run_start:
             print("|", " | ".join(cells), "|\n" + "|---" * len(cells) + "|")
-        print("|", " | ".join(cells.values()), "|", flush=True)
+        if number >= last_run_start:
+            print("|", " | ".join(cells.values()), "|", flush=True)
 
+    results = list(worst.values())
     overheads = eager_overheads(race)
     print("\nEager overhead:", ", ".join(f"{n} {t * 1e6:.0f} µs" for n, t in overheads.items()))
     report = {

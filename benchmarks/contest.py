@@ -81,6 +81,16 @@ class Contest:
 Ways = tuple[Callable[..., Any], dict[str, Callable[..., Any]], tuple[Any, ...]]
 
 
+def versions_of(job: Callable[..., Any], parts: dict[str, Any]) -> dict[str, Callable[..., Any]]:
+    """A version of the job for each part, which it takes as its first argument."""
+    return {name: functools.partial(job, part) for name, part in parts.items()}
+
+
+def with_each(job: Callable[..., Any], ours: Any, rivals: dict[str, Any], *arguments: Any) -> Ways:
+    """The same job, whose first argument is the one part in which the contenders differ."""
+    return functools.partial(job, ours), versions_of(job, rivals), arguments
+
+
 @dataclasses.dataclass(frozen=True)
 class Job:
     """A workload that has one size, no peers and no choice of implementation."""

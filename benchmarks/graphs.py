@@ -64,6 +64,8 @@ class Graph:
     reduction: Literal["max", "sum"] = "max"
     # Each edge has a weight, which gets a gradient too.
     weighted: bool = False
+    # Each node's edges are split among this many segments, as for types of edges.
+    split: int = 1
     dtype: str = "float32"
 
     def sizes(self) -> str:
@@ -71,9 +73,11 @@ class Graph:
 
     def contest(self, rng: np.random.Generator) -> Contest:
         senders, receivers = random_edges(rng, self.edges, self.nodes, self.hub)
+        segments = self.nodes * self.split
+        receivers = receivers * self.split + senders * self.split // self.nodes
         # Powers of two keep the products exact.
         scales = (2.0 ** rng.integers(0, 1 + 3 * self.weighted, len(senders))).astype(self.dtype)
-        starts = receivers.searchsorted(np.arange(self.nodes + 1)).astype(np.int32)
+        starts = receivers.searchsorted(np.arange(segments + 1)).astype(np.int32)
         peer_matrix = starts, senders, scales
         if not self.offsets:
             order = rng.permutation(len(senders))
@@ -104,7 +108,7 @@ class Graph:
             grouping = {"offsets": starts} if self.offsets else {"segment_ids": ids}
             return getattr(jax_segops, f"segment_{self.reduction}")(
                 h,
-                num_segments=self.nodes,
+                num_segments=segments,
                 take=senders,
                 weights=scales,
                 implementation=way,
@@ -113,9 +117,7 @@ class Graph:
 
         def plain(h: Array, scales: Any, senders: Array, ids: Array, _: Array) -> Any:
             rows = h[senders] if scales is None else scales[:, None] * h[senders]
-            return getattr(jax.ops, f"segment_{self.reduction}")(
-                rows, ids, self.nodes, self.offsets
-            )
+            return getattr(jax.ops, f"segment_{self.reduction}")(rows, ids, segments, self.offsets)
 
         has_rival = has_peer("torch") and (self.job == "layer" or not self.weighted)
         return Contest(
@@ -136,7 +138,7 @@ class Graph:
             matrix = torch.sparse_csr_tensor(
                 *(torch.from_numpy(x).long() for x in (starts, senders)),
                 torch.from_numpy(scales).float(),
-                (self.nodes, self.nodes),
+                (len(starts) - 1, self.nodes),
             )
         aggregate = functools.partial(
             torch.sparse.mm, matrix, reduce=self.reduction.replace("max", "amax")

@@ -11,14 +11,8 @@ from jax import Array, lax
 
 import jax_segops
 from benchmarks import recipes
-from benchmarks.contest import Ways
+from benchmarks.contest import Ways, with_each
 from benchmarks.orders import Order
-
-
-def _with_each(job: Callable[..., Any], ours: Any, rivals: dict[str, Any], *arguments: Any) -> Ways:
-    """The same job, whose first argument is the one part in which the contenders differ."""
-    plain: dict[str, Any] = {name: functools.partial(job, rival) for name, rival in rivals.items()}
-    return functools.partial(job, ours), plain, arguments
 
 
 def ndcg(rng: np.random.Generator, documents: int, queries: int, k: int = 10) -> Ways:
@@ -41,7 +35,7 @@ def ndcg(rng: np.random.Generator, documents: int, queries: int, k: int = 10) ->
     padded = functools.partial(order.by_padding, np.bincount(ids).max())
     scores, relevance = rng.random(documents, np.float32), rng.integers(0, 5, documents)
     rivals = {"sort": order.by_sorting, "padded": padded}
-    return _with_each(job, ours, rivals, scores, np.float32(relevance), ids)
+    return with_each(job, ours, rivals, scores, np.float32(relevance), ids)
 
 
 def sampler(rng: np.random.Generator, logits: int, sequences: int, k: int = 50) -> Ways:
@@ -52,7 +46,7 @@ def sampler(rng: np.random.Generator, logits: int, sequences: int, k: int = 50) 
         return tokens[jnp.arange(sequences), jax.random.categorical(key, best)]
 
     x = rng.standard_normal((sequences, logits // sequences), np.float32)
-    return _with_each(job, jax_segops.top_k, {"lax.top_k": lax.top_k}, x, jax.random.PRNGKey(0))
+    return with_each(job, jax_segops.top_k, {"lax.top_k": lax.top_k}, x, jax.random.PRNGKey(0))
 
 
 def embedding_bags(rng: np.random.Generator, words: int, bags: int) -> Ways:
@@ -85,7 +79,7 @@ def k_means(rng: np.random.Generator, points: int, clusters: int) -> Ways:
         return add_up(x, nearest, clusters) / counts.clip(1)[:, None]
 
     x, rivals = rng.random((points, 32), np.float32), {"jax.ops": jax.ops.segment_sum}
-    return _with_each(job, jax_segops.segment_sum, rivals, x, x[:clusters])
+    return with_each(job, jax_segops.segment_sum, rivals, x, x[:clusters])
 
 
 def boosted_tree(rng: np.random.Generator, rows: int, bins: int, depth: int = 6) -> Ways:
@@ -107,7 +101,7 @@ def boosted_tree(rng: np.random.Generator, rows: int, bins: int, depth: int = 6)
     # Sums of small integers are exact, so all contenders choose the same splits.
     x, gradients = rng.integers(0, bins, (32, rows), np.int32), rng.integers(-3, 4, rows)
     ours = jax_segops.segment_sum, recipes.MAPS["vmap"]
-    return _with_each(job, ours, rivals, x, np.float32(gradients))
+    return with_each(job, ours, rivals, x, np.float32(gradients))
 
 
 def expert_layer(rng: np.random.Generator, tokens: int, experts: int) -> Ways:
@@ -122,4 +116,4 @@ def expert_layer(rng: np.random.Generator, tokens: int, experts: int) -> Ways:
 
     ours, rivals, arguments = recipes.experts(rng, tokens, experts)
     up, down = (rng.random((experts, *shape), np.float32) for shape in [(128, 512), (512, 128)])
-    return _with_each(job, ours, rivals, *arguments, up, down)
+    return with_each(job, ours, rivals, *arguments, up, down)

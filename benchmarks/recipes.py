@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from benchmarks.contest import Ways
+from benchmarks.contest import Ways, versions_of
 from benchmarks.nonzeros import nonzero_by_words
 from benchmarks.orders import Order
 from benchmarks.segments import packed_argmax
@@ -36,6 +36,11 @@ def page() -> dict[str, Any]:
 
 def rows_at(x: Array, rows: Array) -> Array:
     return x.at[rows].get(mode="fill", fill_value=0)
+
+
+def id_and_value(ids: Array, x: Array) -> Array:
+    """A sort key, which needs x64. The bits of positive floats have the same order as they do."""
+    return ids.astype(np.uint64) << 32 | x.view(np.uint32).astype(np.uint64)
 
 
 def payload(rng: np.random.Generator, rows: int, segments: int) -> Ways:
@@ -82,14 +87,15 @@ def medians(rng: np.random.Generator, rows: int, segments: int) -> Ways:
         return lax.sort((ids, x), num_keys=2, is_stable=False)[1]
 
     def by_packed_keys(x: Array, ids: Array) -> Array:
-        with jax.enable_x64(True):  # The bits of positive floats have the same order as they do.
-            keys = ids.astype(np.uint64) << 32 | x.view(np.uint32).astype(np.uint64)
-            return lax.sort(keys, is_stable=False).astype(np.uint32).view(np.float32)
+        with jax.enable_x64(True):
+            return (
+                lax.sort(id_and_value(ids, x), is_stable=False).astype(np.uint32).view(np.float32)
+            )
 
     sorts = {"lax.sort": by_two_keys, "packed keys": by_packed_keys}
     return (
         functools.partial(page()["medians"], num_segments=segments),
-        {name: functools.partial(plain, sort) for name, sort in sorts.items()},
+        versions_of(plain, sorts),
         (rng.random(rows, np.float32), rng.integers(0, segments, rows, np.int32)),
     )
 
@@ -103,8 +109,7 @@ def lexsort(rng: np.random.Generator, rows: int, segments: int) -> Ways:
         """This needs positive floats, and ids so small that a row's number fits beside them."""
         row_bits = rows.bit_length()
         with jax.enable_x64(True):
-            packed = keys[1].astype(np.uint64) << 32 | keys[0].view(np.uint32).astype(np.uint64)
-            packed = packed << row_bits | jnp.arange(rows, dtype=np.uint64)
+            packed = id_and_value(keys[1], keys[0]) << row_bits | jnp.arange(rows, dtype=np.uint64)
             return (lax.sort(packed, is_stable=False) % (1 << row_bits)).astype(np.int32)
 
     rivals: dict[str, Any] = {
@@ -136,7 +141,7 @@ def histograms(rng: np.random.Generator, rows: int, segments: int, features: int
 
     return (
         functools.partial(page()["histograms"], size=segments),
-        {name: functools.partial(plain, mapped) for name, mapped in MAPS.items()},
+        versions_of(plain, MAPS),
         (rng.random(rows, np.float32), rng.integers(0, segments, (features, rows), np.int32)),
     )
 
@@ -170,7 +175,7 @@ def elites(rng: np.random.Generator, rows: int, segments: int, k: int = 8, steps
         rng.random((steps, rows), np.float32),
         rng.integers(0, segments, (steps, rows), np.int32),
     )
-    rivals = {name: in_scan(functools.partial(plain, rank)) for name, rank in ranks.items()}
+    rivals = {name: in_scan(add) for name, add in versions_of(plain, ranks).items()}
     return in_scan(page()["add"]), rivals, (archive, batches)
 
 
@@ -190,7 +195,7 @@ def experts(rng: np.random.Generator, rows: int, segments: int) -> Ways:
     ranks = {"one-hot": by_counting, "sort": lambda ids: order.by_sorting(ids, ids)}
     return (
         functools.partial(page()["dispatch"], experts=segments, capacity=capacity),
-        {name: functools.partial(plain, rank) for name, rank in ranks.items()},
+        versions_of(plain, ranks),
         (rng.random((rows, 128), np.float32), rng.integers(0, segments, (rows, 2), np.int32)),
     )
 

@@ -180,6 +180,9 @@ def _sweep() -> list[Workload]:
             for w in (1, 4, 16, 100)
             for job in jobs
         ),
+        *(Graph(100 * K, 10 * K, w, "gradient", weighted=True, split=20) for w in (1, 4, 16, 64)),
+        *(Message("sum", n, n // 10, w) for n in (K, 5 * K) for w in (1, 4, 64)),
+        *(Graph(n, n // 10, w, reduction="sum") for n in (K, 5 * K) for w in (1, 4, 64)),
         *(DenseTopK(M // n, n, k) for n, k in ((4, 1), (8, 2), (16, 16), (256, 8), (5 * K, 50))),
         *(Order(M // 4, n, k) for n in (1, 300, 25 * K, M // 4) for k in (1, 3, 16, None)),
         *(Order(M // 4, n, k) for n, k in ((1, K), (1, M // 2), (300, 200), (300, K))),

@@ -69,7 +69,9 @@ def segment_var(
         data, segment_ids, num_segments, offsets, lengths, axis, where, mode, take
     )
     request = request.with_fill(fill_value, real_mean_dtype(request.dtype))
-    return _segment_var(request, out_sharding, *_options(implementation, ddof))
+    return _segment_var(
+        request, out_sharding, arguments.implementation(implementation), _ddof(ddof)
+    )
 
 
 @arguments.quick_when_eager
@@ -104,15 +106,17 @@ def segment_std(
         data, segment_ids, num_segments, offsets, lengths, axis, where, mode, take
     )
     request = request.with_fill(fill_value, real_mean_dtype(request.dtype))
-    return _segment_std(request, out_sharding, *_options(implementation, ddof))
+    return _segment_std(
+        request, out_sharding, arguments.implementation(implementation), _ddof(ddof)
+    )
 
 
-def _options(implementation: object, ddof: object) -> tuple[Implementation, int]:
+def _ddof(ddof: object) -> int:
     if exceeds_int32(abs(ddof := arguments.integer("ddof", ddof))):
         raise ValueError(
             f"ddof must be at most 2**31 - 1 in size, got {ddof}. It is usually 0 or 1."
         )
-    return arguments.implementation(implementation), ddof
+    return ddof
 
 
 @compiled

@@ -200,6 +200,7 @@ def test_jraph_models_take_our_aggregators(name):
             "|NDCG|sampler|bags|tree|k-means|expert|^sort$|^unique$",
         ),
         ("--sweep", "--only", "option|rows=4 "),
+        ("--sweep", "--only", "^edges=1000 |width=4 .*split", "--runs", 2),
     ],
 )
 def test_benchmark(args, tmp_path):
@@ -207,7 +208,7 @@ def test_benchmark(args, tmp_path):
         "-m", "benchmarks", *args, "--rounds", 1, "--even-if-busy", "--output", tmp_path, cwd=ROOT
     )
     results = json.loads((tmp_path / "benchmark.json").read_text())["results"]
-    assert len(results) >= 3
+    assert len({result["name"] for result in results}) == len(results) >= 3
     assert all(result["plain_jax"] for result in results)
     assert (tmp_path / "benchmark.png").exists()
 

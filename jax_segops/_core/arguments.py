@@ -104,7 +104,7 @@ def index_dtype() -> DType:
 def array(
     name: str,
     value: Any,
-    narrow: Callable[..., Any] | None = None,
+    narrow: Callable[[Any], Any] | None = None,
     if_several: str = "use jnp.stack",
 ) -> tuple[ArrayLike, ShapedArray]:
     """`value` in a form that `jax.jit` takes, and its type.
