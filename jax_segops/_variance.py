@@ -51,8 +51,8 @@ def segment_var(
     A large mean costs no accuracy, and the result is never negative.
 
     Args:
-        data: Real numbers or bools. Integers may be too large for a float to hold exactly, but with
-            32 or 64 bits, the rows of `take` are built.
+        data: Real numbers or bools. Integers lose no accuracy, even if a float cannot hold them.
+            For integers of 32 or 64 bits, the rows of `take` are built.
         ddof: A static integer. The squared deviations are divided by their number minus this.
         fill_value: The value for a segment of at most `ddof` elements, a scalar that may be traced.
             The default is 0.

@@ -31,6 +31,17 @@ def test_a_running_sum_is_accurate_and_keeps_a_nan_in_its_segment(recipes):
     np.testing.assert_allclose(jax.jit(recipes["running_sum"])(x, ids), expected, rtol=1e-6)
 
 
+@pytest.mark.parametrize("features", [(), (4,)])
+def test_a_running_sum_counts_bools_in_a_batch_of_sequences(recipes, features):
+    ids = np.int32([[0, 0, 1, 1], [0, 0, 0, 1]])
+    x = np.random.default_rng(0).random(ids.shape + features) < 0.7
+    expected = [
+        np.concatenate([part.cumsum(0) for part in np.split(sequence, [start])])
+        for sequence, start in zip(x, (2, 3), strict=True)
+    ]
+    np.testing.assert_array_equal(jax.jit(recipes["running_sum"])(x, ids), expected)
+
+
 def test_positions(recipes):
     ids, starts = sequences(np.random.default_rng(0), 5000, 300)
     expected = np.concatenate([np.arange(len(part)) for part in np.split(ids, starts)])

@@ -76,7 +76,7 @@ def segment_argmax(
         where: A bool for each row, or shaped as ids may be. Where false, an element takes no part.
         skip_nan: If true, a NaN takes no part.
         fill_value: The index for a segment in which nothing took part, a scalar that may be traced.
-            By default it is `data.shape[axis]`, or `len(take)`, which `mode="fill"` skips.
+            By default it is the number of rows, or `len(take)`, which `mode="fill"` skips.
         implementation: `"native"` for the kernels, `"xla"` for plain JAX, or None to let the
             package choose. The result is the same, apart from how sums round.
 
@@ -202,7 +202,7 @@ def segment_max(
         fill_value: The value for a segment in which nothing took part, a scalar that may be traced.
             By default it is the dtype's lowest value, such as -inf, or for a minimum its highest.
         return_index: If true, return `(values, indices)`, with the indices of `segment_argmax` or
-            `segment_argmin`. That of an empty segment is `data.shape[axis]`, or `len(take)`.
+            `segment_argmin`. That of an empty segment is the number of rows, or `len(take)`.
         ...: As in `segment_argmax`.
 
     Returns:

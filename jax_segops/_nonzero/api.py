@@ -53,7 +53,7 @@ def nonzero(
             the number of nonzeros.
         fill_value: The padding: a scalar, or for coordinates a tuple of them. It may be traced. A
             float makes the result float, as in `jax.numpy`. The default, 0, is a valid index, and
-            so is -1. A scatter drops the axis's length, or for flat indices `a.size`.
+            so is -1. For padding that scatters drop, pass the axis's length (flat: `a.size`).
         return_count: If true, also return the number of nonzeros in `a`. If that exceeds `size`,
             the result holds only the first ones, so it is not a random sample of them.
         implementation: `"native"` for the kernels, `"xla"` for plain JAX, or None to let the
