@@ -145,17 +145,19 @@ def main() -> None:
     print(setting, end="\n\n")
     worst: dict[str, Result] = {}
     race = functools.partial(time_in_turns, rounds=args.rounds, even_if_busy=args.even_if_busy)
-    names = list(chosen) * args.runs
-    last_run_start = len(names) - len(chosen)
-    for number, name in enumerate(names):
-        if sys.stderr.isatty():
-            print(f"{number + 1}/{len(names)}", end="\r", file=sys.stderr)
-        result = measure(name, chosen[name], args.seed, race, not args.sweep, args.strategy)
-        worst[name] = min(worst.get(name, result), result, key=Result.lead)
-        cells = worst[name].cells()
-        if number == last_run_start:
-            print("|", " | ".join(cells), "|\n" + "|---" * len(cells) + "|")
-        if number >= last_run_start:
+    for run in range(1, args.runs + 1):
+        for number, (name, workload) in enumerate(chosen.items()):
+            if sys.stderr.isatty():
+                print(f"Run {run}: {number + 1}/{len(chosen)}  ", end="\r", file=sys.stderr)
+            result = measure(name, workload, args.seed, race, not args.sweep, args.strategy)
+            worst[name] = min(
+                worst.get(name, result), result, key=lambda r: r.speed_up(r.plain_jax)
+            )
+            if run < args.runs:
+                continue
+            cells = worst[name].cells()
+            if number == 0:
+                print("|", " | ".join(cells), "|\n" + "|---" * len(cells) + "|")
             print("|", " | ".join(cells.values()), "|", flush=True)
 
     results = list(worst.values())

@@ -14,8 +14,10 @@ def save_chart(results: Sequence[Result], title: str, path: Path) -> None:
     axes = figure.subplots()
     places = np.arange(len(results))
     series: dict[str, list[tuple[float | None, str | None]]] = {
-        "over the best plain JAX": [(r.lead(), "") for r in results],
-        "over the fastest peer": [(r.speed_up(r.peers), r.fastest_peer()) for r in results],
+        "over the best plain JAX": [(r.speed_up(r.plain_jax), "") for r in results],
+        "over the fastest peer": [
+            (r.speed_up(r.peers) if r.peers else None, r.fastest_peer()) for r in results
+        ],
     }
     for shift, (label, bars) in zip((-0.2, 0.2), series.items(), strict=True):
         if any(x for x, _ in bars):

@@ -18,11 +18,8 @@ class Result:
     # The kernels' strategies, or "plain JAX".
     ran: list[str]
 
-    def lead(self) -> float:
-        return min(self.plain_jax.values()) / self.ours
-
-    def speed_up(self, rivals: dict[str, float]) -> float | None:
-        return min(rivals.values()) / self.ours if rivals else None
+    def speed_up(self, rivals: dict[str, float]) -> float:
+        return min(rivals.values()) / self.ours
 
     def fastest_peer(self) -> str | None:
         return min(self.peers, key=self.peers.__getitem__, default=None)
@@ -35,7 +32,7 @@ class Result:
             "Workload": self.name,
             "Size": self.sizes,
             "ms": f"{self.ours * 1e3:.3g}",
-            "Over plain JAX": f"{self.lead():.1f}",
+            "Over plain JAX": f"{self.speed_up(self.plain_jax):.1f}",
             **{level: f"{plain / time:.1f}" for level, time in self.lower_levels.items()},
             '"xla"': f"{plain / self.our_xla:.1f}" if self.our_xla else "",
             "Over jax.numpy": f"{namesake / self.ours:.0f}" if namesake else "",

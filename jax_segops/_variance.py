@@ -69,9 +69,8 @@ def segment_var(
         data, segment_ids, num_segments, offsets, lengths, axis, where, mode, take
     )
     request = request.with_fill(fill_value, real_mean_dtype(request.dtype))
-    return _segment_var(
-        request, out_sharding, arguments.implementation(implementation), _ddof(ddof)
-    )
+    how, ddof = arguments.implementation(implementation), _check_ddof(ddof)
+    return _segment_var(request, out_sharding, how, ddof)
 
 
 @arguments.quick_when_eager
@@ -106,13 +105,12 @@ def segment_std(
         data, segment_ids, num_segments, offsets, lengths, axis, where, mode, take
     )
     request = request.with_fill(fill_value, real_mean_dtype(request.dtype))
-    return _segment_std(
-        request, out_sharding, arguments.implementation(implementation), _ddof(ddof)
-    )
+    how, ddof = arguments.implementation(implementation), _check_ddof(ddof)
+    return _segment_std(request, out_sharding, how, ddof)
 
 
-def _ddof(ddof: object) -> int:
-    if exceeds_int32(abs(ddof := arguments.integer("ddof", ddof))):
+def _check_ddof(value: object) -> int:
+    if exceeds_int32(abs(ddof := arguments.integer("ddof", value))):
         raise ValueError(
             f"ddof must be at most 2**31 - 1 in size, got {ddof}. It is usually 0 or 1."
         )

@@ -10,7 +10,11 @@ DATA, IDS = np.ones((4, 2), np.float32), np.zeros(4, np.int32)
 @pytest.mark.parametrize(
     ("arguments", "error", "message"),
     [
-        ({"data": [1.0]}, TypeError, "data must be an array .* got list.*np.asarray"),
+        (
+            {"data": [1.0]},
+            TypeError,
+            "data must be an array .* got list. If it holds numbers, convert it with np.asarray",
+        ),
         ({"data": 1.0, "axis": 1}, ValueError, "axis must be from -1 to 0"),
         ({"bucket_size": "drop"}, TypeError, "bucket_size must be an integer, got 'drop'"),
         ({"data": DATA + 0j}, TypeError, "data must be ordered, got dtype complex64"),
